@@ -1,0 +1,1 @@
+"""Static analysis, sharding and generated infrastructure for pytest suites that use GPUs."""

@@ -1,0 +1,1 @@
+"""Questions about a whole suite: its tests, lane verdicts and dependencies."""

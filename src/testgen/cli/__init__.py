@@ -1,0 +1,1 @@
+"""Arguments and exit status: one module per command."""

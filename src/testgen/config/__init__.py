@@ -1,0 +1,1 @@
+"""Checked settings, lanes and the configuration of pytest."""

@@ -1,0 +1,10 @@
+"""The `affected` table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class AffectedSettings:
+    pass

@@ -1,0 +1,10 @@
+"""The `lint` table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class LintSettings:
+    pass

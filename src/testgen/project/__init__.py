@@ -1,0 +1,1 @@
+"""Files, module resolution, the cache and worker processes."""

@@ -1,0 +1,99 @@
+"""The cache in the user's cache folder. Damage, a full disk or a read-only folder only make it miss."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import pickle
+import sys
+import zlib
+from contextlib import suppress
+from enum import Enum
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from testgen.output import write_atomically
+from testgen.project.files import digest
+
+MAX_BYTES = 1_000_000_000
+_PACKAGE = Path(__file__).parent.parent
+
+
+class _RecordLoader(pickle.Unpickler):
+    """Builds plain data and testgen's own named tuples and enums, so loading an entry cannot run code."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module == "builtins" and name in ("complex", "Ellipsis"):
+            return super().find_class(module, name)
+        if module.startswith("testgen.") and "__" not in module:
+            found = vars(import_module(module)).get(name)
+            if isinstance(found, type) and issubclass(found, tuple | Enum) and found.__module__ == module:
+                return found
+        raise pickle.UnpicklingError(f"{module}.{name} is not a record")
+
+
+def encode(value: object) -> bytes:
+    return pickle.dumps(value, protocol=5)
+
+
+def decode(data: bytes) -> Any:
+    collecting = gc.isenabled()
+    gc.disable()  # records have no cycles, and collections would triple the time
+    try:
+        return _RecordLoader(io.BytesIO(data)).load()
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@cache
+def code_version(*parts: str) -> str:
+    """A digest of these files and folders of testgen itself, so that no entry outlives the code that made it."""
+    paths = [_PACKAGE / part for part in parts]
+    files = [file for path in paths for file in ([path] if path.is_file() else sorted(path.rglob("*.*")))]
+    return digest(sys.version.encode() + b"".join(file.read_bytes() for file in files if file.suffix != ".pyc"))
+
+
+class Cache:
+    def __init__(self, enabled: bool) -> None:
+        self.folder = _folder() if enabled else None
+
+    def get(self, key: str) -> Any:
+        """The stored value, or None."""
+        if self.folder is None:
+            return None
+        try:
+            path = self.folder / digest(os.fsencode(key))
+            value = decode(zlib.decompress(path.read_bytes()))
+        except Exception:  # a damaged entry can fail in any way
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return value
+
+    def put(self, key: str, value: object) -> None:
+        if self.folder is not None:
+            with suppress(OSError, RecursionError):
+                write_atomically(self.folder / digest(os.fsencode(key)), zlib.compress(encode(value), 1))
+
+    def trim(self, limit: int = MAX_BYTES) -> None:
+        """Drop the entries that were used longest ago, until the rest fit."""
+        if self.folder is None:
+            return
+        with suppress(OSError):
+            entries = [(entry.stat(), entry.path) for entry in os.scandir(self.folder)]
+            for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+                limit -= max(status.st_size, 4096)
+                if limit < 0:
+                    os.unlink(path)
+
+
+def _folder() -> Path:
+    if chosen := os.environ.get("TESTGEN_CACHE_DIR"):
+        return Path(chosen, "testgen-entries")
+    import platformdirs
+
+    return platformdirs.user_cache_path("testgen") / "testgen-entries"

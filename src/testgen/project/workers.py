@@ -1,0 +1,132 @@
+"""Worker processes. Parsing happens only here, where a crash of the parser costs one file and not the run."""
+
+from __future__ import annotations
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar, cast
+
+from testgen.config.settings import Settings
+from testgen.errors import UserError
+from testgen.project.cache import decode, encode
+from testgen.project.sources import Project
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_STACK_BYTES = 256 * 2**20
+_RECURSION_LIMIT = 30_000
+
+
+def run_tasks(
+    settings: Settings, start: Callable[[Project], Callable[[Task], Result]], tasks: Sequence[Task], what: str
+) -> list[Result]:
+    """Run the tasks in `settings.jobs` processes, and return their results in order.
+
+    Each process calls `start` once, and what that returns for each task. `start` and the tasks must pickle, and
+    results must be what the cache can store. `what` labels the progress bar.
+    """
+    finished = _run(settings, start, tasks)
+    if len(tasks) > 1 and sys.stderr.isatty():
+        from tqdm import tqdm
+
+        tqdm.monitor_interval = 0  # its thread would make forking unsafe
+        finished = iter(tqdm(finished, desc=what, total=len(tasks), unit="file", delay=1, leave=False))
+    results = dict(finished)
+    return [results[index] for index in range(len(tasks))]
+
+
+class _Worker:
+    def __init__(self, settings: Settings, start: Callable[[Project], Any], crashed: frozenset[str]) -> None:
+        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        self.parsing = context.RawArray("c", 64)
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(
+            target=_serve, args=(theirs, self.parsing, settings, start, crashed), daemon=True
+        )
+        self.process.start()
+        theirs.close()
+        self.task = -1
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.join()
+        self.pipe.close()
+
+
+def _run(settings: Settings, start: Callable[[Project], Any], tasks: Sequence[object]) -> Iterator[tuple[int, Any]]:
+    waiting = deque(range(len(tasks)))
+    crashed: frozenset[str] = frozenset()
+    busy: dict[Connection, _Worker] = {}
+
+    def assign(worker: _Worker) -> None:
+        busy[worker.pipe] = worker
+        worker.task = waiting.popleft()
+        worker.pipe.send(tasks[worker.task])
+
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < settings.jobs:
+                assign(_Worker(settings, start, crashed))
+            for pipe in cast(list[Connection], wait(list(busy))):
+                worker = busy[pipe]
+                index = worker.task
+                try:
+                    reply = pipe.recv_bytes()
+                except (EOFError, ConnectionError):
+                    busy.pop(pipe).stop()
+                    if not worker.parsing.value:
+                        raise UserError(f"a worker died while analysing {tasks[index]}; is memory short?") from None
+                    crashed |= {worker.parsing.value.decode()}
+                    waiting.appendleft(index)
+                    continue
+                if waiting:
+                    assign(worker)
+                else:
+                    busy.pop(pipe).stop()
+                status, value = decode(reply)
+                if status != "done":
+                    raise UserError(value) if status == "refused" else RuntimeError(f"on {tasks[index]}:\n{value}")
+                yield index, value
+    finally:
+        for worker in busy.values():
+            worker.stop()
+
+
+def _serve(
+    pipe: Connection, parsing: Any, settings: Settings, start: Callable[[Project], Any], crashed: frozenset[str]
+) -> None:
+    def loop() -> None:
+        project = Project(settings)
+        project.crashed = crashed
+        project.announce = lambda digest: setattr(parsing, "value", digest.encode())
+        handle = None
+        while True:
+            task = pipe.recv()
+            try:
+                handle = handle or start(project)
+                reply = encode(("done", handle(task)))
+            except UserError as error:
+                reply = encode(("refused", str(error)))
+            except Exception:
+                reply = encode(("failed", traceback.format_exc()))
+            pipe.send_bytes(reply)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 20)  # syntax trees are millions of objects with no cycles
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    threading.stack_size(_STACK_BYTES)
+    threading.excepthook = lambda failure: os._exit(1)
+    threading.Thread(target=loop, daemon=True).start()
+    if owner := multiprocessing.parent_process():
+        owner.join()  # so that a killed parent leaves no worker behind

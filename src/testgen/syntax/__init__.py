@@ -1,0 +1,1 @@
+"""Source text to IR. Only `parse` and `lower` import libcst."""
