@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from testgen.config.expressions import parse
+from testgen.config.filters import normalise, split_arguments
+from testgen.config.lane_tables import flatten_facts as flatten_facts
+from testgen.config.lane_tables import override, plain_tables
 from testgen.config.runner import LaneRun
 from testgen.config.sharding import LaneSharding
-from testgen.config.tables import Place, Table, check_keys, keys_of, load
-from testgen.model import ANY_GPU, Device, Fact, World
+from testgen.config.tables import Place, Table, check_keys, convert, keys_of, load
+from testgen.model import ANY_GPU, Device, World
 
 MANY_GPUS = (Device(ANY_GPU, 8),)
+
+_KIND_ALIASES = {"mps": "metal"}
+_PLATFORMS = ("linux", "darwin", "win32")
+_VERSION = re.compile(r"\d+(\.\d+)*")
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,25 @@ class Lane:
 
 
 @dataclass(frozen=True)
+class _DeviceKeys:
+    kind: str = ANY_GPU
+    count: int = 1
+    capability: str | int | float | None = None
+    remote: bool = False
+
+    def __post_init__(self) -> None:
+        if self.count < 0:
+            raise ValueError(f"count must not be negative, as {self.count} is")
+        if self.capability is not None and not _VERSION.fullmatch(str(self.capability)):
+            raise ValueError(f'capability must be a version such as "7.5", not {self.capability!r}')
+
+    def device(self) -> Device:
+        kind = self.kind.strip().lower()
+        capability = None if self.capability is None else str(self.capability)
+        return Device(_KIND_ALIASES.get(kind, kind), self.count, capability, self.remote)
+
+
+@dataclass(frozen=True)
 class _StepKeys:
     paths: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -52,48 +80,116 @@ class _StepKeys:
     keyword: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     args: tuple[str, ...] = ()
+    devices: tuple[_DeviceKeys, ...] = ()
     gpus: int = 0
     facts: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.gpus < 0:
+            raise ValueError(f"gpus must not be negative, as {self.gpus} is")
+        if self.gpus and self.devices:
+            raise ValueError("has both gpus and devices; keep one")
+        if not all(path.strip() for path in (*self.paths, *self.ignore)):
+            raise ValueError('has an empty path; "." is the rootdir')
+        given, _ = split_arguments(self.args)
+        for key, flag, own, other in (
+            ("select", "-m", self.select, given.select),
+            ("keyword", "-k", self.keyword, given.keyword),
+        ):
+            if own and other is not None:
+                raise ValueError(f"has both {key} and {flag} in args; keep one")
+            try:
+                parse(own or other or "", keywords=key == "keyword")
+            except ValueError as error:
+                raise ValueError(f"{key}: {error}") from None
+        _check_facts(flatten_facts(self.facts))
 
-def flatten_facts(table: Table, prefix: str = "") -> dict[str, Fact]:
-    """TOML reads an unquoted `a.b = 1` as nested tables; a fact's key is the dotted name."""
-    facts: dict[str, Fact] = {}
-    for key, value in table.items():
-        if isinstance(value, Mapping):
-            facts.update(flatten_facts(value, f"{prefix}{key}."))
-        else:
-            facts[prefix + key] = tuple(value) if isinstance(value, list) else value
-    return facts
+
+@dataclass(frozen=True)
+class _JobKeys:
+    gating: bool = True
+    when_changed: tuple[str, ...] = ()
+
+
+_RECORDS = (_StepKeys, _JobKeys, LaneSharding, LaneRun)
 
 
 def load_lanes(tables: Table, base: World, overrides: Mapping[str, str], place: Place) -> tuple[Lane, ...]:
     """The configured lanes. `base` has the project's variables and facts, and `overrides` those of `--env`."""
-    lanes = []
+    valid = [*(key for record in _RECORDS for key in keys_of(record)), "steps", "matrix", "extends"]
     for name, table in tables.items():
-        here = place / name
-        check_keys(table, [*keys_of(_StepKeys), *keys_of(LaneSharding), *keys_of(LaneRun)], here)
-        parts = [{k: v for k, v in table.items() if k in keys_of(r)} for r in (_StepKeys, LaneSharding, LaneRun)]
-        keys = load(_StepKeys, parts[0], here)
-        world = World(
-            devices=(Device(ANY_GPU, keys.gpus),) if keys.gpus else (),
-            env=tuple(sorted({**dict(base.env), **keys.env, **overrides}.items())),
-            facts=tuple(sorted({**dict(base.facts), **flatten_facts(keys.facts)}.items())),
-            args=keys.args,
+        check_keys(table, valid, place / name)
+    lanes: dict[str, Lane] = {}
+    for name, table, here in plain_tables(tables, place):
+        _check_name(name, "lane", lanes, here)
+        shared, job, sharding, run = ({k: table[k] for k in keys_of(record) if k in table} for record in _RECORDS)
+        load(_StepKeys, shared, here)  # so that a fault in the lane's own keys is not blamed on a step
+        steps = tuple(
+            _step(name, step, load(_StepKeys, override(shared, changes), there), base, overrides)
+            for step, (changes, there) in _step_tables(table.get("steps"), here).items()
         )
-        env = tuple(sorted(keys.env.items()))
-        step = Step(name, "", keys.paths, keys.ignore, keys.select, keys.keyword, env, keys.args, world)
-        lanes.append(
-            Lane(name, (step,), sharding=load(LaneSharding, parts[1], here), run=load(LaneRun, parts[2], here))
+        when = load(_JobKeys, job, here)
+        lanes[name] = Lane(
+            name, steps, when.gating, when.when_changed, load(LaneSharding, sharding, here), load(LaneRun, run, here)
         )
-    return tuple(lanes)
+    return tuple(lanes.values())
 
 
 def assumed_lanes(base: World, gpu_select: str | None = None, cpu_select: str | None = None) -> tuple[Lane, Lane]:
-    """The two lanes that lint assumes when none is configured: one without a GPU, and one with many."""
-    if cpu_select is None:
-        cpu_select = f"not ({gpu_select})" if gpu_select else ""
-    return (
-        Lane("cpu", (Step("cpu", select=cpu_select, world=base),)),
-        Lane("gpu", (Step("gpu", select=gpu_select or "", world=base._replace(devices=MANY_GPUS)),)),
+    """The two lanes that lint assumes when none is configured: one without a GPU, and one with many.
+
+    A `-m` in pytest's `addopts` says what a plain run leaves out, so it binds only the first, and only by default.
+    """
+    if cpu_select is None and gpu_select:
+        cpu_select = f"not ({gpu_select})"
+
+    def lane(name: str, select: str | None, world: World) -> Lane:
+        args = ("-m", "") if select == "" else ()
+        return Lane(name, (Step(name, paths=(".",), select=select or "", args=args, world=world),))
+
+    return lane("cpu", cpu_select, base), lane("gpu", gpu_select or "", base._replace(devices=MANY_GPUS))
+
+
+def _step_tables(steps: object, lane: Place) -> dict[str, tuple[Table, Place]]:
+    """Steps are a list, in which a step with no `name` goes by its number, or a table by name."""
+    if not steps:
+        return {"": ({}, lane)}
+    place = lane / "steps"
+    if isinstance(steps, Mapping):
+        steps = [{"name": name, **table} for name, table in convert(Mapping[str, Table], steps, place).items()]
+    found: dict[str, tuple[Table, Place]] = {}
+    for number, table in enumerate(convert(tuple[Table, ...], steps, place), 1):
+        name = convert(str, table.pop("name", str(number)), place / "name")
+        _check_name(name, "step", found, place)
+        found[name] = table, place / name
+    return found
+
+
+def _step(lane: str, name: str, keys: _StepKeys, base: World, overrides: Mapping[str, str]) -> Step:
+    devices = (Device(ANY_GPU, keys.gpus), *(device.device() for device in keys.devices))
+    world = World(
+        devices=tuple(device for device in devices if device.count),
+        env=tuple(sorted({**dict(base.env), **keys.env, **overrides}.items())),
+        facts=tuple(sorted({**dict(base.facts), **flatten_facts(keys.facts)}.items())),
+        args=keys.args,
     )
+    paths, ignore = tuple(map(normalise, keys.paths)), tuple(map(normalise, keys.ignore))
+    select, keyword = (re.sub(r"\s*\n\s*", " ", text.strip()) for text in (keys.select, keys.keyword))
+    return Step(lane, name, paths, ignore, select, keyword, tuple(sorted(keys.env.items())), keys.args, world)
+
+
+def _check_name(name: str, what: str, taken: Mapping[str, object], place: Place) -> None:
+    if not name.strip() or "/" in name:
+        raise place.error(f"a {what}'s name must not be empty or hold a '/', as {name!r} does")
+    if name in taken:
+        raise place.error(f"there are two {what}s named {name!r}")
+
+
+def _check_facts(facts: Table) -> None:
+    if facts.get("platform", "linux") not in _PLATFORMS:
+        raise ValueError(f"the fact platform must be one of {', '.join(_PLATFORMS)}, not {facts['platform']!r}")
+    if not isinstance(python := facts.get("python", "3"), str) or not _VERSION.fullmatch(python):
+        raise ValueError(f'the fact python must be a version in quotes, such as "3.12", not {python!r}')
+    missing = facts.get("missing-packages", ())
+    if not isinstance(missing, tuple) or not all(isinstance(name, str) for name in missing):
+        raise ValueError(f"the fact missing-packages must be a list of names, not {missing!r}")
