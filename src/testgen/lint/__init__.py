@@ -1,0 +1,1 @@
+"""Rules, fixes and report formats."""

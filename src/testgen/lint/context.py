@@ -1,0 +1,96 @@
+"""The finished facts that rules ask their questions of."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from testgen.analysis.verdicts import Selection
+from testgen.config.lanes import MANY_GPUS, Lane
+from testgen.config.settings import Settings
+from testgen.lint.findings import Finding
+from testgen.lint.outline import Outlines
+from testgen.lint.placement import Placement, place
+from testgen.lint.remedy import Conventions
+from testgen.lint.rule import Rule
+from testgen.lint.suppressions import Suppressions
+from testgen.model import Case, Device, Need, Outcome, Sighting, Suite, Test, World
+from testgen.project.files import Files
+
+
+def with_one_gpu(base: World) -> World:
+    return base._replace(devices=(Device(),))
+
+
+def with_many_gpus(base: World) -> World:
+    return base._replace(devices=MANY_GPUS)
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    suite: Suite
+    lanes: tuple[Lane, ...]
+    selections: tuple[Selection, ...]
+    """One for each step of each lane."""
+    files: Files
+    configured: bool
+    """The lanes are the project's own, and not assumed."""
+    scope: tuple[str, ...]
+    """The folders, files and node ids that were asked for. With none, the suite is what a bare `pytest` collects."""
+    rules: tuple[Rule, ...]
+
+    @property
+    def active_rules(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.active(self)]
+
+    @cached_property
+    def tests(self) -> list[Test]:
+        return self.suite.tests
+
+    @cached_property
+    def outlines(self) -> Outlines:
+        return Outlines(self.files)
+
+    @cached_property
+    def suppressions(self) -> Suppressions:
+        return Suppressions(self.outlines)
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        return Conventions(self)
+
+    @property
+    def split(self) -> bool:
+        """Whether it is known what the GPU jobs select. If not, a test is asked for a guard only."""
+        return self.configured or any(selection.step.select for selection in self.selections)
+
+    @cached_property
+    def placements(self) -> dict[str, list[Placement]]:
+        """By test id, for each case that has to do with a GPU."""
+        found: dict[str, list[Placement]] = {}
+        for test in self.tests:
+            for case in test.cases:
+                if case.need is not Need.NONE or any(b.outcome is Outcome.FAILS for b in case.behaviours.values()):
+                    found.setdefault(test.id, []).append(place(test, case, self.selections, self.configured))
+        return found
+
+    def placed(self, question: Callable[[Placement], object]) -> Iterator[tuple[Test, list[Placement]]]:
+        """Each test that has cases of which this is true, with those cases."""
+        for test in self.tests:
+            if matching := list(filter(question, self.placements.get(test.id, ()))):
+                yield test, matching
+
+    def faulty_cases(self, test: Test) -> list[Case]:
+        """The cases that run nowhere for a reason that a GPU rule reports."""
+        return [found.case for found in self.placements.get(test.id, ()) if found.stranded or found.failing]
+
+    def sightings(self, kind: Sighting, help: str) -> Iterator[Finding]:
+        """The observations of one kind as findings, each once, although a helper's may come with many files."""
+        tests = {test.id: test for test in self.tests}
+        for seen in dict.fromkeys(seen for file in self.suite.files for seen in file.observations if seen.kind is kind):
+            definition = tests[seen.test].definition if seen.test in tests else None
+            yield Finding(
+                seen.path, seen.line, seen.message, seen.test, (), seen.evidence, help, seen.column, definition
+            )

@@ -1,0 +1,1 @@
+"""One module a rule, named after it. A rule's docstring is its page."""

@@ -1,0 +1,60 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from testgen.lint.context import Context
+from testgen.lint.findings import Finding, Severity, about
+from testgen.lint.placement import describe, name_lanes
+from testgen.lint.rule import rule
+from testgen.model import Need
+
+
+@rule(Severity.WARNING, active=lambda context: context.split)
+def gpu_case_never_runs(context: Context) -> Iterator[Finding]:
+    """A test adapts to the hardware or loops over targets, and no lane with a GPU selects it.
+
+    It passes on the CPU, and its GPU path is never taken. Marking the whole test takes it out of a lane that selects
+    `not gpu`, so prefer a parameter for each device, and mark the GPU one. If the CPU run is all that you want, say so
+    with a suppression. The rule needs lanes or `--gpu-select`.
+
+    ```toml
+    [lanes.cpu]
+    select = "not gpu"
+
+    [lanes.gpu]
+    select = "gpu"
+    gpus = 1
+    ```
+
+    Bad:
+
+    ```python
+    import torch
+
+    def test_sum():
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        assert torch.ones(2, device=device).sum() == 2
+    ```
+
+    Good:
+
+    ```python
+    import pytest
+    import torch
+
+    needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+
+    @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, needs_cuda])])
+    def test_sum(device):
+        assert torch.ones(2, device=device).sum() == 2
+    ```
+    """
+    for test, placements in context.placed(lambda found: found.case.need is Need.OPTIONAL and found.missed):
+        if any(selection.selects(test, case) for case in test.cases for selection in context.selections):
+            first = placements[0]
+            message = (
+                f"uses {describe(first.case.devices)} when there is one, "
+                f"but has no mark that selects it for {name_lanes(first.capable)}"
+            )
+            cases = [placement.case for placement in placements]
+            yield about(test, message, cases, first.case.evidence, context.conventions.advice(test, first))
