@@ -76,6 +76,7 @@ class Targets:
             kind = target if isinstance(target, str) else target.get("kind")
             if not isinstance(kind, str) or not kind.strip():
                 raise ValueError(f"a target is a name, or a table with a 'kind', not {target!r}")
+            _check_json(target)
         _check_functions("open-device", [self.open_device] if self.open_device else [])
         _check_functions("is-built", [self.is_built] if self.is_built else [])
 
@@ -102,6 +103,8 @@ class ConftestSettings:
         _check_marks("markers", self.markers)
         _check_marks("marks", self.marks)
         _check_marks("gpu-mark", [self.gpu_mark])
+        if "\0" in self.header:
+            raise ValueError("header: Python source cannot hold a NUL character")
         _check_functions("ci-hooks", self.ci_hooks)
         _check_functions("probe", [self.probe] if self.probe else [])
         for module in (*self.plugins, *self.import_first):
@@ -119,6 +122,14 @@ class ConftestSettings:
         """Each backend's lists, relative to the rootdir."""
         return {name: backend.exclusions for name, backend in self.backends.items() if backend.exclusions}
 
+    @property
+    def script_files(self) -> tuple[str, ...]:
+        """The files that functions are named in as `path/file.py:function`."""
+        references = [*self.ci_hooks, self.probe, self.backend.function if self.backend else ""]
+        references += [hook for backend in self.backends.values() for hook in backend.gpu_setup]
+        references += [self.targets.open_device, self.targets.is_built] if self.targets else []
+        return _posix(path for reference in references if (path := reference.rpartition(":")[0]).endswith(".py"))
+
 
 def _posix(paths: Iterable[str]) -> tuple[str, ...]:
     import posixpath
@@ -128,6 +139,15 @@ def _posix(paths: Iterable[str]) -> tuple[str, ...]:
 
 def _is_dotted(name: str) -> bool:
     return all(part.isidentifier() for part in name.split("."))
+
+
+def _check_json(target: object) -> None:
+    import json
+
+    try:
+        json.dumps(target, allow_nan=False)
+    except (TypeError, ValueError):
+        raise ValueError(f"a target holds only what JSON can, unlike {target!r}") from None
 
 
 def _check_marks(key: str, names: Iterable[str]) -> None:

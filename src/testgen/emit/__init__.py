@@ -1,0 +1,1 @@
+"""Generated files: pure functions from a plan or from settings to text."""
