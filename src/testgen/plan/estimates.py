@@ -1,0 +1,81 @@
+"""How long each case takes in one step: measured where it can be, and otherwise estimated."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Iterable
+from functools import cached_property
+
+from testgen.plan.durations import EVERY_LANE, Durations
+from testgen.runtime.ids import enclosing_ids, file_of, without_parameters
+
+UNTIMED_SECONDS = 0.1
+"""Where nothing at all is timed."""
+SLOW_FACTOR = 100
+
+
+class Timings:
+    def __init__(self, durations: Durations, label: str, slow: Iterable[str] = ()) -> None:
+        self.cases: dict[str, float] = {}
+        for source in (EVERY_LANE, label.rpartition("/")[0], label):
+            self.cases.update(durations.get(source, {}))
+        self._slow = {node_id: place for place, node_id in enumerate(dict.fromkeys(slow))}
+        self._estimates: dict[str, float] = {}
+
+    def seconds(self, node_id: str) -> float:
+        measured = self.cases.get(node_id)
+        return self.estimate(node_id) if measured is None else measured
+
+    def measured(self, node_id: str) -> float | None:
+        """A case's time, or the sum over the timed cases of a test or a file."""
+        if node_id in self.cases:
+            return self.cases[node_id]
+        times = self.times_of(node_id) or [s for test in self.tests_in(node_id) for s in self.times_of(test)]
+        return math.fsum(times) if times else None
+
+    def estimate(self, node_id: str) -> float:
+        """For one case: its test's mean, or its file's median, or the step's mean."""
+        if self.slow_place(node_id) is not None:
+            return self._mean * SLOW_FACTOR
+        test = without_parameters(node_id)
+        if test not in self._estimates:
+            times = self.times_of(test)
+            self._estimates[test] = statistics.fmean(times) if times else self._file_median(file_of(test))
+        return self._estimates[test]
+
+    def slow_place(self, node_id: str) -> int | None:
+        """Where the list of slow tests names an untimed case, or something that holds it."""
+        if not self._slow or node_id in self.cases:
+            return None
+        return next((self._slow[outer] for outer in enclosing_ids(node_id) if outer in self._slow), None)
+
+    def times_of(self, test_id: str) -> list[float]:
+        return self._by_test.get(test_id, [])
+
+    def tests_in(self, path: str) -> list[str]:
+        return self._by_file.get(path, [])
+
+    def _file_median(self, path: str) -> float:
+        if path not in self._estimates:
+            times = [seconds for test in self.tests_in(path) for seconds in self.times_of(test)]
+            self._estimates[path] = statistics.median(times) if times else self._mean
+        return self._estimates[path]
+
+    @cached_property
+    def _mean(self) -> float:
+        return statistics.fmean(self.cases.values()) if self.cases else UNTIMED_SECONDS
+
+    @cached_property
+    def _by_test(self) -> dict[str, list[float]]:
+        tests: dict[str, list[float]] = {}
+        for node_id, seconds in self.cases.items():
+            tests.setdefault(without_parameters(node_id), []).append(seconds)
+        return tests
+
+    @cached_property
+    def _by_file(self) -> dict[str, list[str]]:
+        files: dict[str, list[str]] = {}
+        for test in sorted(self._by_test):
+            files.setdefault(file_of(test), []).append(test)
+        return files

@@ -1,0 +1,183 @@
+"""Gives a lane's atoms their shards, starting from the previous plan."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from testgen.errors import UserError
+from testgen.plan.packing import TOLERATED, Packing, best_possible
+from testgen.plan.pieces import Piece, leaf, nest, setup_costs
+from testgen.plan.workload import MICROS, Atom
+from testgen.runtime.assignment import Assignment
+from testgen.runtime.groups import Member, find_groups
+from testgen.runtime.ids import enclosing_ids, file_of, without_parameters
+from testgen.runtime.manifest import LanePlan
+
+_WORTH_MOVING = 1.10
+"""After a small edit, 1% of the cases or more move only to mend a balance worse than this."""
+
+
+class Placement(NamedTuple):
+    units: dict[str, int]
+    groups: dict[str, int]
+    seconds: list[float]
+
+
+def place(atoms: Sequence[Atom], rules: Assignment, previous: LanePlan | None = None) -> Placement:
+    """`rules` has the count of shards, the pins and the configured groups."""
+    count = rules.shards
+    found, names = _leaves(atoms, rules)
+    pinned, free = _set_aside(found, rules)
+    fixed = [sum(piece.micros for piece in pieces) for pieces in pinned]
+    best = best_possible((piece.micros for piece in free), fixed)
+    costs = setup_costs(atoms)
+    settled, waiting = _by_previous_shard(free, previous, count)
+    start = fixed, [nest(pieces, costs) for pieces in settled], nest(waiting, costs), best
+
+    packing = Packing(*start)
+    if previous is None or not any(settled):
+        shards = packing.balance()
+    else:
+        shards = packing.add_waiting()
+        if max(packing.loads) > best * TOLERATED and _rounded(packing.loads) != list(previous.seconds):
+            mended = Packing(*start)
+            moved = mended.balance()
+            gentle = max(packing.loads) <= best * _WORTH_MOVING and _is_small_edit(atoms, previous, count)
+            if max(mended.loads) < max(packing.loads) and not (gentle and _moves_many(settled, moved)):
+                packing, shards = mended, moved
+
+    placed = {atom.id: n for n in range(count) for piece in (*pinned[n], *shards[n]) for atom in piece.atoms}
+    groups = {name: placed[atom_id] for name, atom_id in sorted(names.items())}
+    return Placement(_units(placed), groups, _rounded(packing.loads))
+
+
+def place_by_md5(atoms: Sequence[Atom], rules: Assignment) -> Placement:
+    loads = [0] * rules.shards
+    for atom in atoms:
+        loads[rules.shard_of(atom.id)] += atom.micros
+    return Placement({}, {}, _rounded(loads))
+
+
+def shards_for(atoms: Sequence[Atom], rules: Assignment, seconds: float) -> int:
+    """How many shards keep each within this time, or within the longest leaf where that is longer."""
+    sizes = [piece.micros for piece in _leaves(atoms, rules)[0]]
+    limit = max(round(seconds * MICROS), 1)
+    count = max(math.ceil(sum(min(size, limit) for size in sizes) / limit), 1)
+    short = [size for size in sizes if size <= limit]
+    while short and best_possible(short, [0] * max(count - (len(sizes) - len(short)), 1)) > limit:
+        count += 1 + count // 50
+    return count
+
+
+def _leaves(atoms: Sequence[Atom], rules: Assignment) -> tuple[list[Piece], dict[str, str]]:
+    """A leaf for each group and each other atom, and a member of each group that has a name."""
+    grouping = rules.pins or rules.keep_together or any(atom.marks for atom in atoms)
+    groups = find_groups([Member(atom.id, atom.marks) for atom in atoms], rules) if grouping else []
+    grouped = {position for group in groups for position in group.members}
+    found = [leaf([atoms[position] for position in group.members]) for group in groups]
+    found += [
+        Piece(atom.micros, atom.cases, atom.micros, file_of(atom.id), (atom,))
+        for position, atom in enumerate(atoms)
+        if position not in grouped
+    ]
+    return found, {name: atoms[group.members[0]].id for group in groups for name in group.names}
+
+
+def _set_aside(found: list[Piece], rules: Assignment) -> tuple[list[list[Piece]], list[Piece]]:
+    """Each shard's pinned leaves and its turn of the slow ones, whose time is only a guess; and the other leaves."""
+    pinned: list[list[Piece]] = [[] for _ in range(rules.shards)]
+    free, slow = [], []
+    for piece in found:
+        if rules.pins and (shard := _pin(piece, rules)) is not None:
+            pinned[shard].append(piece)
+        elif places := [atom.slow for atom in piece.atoms if atom.slow is not None]:
+            slow.append((min(places), piece))
+        else:
+            free.append(piece)
+    for turn, (_, piece) in enumerate(sorted(slow, key=lambda entry: entry[0])):
+        pinned[turn % rules.shards].append(piece)
+    return pinned, free
+
+
+def _pin(piece: Piece, rules: Assignment) -> int | None:
+    pins = {shard: atom.id for atom in piece.atoms if (shard := rules.pin_of(atom.id)) is not None}
+    if len(pins) > 1:
+        tests = " and ".join(f"{node_id} (shard {shard})" for shard, node_id in pins.items())
+        raise UserError(f"{tests} are in one group, but are pinned to different shards")
+    return next(iter(pins), None)
+
+
+def _by_previous_shard(
+    free: list[Piece], previous: LanePlan | None, count: int
+) -> tuple[list[list[Piece]], list[Piece]]:
+    settled: list[list[Piece]] = [[] for _ in range(count)]
+    if previous is None:
+        return settled, free
+    units, known = previous.assignment.units, _listed_tests(previous)
+    divided = {file_of(unit) for unit in units if "::" in unit}
+    waiting: list[Piece] = []
+    for piece in free:
+        shard = None
+        for atom in piece.atoms:
+            if atom.test is None or without_parameters(atom.test.id) in known:
+                outer = enclosing_ids(atom.id) if piece.path in divided or piece.atoms[1:] else [piece.path]
+                shard = next((units[unit] for unit in outer if unit in units), None)
+                break
+        (waiting if shard is None or shard >= count else settled[shard]).append(piece)
+    return settled, waiting
+
+
+def _listed_tests(plan: LanePlan) -> set[str]:
+    return set(map(without_parameters, (*plan.tests, *plan.skipped)))
+
+
+def _is_small_edit(atoms: Sequence[Atom], previous: LanePlan, count: int) -> bool:
+    tests = {without_parameters(atom.test.id) for atom in atoms if atom.test}
+    return count == previous.assignment.shards and 0 < len(tests ^ _listed_tests(previous)) <= max(len(tests) // 100, 2)
+
+
+def _moves_many(before: list[list[Piece]], after: list[list[Piece]]) -> bool:
+    total = stayed = 0
+    for old, new in zip(before, after, strict=True):
+        kept = set(map(id, new))
+        total += sum(piece.cases for piece in old)
+        stayed += sum(piece.cases for piece in old if id(piece) in kept)
+    return 100 * (total - stayed) >= total
+
+
+def _rounded(loads: Iterable[int]) -> list[float]:
+    return [round(load / MICROS, 2) for load in loads]
+
+
+def _units(placed: dict[str, int]) -> dict[str, int]:
+    """The fewest entries that say the same: each file, class and test takes the shard of most of its parts."""
+    files: dict[str, dict[str, int]] = {}
+    for node_id, shard in placed.items():
+        files.setdefault(file_of(node_id), {})[node_id] = shard
+    units: dict[str, int] = {}
+    for path, members in files.items():
+        if len(shards := set(members.values())) == 1:
+            units[path] = shards.pop()
+        else:
+            _add_units(units, path, None, [(list(enclosing_ids(node))[-2::-1], n) for node, n in members.items()])
+    return dict(sorted(units.items()))
+
+
+def _add_units(units: dict[str, int], unit: str, outer: int | None, members: list[tuple[list[str], int]]) -> None:
+    """Each member is the ids from just inside `unit` down to an atom, and the atom's shard."""
+    counts = Counter(shard for _, shard in members)
+    own = next((shard for ids, shard in members if not ids), min(counts, key=lambda n: (-counts[n], n)))
+    if own != outer:
+        units[unit] = own
+    if len(counts) > 1:
+        parts: dict[str, list[tuple[list[str], int]]] = {}
+        for ids, shard in members:
+            if len(ids) == 1 and shard != own:
+                units[ids[0]] = shard
+            elif len(ids) > 1:
+                parts.setdefault(ids[0], []).append((ids[1:], shard))
+        for part, inside in parts.items():
+            _add_units(units, part, units.get(part, own), inside)

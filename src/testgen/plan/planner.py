@@ -1,0 +1,162 @@
+"""Plans every lane of a suite into a manifest."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from testgen.analysis.lane_paths import check_lane_paths, repository_paths
+from testgen.analysis.suite import analyse
+from testgen.analysis.verdicts import Selection
+from testgen.config.lanes import Lane, Step
+from testgen.config.settings import Settings
+from testgen.config.sharding import LaneSharding
+from testgen.model import Suite, TestFile
+from testgen.plan.counts import place_lane
+from testgen.plan.description import default_lane, describe_lane, filled, sharding_of
+from testgen.plan.durations import Durations, merged, stored_durations
+from testgen.plan.estimates import Timings
+from testgen.plan.groups import group_rules, test_groups
+from testgen.plan.manifests import ids_by_file
+from testgen.plan.placement import place
+from testgen.plan.timing_files import pruned, read_timings
+from testgen.plan.workload import MICROS, Call, Workload, find_workload, unselected_ids
+from testgen.runtime.assignment import hashed_shard
+from testgen.runtime.ids import file_of
+from testgen.runtime.manifest import MANIFEST_VERSION, Manifest, parse_manifest
+
+_FEW_TIMED = 0.5
+
+
+class Request(NamedTuple):
+    paths: Sequence[str] = ()
+    """Relative to the rootdir."""
+    shards: int | None = None
+    shard_seconds: float | None = None
+    timing_files: Sequence[str] = ()
+    since: str | None = None
+    previous: Manifest | None = None
+    output: Path | None = None
+    """Where the manifest will be, and so where its durations are."""
+
+
+class Planned(NamedTuple):
+    document: dict[str, Any]
+    manifest: Manifest
+    durations: Durations
+    """What is worth keeping of the stored and the new timings."""
+    notes: list[str]
+
+
+def plan_manifest(settings: Settings, request: Request) -> Planned:
+    steps = [step for lane in settings.lanes for step in lane.steps]
+    paths = request.paths or (repository_paths(settings) if steps else ())
+    # A manifest is the whole project's, from whichever folder it is planned.
+    suite = analyse(dataclasses.replace(settings, cwd=settings.rootdir), paths, [s.world for s in steps], needs=False)
+    if not any("::" in path for path in paths):
+        check_lane_paths(settings, steps, suite)
+    return plan_suite(settings, suite, request)
+
+
+def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
+    notes: list[str] = []
+    fresh = read_timings(settings, suite, request.timing_files, notes.append)
+    durations = merged(stored_durations(settings, request.output), fresh)
+    left_out = _left_out(settings, suite, request.since, notes) if request.since else None
+    lanes, selections = {}, []
+    for lane in settings.lanes or [default_lane(settings)]:
+        calls = [_call(settings, lane, step, durations) for step in lane.steps]
+        selections += [call.selection for call in calls]
+        workload = find_workload(suite.files, calls)
+        if workload.timed < _FEW_TIMED and any(call.timings.cases for call in calls):
+            notes.append(
+                f"warning: only {workload.timed:.0%} of the tests of lane {lane.name!r} have a timing, so the rest are"
+                f" estimated; were the timings taken with another rootdir than {settings.rootdir}?"
+            )
+        lanes[lane.name] = _plan_lane(settings, lane, workload, request, left_out)
+    if settings.options.sharding.method == "md5":
+        notes.append("warning: the md5 method is not balanced, ignores groups, and loses cases whose ids change")
+    head = {"version": MANIFEST_VERSION, "paths": sorted(request.paths), "since": request.since, "lanes": lanes}
+    document = filled({**head, "unselected": ids_by_file(unselected_ids(suite.tests, selections))})
+    keep = pruned(durations, settings, suite, not any("::" in path for path in request.paths)) if fresh else durations
+    return Planned(document, parse_manifest(document, "the new plan"), keep, notes)
+
+
+def plan_file(settings: Settings, file: TestFile, step: Step, durations: Durations, shards: int) -> dict[str, int]:
+    """The units of one file in one step. Pins only keep their tests together, since they count a lane's shards."""
+    lane = _lane_of(settings, step)
+    atoms = find_workload([file], [_file_call(settings, step, durations)]).atoms
+    return place(atoms, group_rules(settings, [lane], shards)).units
+
+
+def file_seconds(settings: Settings, file: TestFile, step: Step, durations: Durations) -> tuple[float, bool]:
+    """How long one file takes in one step, and whether any of that was measured."""
+    call = _file_call(settings, step, durations)
+    atoms = find_workload([file], [call]).atoms
+    return sum(atom.micros for atom in atoms) / MICROS, call.timings.measured(file.path) is not None
+
+
+def _lane_of(settings: Settings, step: Step) -> Lane:
+    return next((lane for lane in settings.lanes if lane.name == step.lane), default_lane(settings))
+
+
+def _file_call(settings: Settings, step: Step, durations: Durations) -> Call:
+    slow = sharding_of(settings, _lane_of(settings, step)).slow
+    return Call(Selection(settings, step), Timings(durations, step.label, slow))
+
+
+def _call(settings: Settings, lane: Lane, step: Step, durations: Durations) -> Call:
+    selection = Selection(settings, step) if settings.lanes else None
+    return Call(selection, Timings(durations, step.label, sharding_of(settings, lane).slow))
+
+
+def _left_out(settings: Settings, suite: Suite, ref: str, notes: list[str]) -> frozenset[str]:
+    from testgen.analysis.affected import affected_since
+
+    affected = affected_since(settings, suite, ref)
+    if affected.everything:
+        notes.append(f"every test is affected: {affected.everything}")
+    return affected.left_out.difference(*(g for g in test_groups(settings, suite) if not g <= affected.left_out))
+
+
+def _plan_lane(
+    settings: Settings, lane: Lane, workload: Workload, request: Request, left_out: frozenset[str] | None
+) -> dict[str, Any]:
+    sharding = sharding_of(settings, lane)
+    if request.shards or request.shard_seconds:
+        sharding = dataclasses.replace(sharding, shards=request.shards, shard_seconds=request.shard_seconds)
+    previous = request.previous.lanes.get(lane.name) if request.previous else None
+    rules, placement = place_lane(settings, lane.name, sharding, workload.atoms, previous)
+    change: dict[str, Any] = {}
+    if left_out is not None:
+        dropped = [atom for atom in workload.atoms if atom.test and atom.test.id in left_out]
+        atoms = [atom for atom in workload.atoms if not (atom.test and atom.test.id in left_out)]
+        # No shard is to be longer than it is for the whole lane.
+        share = sum(atom.micros for atom in atoms) / max(sum(atom.micros for atom in workload.atoms), 1)
+        pins = {p: shard for p, shard in rules.pins.items() if any(atom.id.startswith(p) for atom in atoms)}
+        whole, count = (
+            rules.shards,
+            max(min(math.ceil(share * rules.shards), len(atoms)), max(pins.values(), default=0) + 1),
+        )
+        fewer = LaneSharding(count, None, pins, sharding.keep_together, sharding.slow)
+        rules, placement = place_lane(settings, lane.name, fewer, atoms, None)
+        # One shard still imports a file with nothing affected, for the tests that the analysis does not know.
+        idle = {path: hashed_shard(path, count) for path in {file_of(atom.id) for atom in dropped}}
+        placement = placement._replace(units=dict(sorted({**idle, **placement.units}.items())))
+        ids = ids_by_file(atom.test.id for atom in dropped if atom.test)
+        change = {"spare-shards": whole - count, "skip": not atoms or None, "left-out": ids}
+    description = describe_lane(settings, lane)
+    description.pop("pins", None)
+    plan = {
+        **description,
+        "shards": rules.shards,
+        "pins": [{"prefix": prefix, "shard": shard} for prefix, shard in rules.pins.items()],
+        "groups": placement.groups,
+        "seconds": placement.seconds,
+        **change,
+    }
+    listed = {"tests": ids_by_file(workload.running), "skipped": ids_by_file(workload.skipped)}
+    return {**filled(plan), "units": placement.units, **filled(listed)}

@@ -1,0 +1,50 @@
+"""What the selecting and the sharding plugin both do with pytest's nodes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from testgen.runtime.ids import file_of
+
+
+@cache
+def path_from_root(root: Path, path: Path) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()
+
+
+def id_from_root(root: Path, item: pytest.Item) -> str:
+    """An item's id as testgen spells it, even where pytest chose another rootdir or a plugin chose the id."""
+    file = next((node for node in item.listchain() if isinstance(node, pytest.File)), item)
+    return path_from_root(root, file.path) + item.nodeid[len(file_of(item.nodeid)) :]
+
+
+def pass_over_file(
+    collector: pytest.Collector, root: Path, is_wanted: Callable[[str], bool]
+) -> pytest.CollectReport | None:
+    """Collect nothing from an unwanted file. Unlike ignoring it, this also works if the command line names it."""
+    if not isinstance(collector, pytest.File) or is_wanted(path_from_root(root, collector.path)):
+        return None
+    config = collector.config
+    for argument in config.args:
+        # pytest fails on a node id that it does not find.
+        if "::" in argument and (
+            config.option.pyargs
+            or collector.path == Path(os.path.abspath(config.invocation_params.dir / file_of(argument)))
+        ):
+            return None
+    return pytest.CollectReport(collector.nodeid, "passed", None, [])
+
+
+def keep_items(config: pytest.Config, items: list[pytest.Item], keep: Callable[[pytest.Item], bool]) -> None:
+    kept: list[pytest.Item] = []
+    dropped: list[pytest.Item] = []
+    for item in items:
+        (kept if keep(item) else dropped).append(item)
+    if dropped:
+        config.hook.pytest_deselected(items=dropped)
+        items[:] = kept
