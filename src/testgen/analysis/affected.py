@@ -1,0 +1,166 @@
+"""The tests that a change can reach."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from testgen.analysis.changes import Change, changes_since
+from testgen.analysis.graph.build import Graph
+from testgen.analysis.graph.compare import consequences, differing, whole_file
+from testgen.analysis.graph.names import Names, path_of
+from testgen.analysis.graph.records import EMPTY
+from testgen.analysis.graph.sources import Sources, summarize_all
+from testgen.analysis.graph.tests import is_listed, unlisted
+from testgen.config.pytest_config import CONFIG_FILES
+from testgen.config.settings import Settings
+from testgen.model import Suite, Test
+
+# Files that shape the build or the environment. That a test also reads one says nothing about the other tests.
+_NEVER_DATA = (
+    *CONFIG_FILES, "testgen.toml", "setup.py", "*.lock", "requirements*.txt", "CMakeLists.txt", "*.cmake", "Makefile",
+    "meson.build", "*.c", "*.cc", "*.cpp", "*.cxx", "*.h", "*.hpp", "*.cu", "*.cuh", "*.pyx", "*.pxd", "*.pxi", "*.rs",
+)  # fmt: skip
+
+
+class Hop(NamedTuple):
+    """One line of the way from a change to a test."""
+
+    node: str
+    reason: str
+    line: int | None = None
+
+
+class Affected(NamedTuple):
+    tests: frozenset[str]
+    """The ids to run. A file whose tests cannot all be listed is there by its path, too."""
+    left_out: frozenset[str]
+    """The ids that the change cannot reach. Any other test must run, even one that analysis missed."""
+    changed: tuple[str, ...]
+    """Paths relative to the top of the checkout."""
+    everything: str | None
+    """Why all tests were selected, if they were."""
+    why: Mapping[str, tuple[Hop, ...]]
+
+    def selects(self, nodeid: str) -> bool:
+        path, separator, name = nodeid.partition("::")
+        return path + separator + name.partition("[")[0] not in self.left_out
+
+
+def affected_since(settings: Settings, suite: Suite, ref: str) -> Affected:
+    return affected_by(settings, suite, changes_since(settings, ref))
+
+
+def affected_by(settings: Settings, suite: Suite, changes: Sequence[Change]) -> Affected:
+    options = settings.options.affected
+    _check_map(settings)
+    relevant = [change for change in changes if not _matches(settings, options.ignore, change.path)]
+    why, unplaced = _reached(settings, suite, relevant)
+    everything = None
+    for path in (change.path for change in relevant):
+        entries = [targets for pattern, targets in options.map.items() if _matches(settings, [pattern], path)]
+        targets = [target for entry in entries for target in entry]
+        for test in _selected(suite, targets):
+            why.setdefault(test, (Hop(path, "changed"), Hop(test, "is mapped to it by the configuration")))
+        if path in unplaced and not entries and everything is None:
+            everything = f"{path} changed, and nothing tells which tests depend on it"
+            for test in _selected(suite, ["."]):
+                why.setdefault(test, (Hop(path, "changed"), Hop(test, "may depend on it, like every test")))
+    for each in suite.tests:
+        if marks := _marks(each).intersection(options.always):
+            why.setdefault(each.id, (Hop(each.id, f"is marked {min(marks)}", each.line),))
+    left_out = {test.id for test in suite.tests} - why.keys()
+    changed = tuple(_from_top(settings, change.path) for change in changes)
+    return Affected(frozenset(why), frozenset(left_out), changed, everything, why)
+
+
+def _reached(settings: Settings, suite: Suite, changes: list[Change]) -> tuple[dict[str, tuple[Hop, ...]], set[str]]:
+    """The tests that the graph leads to, and the changed files that it does not account for."""
+    if not changes:
+        return {}, set()
+    before = summarize_all(settings, {path: source for path, source in changes if source})
+    before |= {path: EMPTY for path, source in changes if not source and path.endswith(".py")}
+    deleted = [path for path, _ in changes if not os.path.lexists(settings.rootdir / path)]
+    sources = Sources(settings, suite, before, deleted)
+    names = Names(sources)
+    edited, redocumented, unplaced = [], [], set()
+    for path, source in changes:
+        if source is None:
+            edited += [node for node in names.definitions if path_of(node) == path] if path in before else []
+            continue
+        now = sources.now.get(path)
+        if now is None and path not in deleted:
+            now = summarize_all(settings, {path: sources.files.read(path) or b""})[path]
+        nodes = differing(path, before[path], now or EMPTY) + ([path] if now and now.problem else [])
+        edited += nodes
+        redocumented += differing(path, before[path], now or EMPTY, "docs")
+        if nodes and (path not in names.modules or _is_never_data(path)):
+            unplaced.add(path)
+    graph = Graph(suite, names, set(edited))
+    for path in (path for path, source in changes if source is None):
+        known = path in sources.now or (path not in before and path in graph.digraph)
+        edited += whole_file(path, graph) if path in sources.now else [path]
+        if not known or _is_never_data(path):
+            unplaced.add(path)
+    causes = {node: node for node in edited}
+    for node, cause in consequences(graph, edited, redocumented):
+        causes.setdefault(node, cause)
+    why = {test: tuple(_hops(graph, route, causes[route[0]])) for test, route in graph.routes(causes).items()}
+    for file in suite.files:
+        if not is_listed(file) and (hops := why.pop(unlisted(file.path), None)):
+            why |= {test: hops for test in (file.path, *(test.id for test in file.tests)) if test not in why}
+    return why, unplaced
+
+
+def _hops(graph: Graph, route: list[str], cause: str) -> Iterator[Hop]:
+    yield Hop(cause, "changed", graph.node(cause).line)
+    if cause != route[0]:
+        yield Hop(route[0], "depends on it", graph.node(route[0]).line)
+    for used, user in pairwise(route):
+        yield Hop(user, f"{graph.digraph[user][used]['kind']} it", graph.node(user).line)
+
+
+def _is_never_data(path: str) -> bool:
+    return any(fnmatchcase(posixpath.basename(path), pattern) for pattern in _NEVER_DATA)
+
+
+def _from_top(settings: Settings, path: str) -> str:
+    return Path(os.path.relpath(settings.rootdir / path, settings.top)).as_posix()
+
+
+def _matches(settings: Settings, patterns: Sequence[str], path: str) -> bool:
+    spec = GitIgnoreSpec.from_lines(pattern.replace("\\", "/") for pattern in patterns)
+    return spec.match_file(path) or spec.match_file(_from_top(settings, path))
+
+
+def _normal(target: str) -> str:
+    path, separator, name = target.partition("::")
+    return posixpath.normpath(path.replace("\\", "/")) + separator + name.partition("[")[0]
+
+
+def _check_map(settings: Settings) -> None:
+    """A target that has gone would drop its tests in silence."""
+    for pattern, targets in settings.options.affected.map.items():
+        for target in targets:
+            if not (settings.rootdir / path_of(_normal(target))).exists():
+                raise (settings.place / "affected" / "map").error(f"{pattern!r}: {target}: no such file or folder")
+
+
+def _selected(suite: Suite, targets: list[str]) -> Iterator[str]:
+    for target in map(_normal, targets):
+        for file in suite.files:
+            ids = [test.id for test in file.tests] + ([] if is_listed(file) else [file.path])
+            inside = [each for each in ids if f"{each}::".startswith((f"{target}/", f"{target}::"))]
+            # A test that is not found in its file was renamed or could not be listed.
+            yield from ids if target == "." or (path_of(target) == file.path and not inside) else inside
+
+
+def _marks(test: Test) -> set[str]:
+    return {mark.name for case in test.cases for behaviour in case.behaviours.values() for mark in behaviour.marks}

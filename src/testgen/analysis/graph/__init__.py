@@ -1,0 +1,1 @@
+"""The dependency graph between symbols: each file is summarized alone, and the summaries are then linked."""

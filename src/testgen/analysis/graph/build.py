@@ -1,0 +1,88 @@
+"""Builds the networkx graph. An edge goes from a node to what it depends on, and has a `kind`."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import networkx as nx
+
+from testgen.analysis.graph.edges import ANY_MEMBER, MAY_USE
+from testgen.analysis.graph.link import Linker
+from testgen.analysis.graph.names import Names, owner_of, path_of
+from testgen.analysis.graph.sources import Sources
+from testgen.analysis.graph.tests import TestLinker, collected, is_listed, unlisted
+from testgen.config.settings import Settings
+from testgen.model import Suite
+
+if TYPE_CHECKING:
+    Digraph = nx.DiGraph[str]
+
+
+class Node(NamedTuple):
+    id: str
+    kind: str
+    """`test`, `fixture`, `function`, `method`, `class`, `constant`, `module`, `conftest`, `data` or `group`."""
+    path: str | None
+    line: int | None
+
+
+class Graph:
+    def __init__(self, suite: Suite, names: Names, changed: Collection[str] = ()) -> None:
+        self.names = names
+        self.tests = {test.id: test.line for test in suite.tests if test.id != test.path}
+        self.tests |= {unlisted(file.path): 1 for file in suite.files if not is_listed(file)}
+        linker = Linker(names, collected(suite, names), changed)
+        edges = linker.link()
+        TestLinker(linker).link(suite)
+        linker.finish()
+        self.digraph: Digraph = nx.DiGraph()
+        self.digraph.add_nodes_from(edges.of)
+        for source, targets in edges.of.items():
+            self.digraph.add_edges_from((source, target, {"kind": kind}) for target, kind in targets.items())
+
+    def node(self, node: str) -> Node:
+        names, path = self.names, path_of(node)
+        if node in self.tests:
+            return Node(node, "test", path, self.tests[node])
+        if definition := names.definitions.get(node):
+            method = definition.kind == "function" and owner_of(node) != path
+            kind = "fixture" if definition.fixture else "method" if method else definition.kind
+            return Node(node, kind, path, definition.line)
+        if node in names.modules:
+            return Node(node, "conftest" if posixpath.basename(node) == "conftest.py" else "module", node, None)
+        if node == path and not node.startswith(("*.", "<")):
+            return Node(node, "data", node, None)
+        return Node(node, "group", path if node != path else None, None)
+
+    def routes(self, changed: Iterable[str]) -> dict[str, list[str]]:
+        """For each test that depends on a changed node, a shortest path from one to it."""
+        sources = [node for node in changed if node in self.digraph]
+        sure = self._towards(sources, wide=False)
+        wide = self._towards(sources, wide=True)
+        doubtful = [test for test in self.tests if test in wide and test not in sure]
+        searching = self._towards([ANY_MEMBER], wide=False) if doubtful and ANY_MEMBER in self.digraph else {}
+        routes = {test: list(_route(test, sure))[::-1] for test in self.tests if test in sure}
+        return routes | {test: list(_route(test, wide))[::-1] for test in doubtful if test in searching}
+
+    def _towards(self, sources: list[str], wide: bool) -> dict[str, str]:
+        """For each node that depends on the sources, the next node on the way, which for a source is empty."""
+        incoming = self.digraph.pred
+
+        def dependants(node: str) -> Iterable[str]:
+            if not node:
+                return sources
+            return [user for user, edge in incoming[node].items() if wide or edge["kind"] != MAY_USE]
+
+        return {user: node for node, user in nx.generic_bfs_edges(self.digraph, "", dependants)}
+
+
+def _route(node: str, towards: dict[str, str]) -> Iterator[str]:
+    while node:
+        yield node
+        node = towards[node]
+
+
+def build_graph(settings: Settings, suite: Suite) -> Graph:
+    return Graph(suite, Names(Sources(settings, suite, {})))

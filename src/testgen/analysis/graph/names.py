@@ -1,0 +1,221 @@
+"""Resolves references to symbols, through imports, star imports and inheritance.
+
+A symbol's id is `path::name` or `path::Class::name`, and a module's is its path. Order of execution is ignored: a
+name means everything that it is ever bound to.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from testgen.analysis.graph.records import GLOBAL, SELF, SUBCLASSES, SUPER, UNKNOWN, Definition, Reference
+from testgen.analysis.graph.sources import Sources
+
+OUTSIDE = "<outside>"
+"""Anything that is not in the repository."""
+
+# Base classes that call no method of a subclass but the special ones.
+_PASSIVE_BASES = ("object", "ABC", "ABCMeta", "Generic", "Protocol")
+
+
+class Meaning(NamedTuple):
+    symbols: tuple[str, ...] = ()
+    """Every symbol on the way, imports included."""
+    values: tuple[str, ...] = ()
+    """The symbols and modules that the whole chain can be."""
+    holders: tuple[str, ...] = ()
+    """The symbols at which it went on into something that is not known."""
+    attributes: tuple[str, ...] = ()
+    """The names that were then looked up on an unknown receiver."""
+    namespaces: tuple[str, ...] = ()
+    """The modules in which any name may be looked up."""
+
+
+def path_of(node: str) -> str:
+    return node.partition("::")[0]
+
+
+def name_of(node: str) -> str:
+    return node.rpartition("::")[2]
+
+
+def owner_of(node: str) -> str:
+    """The class or module that a symbol is defined in."""
+    return node.rpartition("::")[0]
+
+
+def is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+class Names:
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.modules = sources.summaries
+        self.definitions: dict[str, Definition] = {}
+        self.members: dict[str, dict[str, str]] = {}
+        """By class or module."""
+        for path, summary in self.modules.items():
+            for name, definition in summary.definitions.items():
+                self.definitions[node := f"{path}::{name}"] = definition
+                self.members.setdefault(owner_of(node), {})[name_of(node)] = node
+        self.classes = [node for node, definition in self.definitions.items() if definition.kind == "class"]
+        self._found: dict[tuple[str, str], tuple[str, ...]] = {}
+        self._meanings: dict[tuple[str, str, tuple[str, ...]], Meaning] = {}
+        self._lineages: dict[str, tuple[str, ...]] = {}
+
+    def kind(self, node: str) -> str:
+        return self.definitions[node].kind if node in self.definitions else "module" if node in self.modules else ""
+
+    def meaning(self, reference: Reference, user: str) -> Meaning:
+        """What a reference in the symbol or module `user` leads to."""
+        origin, names, _ = reference
+        where = "" if origin == UNKNOWN else owner_of(user) if origin in (SELF, SUPER) else path_of(user)
+        key = where, origin, names
+        if key not in self._meanings:
+            self._meanings[key] = self._meaning(where, origin, names)
+        return self._meanings[key]
+
+    def lookup(self, module: str, name: str) -> tuple[str, ...]:
+        """What an attribute of a module can be, with the imports that lead there."""
+        if (module, name) not in self._found:
+            found: dict[str, None] = {}
+            pending, seen = [(module, name)], {(module, name)}
+            while pending:
+                for step in self._step(*pending.pop()):
+                    if isinstance(step, str):
+                        found[step] = None
+                    elif step not in seen:
+                        seen.add(step)
+                        pending.append(step)
+            self._found[module, name] = tuple(found)
+        return self._found[module, name]
+
+    def namespace(self, module: str) -> list[str]:
+        """The names in a module, star imports included."""
+        names: dict[str, None] = {}
+        pending = [module]
+        for current in pending:
+            names.update(dict.fromkeys(self.members.get(current, ())))
+            stars = [found for star in self.modules[current].stars for found in self._locate(star, current)]
+            pending.extend(found for found in dict.fromkeys(stars) if found not in pending)
+        return list(names)
+
+    def lineage(self, node: str) -> tuple[str, ...]:
+        """A class and its ancestors, with `OUTSIDE` if one that may call its methods is not known."""
+        if node not in self._lineages:
+            self._lineages[node] = (node,)  # `class A(A)` extends an earlier binding of its own name
+            found = [node]
+            for base in self.definitions[node].bases:
+                siblings = self.members[owner_of(node)] if base.origin == GLOBAL and len(base.names) == 1 else {}
+                values = [*self.meaning(base, node).values, *filter(None, [siblings.get("".join(base.names))])]
+                classes = [value for value in values if self.kind(value) == "class" and value != node]
+                found += [ancestor for value in classes for ancestor in self.lineage(value)]
+                if (not classes or OUTSIDE in values) and not set(base.names[-1:]) & set(_PASSIVE_BASES):
+                    found.append(OUTSIDE)
+            self._lineages[node] = tuple(dict.fromkeys(found))
+        return self._lineages[node]
+
+    def inherited(self, classes: Iterable[str], name: str) -> list[str]:
+        """The members of these classes that a name or pattern means."""
+        tables = [self.members[each] for each in classes if each in self.members]
+        if "*" in name:
+            return [node for table in tables for member, node in table.items() if fnmatchcase(member, name)]
+        return [table[name] for table in tables if name in table]
+
+    def constructors(self, node: str, called: bool = True) -> list[str]:
+        """What runs when a class makes an instance, which may then be `called`, as a decorator is."""
+        names = ("__new__", "__init__", "__post_init__", *(["__call__"] if called else []))
+        return [member for name in names for member in self.inherited(self.lineage(node), name)]
+
+    def subclasses(self, node: str) -> list[str]:
+        return [each for each in self.classes if node in self.lineage(each)[1:]]
+
+    def _locate(self, name: str, importer: str) -> list[str]:
+        return [module for module in self.sources.locate(name, importer) if module in self.modules]
+
+    def _step(self, module: str, name: str) -> Iterator[str | tuple[str, str]]:
+        if node := self.members.get(module, {}).get(name):
+            yield node
+            for origin, names, _ in self.definitions[node].aliases:
+                targets = self._locate(origin, module)
+                yield from ((target, names[0]) if names else target for target in targets)
+                if not targets:
+                    yield OUTSIDE
+        if submodule := self.sources.submodule(module, name):
+            yield submodule
+        for star in self.modules[module].stars:
+            for target in self._locate(star, module):
+                exports = self.modules[target].exports
+                if exports is None or name in exports:
+                    yield target, name
+
+    def _lazy(self, module: str, name: str) -> list[str]:
+        """What a module may give for a name that it does not bind."""
+        getter = self.members.get(module, {}).get("__getattr__")
+        pending = [module] if getter and not is_special(name) else []
+        for current in pending:
+            pending.extend(self.sources.submodules(current))
+        return [*filter(None, [getter]), *(node for each in pending[1:] for node in self.lookup(each, name))]
+
+    def _meaning(self, where: str, origin: str, names: tuple[str, ...]) -> Meaning:
+        if origin == UNKNOWN:
+            return Meaning(attributes=names)
+        if origin in (SELF, SUPER):
+            if self.kind(where) != "class" or not names:
+                return Meaning(attributes=names)
+            members = tuple(self.inherited(self.lineage(where)[origin == SUPER :], names[0]))
+            if names[0] == SUBCLASSES or "*" in names[0]:  # the instance may be of any subclass
+                return Meaning(members, attributes=names)
+            return Meaning(members, () if names[1:] else members, members if names[1:] else (), names[1:])
+        start = [where] if origin == GLOBAL else self._locate(origin, where)
+        if "*" in origin:
+            return Meaning(namespaces=tuple(start))
+        return self._follow(start, names, bare=origin == GLOBAL)
+
+    def _follow(self, values: list[str], names: tuple[str, ...], bare: bool) -> Meaning:
+        symbols: list[str] = []
+        holders: list[str] = []
+        attributes: list[str] = []
+        namespaces: list[str] = []
+        for index, name in enumerate(names):
+            found: list[str] = []
+            for value in values:
+                kind = self.kind(value)
+                if kind == "module" and name == "*":
+                    namespaces.append(value)
+                elif kind == "module" and "*" in name:
+                    matching = [each for each in self.namespace(value) if fnmatchcase(each, name)]
+                    found += [node for each in matching for node in self.lookup(value, each)]
+                elif kind == "module":
+                    known = self.lookup(value, name)
+                    found += known
+                    if not (bare and index == 0) and not known:
+                        found += self._lazy(value, name)
+                        symbols.append(f"{value}::{name}")  # it was deleted, or is assigned from elsewhere
+                        attributes += names[index + 1 :]
+                elif kind == "class" and name == SUBCLASSES:
+                    found += self.subclasses(value)
+                elif kind == "class" and (members := self.inherited(self.lineage(value), name)):
+                    found += members
+                elif kind:
+                    holders.append(value)
+                    attributes += names[index:]
+            for node in found:
+                if self.kind(node) == "import":
+                    found += self._behind(node, found)
+            symbols += [node for node in found if node in self.definitions]
+            values = [node for node in dict.fromkeys(found) if self.kind(node) != "import"]
+        if any(value in self.definitions for value in values):  # `from .f import f` hides the module `f`
+            values = [value for value in values if value not in self.modules]
+        return Meaning(*(tuple(dict.fromkeys(each)) for each in (symbols, values, holders, attributes, namespaces)))
+
+    def _behind(self, alias: str, known: list[str]) -> list[str]:
+        """What an imported name is, where `lookup` does not tell: in a class body, or from a lazy module."""
+        found: list[str] = []
+        for origin, names, _ in self.definitions[alias].aliases:
+            for module in self._locate(origin, path_of(alias)):
+                found += (self.lookup(module, names[0]) or self._lazy(module, names[0])) if names else [module]
+        return [node for node in found if node not in known]
