@@ -46,7 +46,6 @@ _STATUS = {
     Outcome.RETURNS: Status.RETURNS,
     Outcome.UNKNOWN: Status.UNDECIDED,
 }
-_ABSENT = Verdict(Status.ABSENT, "not collected")
 _MISSING = object()
 
 
@@ -89,7 +88,7 @@ class Selection:
     def verdict(self, test: Test, case: Case) -> Verdict:
         behaviour = case.behaviours.get(self.step.world)
         if behaviour is None:
-            return _ABSENT
+            return Verdict(Status.ABSENT, self._reach(test.path).refusal or "not collected")
         selected, reason = self._decide(test, case, behaviour)
         if selected is False:
             return Verdict(Status.DESELECTED, reason, behaviour)
@@ -124,7 +123,7 @@ class Selection:
     def _match_marks(self, behaviour: Behaviour) -> bool | None:
         key = behaviour.open_marks, tuple([mark.name for mark in behaviour.marks])
         if self._reads_arguments or key not in self._by_marks:
-            self._by_marks[key] = evaluate(self.marks, partial(_has_mark, behaviour))
+            self._by_marks[key] = evaluate(self.marks, partial(has_mark, behaviour))
         return self._by_marks[key]
 
     def _match_keywords(self, test: Test, case: Case, behaviour: Behaviour) -> bool | None:
@@ -189,7 +188,7 @@ def _is_open(test: Test, case: Case) -> bool:
     return case.id is None or test.id == test.path
 
 
-def _has_mark(behaviour: Behaviour, term: Term) -> bool | None:
+def has_mark(behaviour: Behaviour, term: Term) -> bool | None:
     answers = []
     for mark in behaviour.marks:
         if mark.name == term.name:

@@ -81,16 +81,21 @@ def filters_of(settings: Settings, step: Step) -> Filters:
         raise UserError(f"PYTEST_ADDOPTS: {error}") from None
     given, _ = split_arguments([*settings.pytest.addopts, *added, *step.args])
     root = settings.rootdir
-    paths = [match for path in step.paths for match in _existing(root, path, place / "paths")]
-    ignore = [match for path in step.ignore for match in _existing(root, path, place / "ignore")]
-    paths = paths or [match for path in settings.pytest.testpaths for match in expand(root, normalise(path))]
+    paths = [match for path in step.paths for match in existing(root, path, place / "paths")]
+    ignore = [match for path in step.ignore for match in existing(root, path, place / "ignore")]
     return given._replace(
-        paths=tuple(dict.fromkeys(paths)) or (".",),
+        paths=tuple(dict.fromkeys(paths)) or default_paths(settings),
         ignore=(*given.ignore, *(path for path in ignore if "::" not in path)),
         ignore_ids=tuple(path for path in ignore if "::" in path),
         select=step.select or given.select,
         keyword=step.keyword or given.keyword,
     )
+
+
+def default_paths(settings: Settings) -> tuple[str, ...]:
+    """Where pytest starts when it is given no path."""
+    found = (match for path in settings.pytest.testpaths for match in expand(settings.rootdir, normalise(path)))
+    return tuple(dict.fromkeys(found)) or (".",)
 
 
 def place_of(settings: Settings, step: Step) -> Place:
@@ -105,7 +110,8 @@ def expand(root: Path, pattern: str) -> list[str]:
     return [normalise(match) + separator + rest for match in sorted(glob.glob(path, root_dir=root, recursive=True))]
 
 
-def _existing(root: Path, pattern: str, place: Place) -> list[str]:
+def existing(root: Path, pattern: str, place: Place) -> list[str]:
+    """As `expand`, for a path that the user configured."""
     if matches := expand(root, pattern):
         return matches
     siblings = expand(root, posixpath.join(glob.escape(posixpath.dirname(pattern.partition("::")[0])), "*"))

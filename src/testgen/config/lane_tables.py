@@ -14,7 +14,9 @@ from testgen.model import Fact
 
 MAX_MATRIX = 256
 
-_PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{([\w-]+)\}")
+_RIVALS = (("gpus", "devices"), ("shards", "shard-seconds"))
+"""Keys that say the same thing in two ways."""
 _TEXT_KEYS = ("name", "paths", "ignore", "select", "keyword", "env", "args", "when-changed", "kind", "capability")
 
 
@@ -30,14 +32,13 @@ def flatten_facts(table: Table, prefix: str = "") -> dict[str, Fact]:
 
 
 def override(table: Table, changes: Table) -> dict[str, Any]:
-    """`env` and `facts` change entry by entry, and other keys whole. `gpus` and `devices` replace each other."""
-    hardware = ("gpus", "devices") if "gpus" in changes or "devices" in changes else ()
-    merged = {**{key: value for key, value in table.items() if key not in hardware}, **changes}
+    """`env` and `facts` change entry by entry, and other keys whole."""
+    replaced = {key for rivals in _RIVALS if changes.keys() & rivals for key in rivals}
+    merged = {**{key: value for key, value in table.items() if key not in replaced}, **changes}
     for key in ("env", "facts"):
         if isinstance(table.get(key), Mapping) and isinstance(changes.get(key), Mapping):
-            merged[key] = {**table[key], **changes[key]}
-            if key == "facts":
-                merged[key] = {**flatten_facts(table[key]), **flatten_facts(changes[key])}
+            old, new = (flatten_facts(part[key]) if key == "facts" else part[key] for part in (table, changes))
+            merged[key] = {**old, **new}
     return merged
 
 
@@ -76,22 +77,22 @@ def _expand(name: str, table: Table, place: Place) -> dict[str, Table]:
     lanes = {}
     for values in itertools.product(*matrix.values()):
         chosen = dict(zip(matrix, values, strict=True))
-        lane = _substitute(template, chosen, text=True).replace("/", "-")
+        lane = substitute(template, chosen, text=True).replace("/", "-")
         if lane in lanes:
             raise here.error(f"makes the lane {lane!r} twice")
-        lanes[lane] = _substitute(table, chosen, text=False)
+        lanes[lane] = substitute(table, chosen)
     return lanes
 
 
-def _substitute(value: Any, chosen: Table, text: bool) -> Any:
+def substitute(value: Any, chosen: Table, text: bool = False) -> Any:
     """Outside text, a lone placeholder keeps its value's type, so that `gpus = "{count}"` is a number."""
     if isinstance(value, Mapping):
         return {
-            _substitute(key, chosen, True): _substitute(item, chosen, text or key in _TEXT_KEYS)
+            substitute(key, chosen, True): substitute(item, chosen, text or key in _TEXT_KEYS)
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
-        return [_substitute(item, chosen, text) for item in value]
+        return [substitute(item, chosen, text) for item in value]
     if not isinstance(value, str):
         return value
     if not text and (lone := _PLACEHOLDER.fullmatch(value)):

@@ -67,9 +67,8 @@ class _DeviceKeys:
             raise ValueError(f'capability must be a version such as "7.5", not {self.capability!r}')
 
     def device(self) -> Device:
-        kind = self.kind.strip().lower()
         capability = None if self.capability is None else str(self.capability)
-        return Device(_KIND_ALIASES.get(kind, kind), self.count, capability, self.remote)
+        return Device(device_kind(self.kind), self.count, capability, self.remote)
 
 
 @dataclass(frozen=True)
@@ -112,6 +111,11 @@ class _JobKeys:
 
 
 _RECORDS = (_StepKeys, _JobKeys, LaneSharding, LaneRun)
+
+
+def device_kind(name: str) -> str:
+    kind = name.strip().lower()
+    return _KIND_ALIASES.get(kind, kind)
 
 
 def load_lanes(tables: Table, base: World, overrides: Mapping[str, str], place: Place) -> tuple[Lane, ...]:

@@ -1,0 +1,88 @@
+"""What CI files say, before it is turned into lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+UNKNOWN = "\ue000"
+"""Stands, inside any text, for a part that is known only when CI runs."""
+
+MAX_FILE_BYTES = 1_000_000
+
+
+class Origin(NamedTuple):
+    path: str
+    line: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+class Call(NamedTuple):
+    """A command that runs tests."""
+
+    origin: Origin
+    text: str
+    arguments: tuple[str, ...] = ()
+    """pytest's."""
+    cwd: str = "."
+    """Absolute, or relative to the top of the checkout."""
+    env: tuple[tuple[str, str], ...] = ()
+    doubt: str = ""
+    """Why `arguments` may select more than the command does."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A job, for one combination of its matrix."""
+
+    name: str
+    file: str
+    calls: tuple[Call, ...]
+    matrix: Mapping[str, str] = field(default_factory=dict)
+    machine: str = ""
+    """The labels and names that hint at its hardware and platform."""
+    python: str = ""
+    gating: bool = True
+    when_changed: tuple[str, ...] = ()
+    wired: bool = True
+    """False for a script or tox environment that no CI file was seen to call."""
+
+
+class Checkout:
+    """The files of a repository, and which of them have been read."""
+
+    def __init__(self, top: Path) -> None:
+        self.top = top
+        self.followed: set[str] = set()
+
+    def relative(self, cwd: str, name: str) -> str | None:
+        """The path from the top of a file that is in the checkout."""
+        try:
+            path = (self.top / cwd / name).resolve()
+            return path.relative_to(self.top.resolve()).as_posix() if path.is_file() else None
+        except (OSError, ValueError, RuntimeError):
+            return None
+
+    def read(self, path: str) -> str:
+        """Raises ValueError, with a predicate, for a file that cannot be used."""
+        self.followed.add(path)
+        if (self.top / path).stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"is larger than {MAX_FILE_BYTES // 10**6} MB, the limit")
+        return (self.top / path).read_text(encoding="utf-8-sig", errors="replace")
+
+    def glob(self, *patterns: str) -> list[str]:
+        found = {path for pattern in patterns for path in self.top.glob(pattern) if path.is_file()}
+        return sorted(path.relative_to(self.top).as_posix() for path in found)
+
+
+def unreadable(path: str, error: Exception) -> Call:
+    """Stands for whatever tests a file that could not be read may run."""
+    return Call(Origin(path), "", (".",), doubt=f"the file {error}")
+
+
+def shown(text: str) -> str:
+    return " ".join(text.replace(UNKNOWN, "…").replace("\\\n", " ").split())

@@ -1,0 +1,1 @@
+"""Follows shell scripts to their pytest calls, without running anything."""

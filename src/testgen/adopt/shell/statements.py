@@ -1,0 +1,224 @@
+"""The shell's control flow. Where a condition is unknown, both ways are taken."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from tree_sitter import Node
+
+from testgen.adopt.jobs import UNKNOWN, Origin
+from testgen.adopt.shell import conditions
+from testgen.adopt.shell.state import Array, State, merge
+from testgen.adopt.shell.words import MAX_LENGTH, Words, source
+from testgen.config.expressions import any_of, negate
+
+MAX_STEPS = 50_000
+
+Status = bool | None
+
+
+class Jump(Exception):
+    """`exit`, `return`, `break` or `continue`."""
+
+
+class Exhausted(Exception):
+    """The scripts of one job took more than `MAX_STEPS`."""
+
+
+class Statements(ABC):
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.origin = Origin("")
+        """Where the text that is being followed starts."""
+        self.output: list[str] = []
+        self.locals: dict[str, Array | None] = {}
+        """What the running function's local variables hide."""
+        self.steps = 0
+
+    @abstractmethod
+    def command(self, node: Node, redirects: Sequence[Node] = ()) -> Status: ...
+
+    @abstractmethod
+    def unparsed(self, node: Node) -> None: ...
+
+    @property
+    def words(self) -> Words:
+        return Words(self.state, self._output_of)
+
+    def block(self, nodes: Sequence[Node]) -> Status:
+        status: Status = True
+        for node in nodes:
+            if node.is_named and node.type != "comment":
+                status = self._statement(node)
+        return status
+
+    def _statement(self, node: Node) -> Status:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            raise Exhausted
+        match node.type:
+            case "command":
+                return self.command(node)
+            case "redirected_statement":
+                body, redirects = node.child_by_field_name("body"), node.children_by_field_name("redirect")
+                if body and body.type == "command":
+                    return self.command(body, redirects)
+                return self.block([body] if body else [])
+            case "list":
+                return self._list(list(_chain(node)))
+            case "if_statement":
+                return self._if([node, *(part for part in node.children if part.type.endswith("_clause"))])
+            case "case_statement":
+                items = [part for part in node.children if part.type == "case_item"]
+                return self._case(self.words.text(node.child_by_field_name("value")), items)
+            case "for_statement":
+                self._for(node)
+            case "while_statement" | "c_style_for_statement":
+                self._while(node)
+            case "test_command":
+                return conditions.holds([self.words.text(word) for word in conditions.operands(node)])
+            case "negated_command":
+                return negate(self.block(node.children))
+            case "subshell":
+                with self.subshell(self.state.copy()):
+                    return self.block(node.children)
+            case "pipeline":
+                self.block(node.children)
+                return None
+            case "compound_statement" | "do_group" | "variable_assignments":
+                return self.block(node.children)
+            case "ERROR":
+                self.unparsed(node)
+            case _:
+                self._define(node)
+        return True
+
+    @contextmanager
+    def subshell(self, state: State) -> Iterator[None]:
+        outer, self.state = self.state, state
+        try:
+            yield
+        except Jump:
+            pass
+        finally:
+            self.state = outer
+
+    def _define(self, node: Node) -> None:
+        if node.type == "function_definition":
+            self.state.functions[source(node.named_children[0])] = node.named_children[1], self.origin
+        elif node.type == "variable_assignment":
+            self._assign(node)
+        elif node.type == "unset_command":
+            self.state.variables.update(dict.fromkeys(map(source, node.named_children), ()))
+        elif node.type == "declaration_command":
+            for part in node.named_children:
+                name = re.split(r"\+?=", source(part))[0]
+                if node.children[0].type == "export":
+                    self.state.exported |= {name}
+                elif node.children[0].type == "local":
+                    self.locals.setdefault(name, self.state.variables.get(name))
+                self._define(part)
+
+    def _assign(self, node: Node) -> None:
+        name, value = source(node.children[0]), node.child_by_field_name("value")
+        old = self.state.variables.get(name, ()) if node.children[1].type == "+=" else ()
+        new: Array
+        if "[" in name:
+            name, new = name.partition("[")[0], (UNKNOWN,)
+        elif value and value.type == "array":
+            new = (*old, *self.words.fields(part for part in value.named_children if part.type != "comment"))
+        else:
+            new = ("".join(old[:1]) + self.words.text(value), *old[1:])
+        self.state.variables[name] = new if sum(map(len, new)) < MAX_LENGTH else (UNKNOWN,)
+
+    def _branch(self, condition: Status, then: Callable[[], Status], otherwise: Callable[[], Status]) -> Status:
+        if condition is not None:
+            return then() if condition else otherwise()
+        start, ends, jumps = self.state, [], []
+        for way in (then, otherwise):
+            self.state = start.copy()
+            try:
+                way()
+                ends.append(self.state)
+            except Jump as jump:
+                jumps.append(jump)
+        if not ends:
+            raise min(jumps, key=lambda jump: ("continue", "break", "return", "exit").index(jump.args[0]))
+        self.state = merge(*ends) if ends[1:] else ends[0]
+        return None
+
+    def _list(self, chain: list[Node], status: Status = True, operator: str = "&&") -> Status:
+        """The rest of a list stays inside the branch, so that `make && cd tests && pytest` knows its folder."""
+        if not chain:
+            return status
+        rest = partial(self._list, chain[2:], operator=chain[1].type if chain[1:] else "")
+        if status is None and any(link.type != operator for link in chain[1::2]):
+            self._branch(None, partial(self.block, chain[:1]), lambda: None)
+            return rest(None)
+        wanted = operator == "&&"
+        condition = None if status is None else status == wanted
+        return self._branch(condition, lambda: rest(self.block(chain[:1])), lambda: rest(not wanted))
+
+    def _if(self, clauses: list[Node]) -> Status:
+        if not clauses:
+            return True
+        parts = [part for part in clauses[0].children if not part.type.endswith("_clause")]
+        cut = next((position for position, part in enumerate(parts) if part.type == "then"), 0)
+        return self._branch(self.block(parts[:cut]), partial(self.block, parts[cut:]), partial(self._if, clauses[1:]))
+
+    def _case(self, text: str, items: list[Node]) -> Status:
+        if not items:
+            return True
+        patterns = items[0].children_by_field_name("value")
+        chosen = any_of(conditions.matches(text, self.words.text(pattern)) for pattern in patterns)
+        body = [part for part in items[0].children if part not in patterns]
+        return self._branch(chosen, partial(self.block, body), partial(self._case, text, items[1:]))
+
+    def _for(self, node: Node) -> None:
+        listed = any(part.type == "in" for part in node.children)
+        for value in self.words.fields(node.children_by_field_name("value")) if listed else self.state.get("@") or ():
+            self.state.variables[source(node.named_children[0])] = (value,)
+            if not self._turn(node):
+                break
+
+    def _while(self, node: Node) -> None:
+        """Loop while the condition is known to hold. If it is unknown, one turn shows what the body changes."""
+        condition: Status = None
+        while node.type == "while_statement":
+            condition = self.block(node.children_by_field_name("condition"))
+            condition = negate(condition) if node.children[0].type == "until" else condition
+            before = self.state.copy()
+            if not condition or not self._turn(node) or self.state == before:
+                break
+        if condition is None:
+            self._branch(None, partial(self._turn, node), lambda: None)
+
+    def _turn(self, loop: Node) -> bool:
+        """Follow a loop's body once, and say whether the loop goes on."""
+        try:
+            self.block(loop.children_by_field_name("body"))
+        except Jump as jump:
+            if jump.args[0] not in ("break", "continue"):
+                raise
+            return bool(jump.args[0] == "continue")
+        return True
+
+    def _output_of(self, node: Node) -> str:
+        outer, self.output = self.output, []
+        with self.subshell(self.state.copy()):
+            self.block(node.children)
+        text, self.output = "\n".join(self.output), outer
+        return UNKNOWN if UNKNOWN in text or not text else text
+
+
+def _chain(node: Node) -> Iterator[Node]:
+    """The commands of a list, with the operators between them."""
+    for part in node.children:
+        if part.type == "list":
+            yield from _chain(part)
+        elif part.type != "comment":
+            yield part
