@@ -6,6 +6,7 @@ import argparse
 import os
 import sys
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 from testgen.cli.options import add_analysis_options, settings_from
@@ -15,6 +16,7 @@ from testgen.lint.baseline import Baseline, apply_baseline, read_baseline, write
 from testgen.lint.findings import Report, counted
 from testgen.lint.formats import FORMATS, View, render
 from testgen.lint.request import Request
+from testgen.output import write_atomically
 from testgen.project.files import Files
 
 
@@ -44,6 +46,16 @@ def run(args: argparse.Namespace) -> int:
     report = _report(settings, request)
     for note in report.notes:
         print(f"testgen: {note}", file=sys.stderr)
+    if args.fix or args.diff:
+        drafts = _drafts(settings, request, apply_baseline(report, baseline), "would fix" if args.diff else "fixed")
+        if args.diff:
+            from testgen.lint.fix.diff import unified_diff
+
+            sys.stdout.buffer.writelines(unified_diff(settings, drafts))
+            return int(bool(drafts or apply_baseline(report, baseline).errors))
+        for path, content in drafts.items():
+            write_atomically(settings.rootdir / path, content)
+        report = _report(settings, request) if drafts else report
     if args.write_baseline:
         baseline = _accept(args.write_baseline, report, paths)
     report = apply_baseline(report, baseline)
@@ -56,6 +68,20 @@ def _report(settings: Settings, request: Request) -> Report:
     from testgen.lint.engine import lint
 
     return lint(settings, request, Files(settings.rootdir))
+
+
+def _drafts(settings: Settings, request: Request, report: Report, verb: str) -> Mapping[str, bytes]:
+    from testgen.lint.fix.passes import fix
+
+    fixes = fix(settings, request, report.findings)
+    for test, done in fixes.fixed.items():
+        print(f"{verb} {test}: {done}", file=sys.stderr)
+    for test, reason in fixes.refused.items():
+        print(f"cannot fix {test}: {reason}", file=sys.stderr)
+    print(
+        f"testgen: {verb} {counted(len(fixes.fixed), 'test')} in {counted(len(fixes.drafts), 'file')}", file=sys.stderr
+    )
+    return fixes.drafts
 
 
 def _baseline(settings: Settings, args: argparse.Namespace) -> Baseline:

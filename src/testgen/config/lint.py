@@ -15,6 +15,20 @@ class FixSettings:
     mark: str = ""
     imports: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        for key, text in (("guard", self.guard), ("mark", self.mark)):
+            if text:
+                _check(key, text, f"@{text.strip().removeprefix('@')}\ndef test(): pass", "a decorator")
+        for statement in self.imports:
+            _check("imports", statement, statement if "import " in statement else "?", "an import statement")
+
+
+def _check(key: str, text: str, source: str, what: str) -> None:
+    try:
+        compile(source, key, "exec")
+    except (SyntaxError, ValueError):
+        raise ValueError(f"{key}: {text!r} is not {what}") from None
+
 
 @dataclass(frozen=True)
 class LintSettings:

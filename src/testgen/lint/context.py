@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from testgen.analysis.verdicts import Selection
-from testgen.config.lanes import MANY_GPUS, Lane
+from testgen.config.lanes import Lane
 from testgen.config.settings import Settings
 from testgen.lint.findings import Finding
 from testgen.lint.outline import Outlines
@@ -15,16 +15,8 @@ from testgen.lint.placement import Placement, place
 from testgen.lint.remedy import Conventions
 from testgen.lint.rule import Rule
 from testgen.lint.suppressions import Suppressions
-from testgen.model import Case, Device, Need, Outcome, Sighting, Suite, Test, World
+from testgen.model import Case, Need, Outcome, Sighting, Suite, Test
 from testgen.project.files import Files
-
-
-def with_one_gpu(base: World) -> World:
-    return base._replace(devices=(Device(),))
-
-
-def with_many_gpus(base: World) -> World:
-    return base._replace(devices=MANY_GPUS)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from testgen.config.filters import contains, normalise
 from testgen.config.lanes import assumed_lanes
 from testgen.config.settings import Settings
 from testgen.errors import UserError, did_you_mean
-from testgen.lint.context import Context, with_many_gpus, with_one_gpu
+from testgen.lint.context import Context
 from testgen.lint.findings import Finding, Report, Severity, Undecided
+from testgen.lint.placement import with_many_gpus, with_one_gpu
 from testgen.lint.request import Request
 from testgen.lint.rule import Rule, load_rule, rule_names
 from testgen.lint.rules.unused_suppression import unused_suppression

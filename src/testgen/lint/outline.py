@@ -13,6 +13,7 @@ from testgen.project.files import Files
 from testgen.syntax.lines import scan
 
 _DEFINITION = re.compile(r"\s*(@|(async\s+)?def\s|class\s)")
+_LAST_COMMENT = re.compile(r"""#[^'"\n]*\Z""")
 
 
 def decode_source(source: bytes) -> str:
@@ -94,7 +95,8 @@ class Outline:
         if statement.start != line or not self._is_decorator(statement):
             return ""
         margin = self.line(line)[: self.indent(line)]
-        return "\n".join(self.line(number).removeprefix(margin) for number in statement)[1:].strip()
+        text = "\n".join(self.line(number).removeprefix(margin) for number in statement)
+        return _LAST_COMMENT.sub("", text[1:]).strip()
 
     def _is_decorator(self, statement: range) -> bool:
         return bool(statement) and self.line(statement.start).lstrip().startswith("@")

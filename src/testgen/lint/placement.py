@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from testgen.analysis.verdicts import Selection, Status
-from testgen.config.lanes import Step
+from testgen.config.lanes import MANY_GPUS, Step
 from testgen.model import ANY_GPU, Behaviour, Case, Device, Need, Outcome, Test, World
 
 
@@ -77,6 +77,14 @@ def _could_run(case: Case, world: World, configured: bool) -> bool:
     # An assumed lane has none of the real job's variables, so a skip in it proves nothing.
     hopeless = (Outcome.FAILS, Outcome.SKIPS, Outcome.RETURNS) if configured else (Outcome.FAILS,)
     return behaviour.outcome not in hopeless
+
+
+def with_one_gpu(base: World) -> World:
+    return base._replace(devices=(Device(),))
+
+
+def with_many_gpus(base: World) -> World:
+    return base._replace(devices=MANY_GPUS)
 
 
 def lacks(world: World, devices: Iterable[Device]) -> bool:

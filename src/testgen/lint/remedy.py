@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
 from testgen.config.expressions import terms
-from testgen.lint.placement import Placement
+from testgen.lint.placement import Placement, fails, with_many_gpus, with_one_gpu
 from testgen.model import ANY_GPU, Case, Device, Mark, Need, Outcome, Test
 
 if TYPE_CHECKING:
@@ -31,9 +31,11 @@ class Spelling(NamedTuple):
     """The selecting marks that it adds."""
     guards: tuple[Device, ...] | None
     """The devices that most of the tests that it guards need, or None if it is no guard."""
-    uses: int
-    examples: tuple[tuple[str, int], ...]
+    uses: int = 0
+    examples: tuple[tuple[str, int], ...] = ()
     """Its first line in each file that has it."""
+    imports: str = ""
+    """For one that was not learned from examples: the statements that bind its names."""
 
 
 class Conventions:
@@ -44,58 +46,44 @@ class Conventions:
         self.selecting = sorted({term.name for selection in context.selections for term in terms(selection.marks)})
         self._popularity: Counter[tuple[str, int]] = Counter()
         """Of each selecting mark, among the tests that need this many devices."""
-        self.spellings = self._learn()
+        self._learned = self._learn()
 
     def remedy(self, test: Test, placement: Placement) -> Remedy | None:
         """What the case lacks, or None if no mark can bring it into a lane that has its devices."""
         case = placement.case
         base = case.behaviours.get(self.context.suite.base)
-        guard = bool(placement.failing) or (base is not None and base.outcome is Outcome.FAILS)
-        devices = _plain(case.devices)
-        ranked = sorted(self.selecting, key=lambda name: -self._popularity[name, _most(devices)])
+        guard = fails(base) and any(rule.name == "unguarded-gpu-test" for rule in self.context.active_rules)
+        devices = devices_of(case)
+        ranked = sorted(self.selecting, key=lambda name: -self._popularity[name, most(devices)])
         options = [names for size in (0, 1, 2) for names in combinations(ranked, size)]
         scores = {names: self._score(test, placement, names) for names in options}
         best = max(options, key=scores.__getitem__)
         if not placement.capable:
-            return Remedy((), guard, devices)
-        return Remedy(best, guard, devices) if scores[best][0] else None
+            return Remedy((), guard or bool(placement.failing), devices)
+        selected, spared = scores[best]
+        return Remedy(best, guard or not spared, devices) if selected else None
 
-    def spell(self, remedy: Remedy, among: Sequence[Spelling] | None = None) -> tuple[list[Spelling], Remedy]:
-        """The repository's commonest decorators for a remedy, and the part of it for which it has none."""
-        chosen: list[Spelling] = []
-        spellings = self.spellings if among is None else among
-        marks = set(remedy.marks)
-        guard = next((s for s in spellings if remedy.guard and self._suits(s, remedy)), None)
-        if guard:
-            marks -= guard.marks
-        for spelling in spellings:
-            if spelling.guards is None and spelling.marks and spelling.marks <= marks:
-                chosen.append(spelling)
-                marks -= spelling.marks
-        rest = Remedy(tuple(sorted(marks)), remedy.guard and not guard, remedy.devices)
-        return [*chosen, guard] if guard else chosen, rest
+    def spellings_for(self, remedy: Remedy) -> list[Spelling]:
+        """Those that are configured, then those that were learned, commonest first."""
+        options = self.context.settings.options.lint.fix
+        imports = "\n".join(options.imports)
+        mark, guard = (fill(text.strip().removeprefix("@"), remedy) for text in (options.mark, options.guard))
+        configured = [
+            Spelling(guard, frozenset(remedy.marks if guard == mark else ()), remedy.devices, imports=imports),
+            Spelling(mark, frozenset(remedy.marks), None, imports=imports),
+        ]
+        return [spelling for spelling in configured if spelling.text] + self._learned
 
     def advice(self, test: Test, placement: Placement) -> str:
         remedy = self.remedy(test, placement)
         if remedy is None:
             return "no mark would bring it into a lane with that GPU; move the test, or widen the lane"
-        chosen, rest = self.spell(remedy)
+        chosen, rest = spell(remedy, self.spellings_for(remedy))
         words = [f"@pytest.mark.{name}" for name in rest.marks] + [f"@{' '.join(s.text.split())}" for s in chosen]
         words += ["a guard that skips it without the device"] * rest.guard
         uses = min((spelling.uses for spelling in chosen), default=0)
         precedent = f", as {uses} other tests here do" if uses > 1 and len(chosen) == len(words) else ""
         return f"add {' and '.join(words)}{precedent} (testgen lint --fix)" if words else ""
-
-    def _suits(self, spelling: Spelling, remedy: Remedy) -> bool:
-        """It guards for the right devices, and moves the test to no lane that was not asked for."""
-        kinds = {device.kind for device in spelling.guards or ()}
-        wanted = {device.kind for device in remedy.devices}
-        return (
-            spelling.guards is not None
-            and _most(spelling.guards) == _most(remedy.devices)
-            and (kinds == wanted or wanted == {ANY_GPU} or (kinds, wanted) == ({ANY_GPU}, {"cuda"}))
-            and (spelling.marks <= set(remedy.marks) or not remedy.marks)
-        )
 
     def _score(self, test: Test, placement: Placement, names: tuple[str, ...]) -> tuple[bool, bool]:
         """With these marks added: whether a step with its devices selects it, and whether no failing step does."""
@@ -140,11 +128,42 @@ class Conventions:
                 continue
             for mark in base.marks:
                 if mark.name in self.selecting:
-                    self._popularity[mark.name, _most(case.devices)] += 1
+                    self._popularity[mark.name, most(case.devices)] += 1
                     yield (mark.path, mark.line), mark.name
-            runs = any(placement.behaviour(step).outcome is Outcome.RUNS for step in placement.capable)
-            if base.outcome is Outcome.SKIPS and base.evidence and case.need is Need.REQUIRED and runs:
-                yield (base.evidence[0].path, base.evidence[0].line), _plain(case.devices)
+            if base.outcome is Outcome.SKIPS and base.evidence and self._asks_for_no_more(case):
+                yield (base.evidence[0].path, base.evidence[0].line), devices_of(case)
+
+    def _asks_for_no_more(self, case: Case) -> bool:
+        """Whether the case runs on any machine that has its devices, so that its guard can be copied."""
+        base = self.context.suite.base
+        seen = case.behaviours.get(with_one_gpu(base) if most(case.devices) == 1 else with_many_gpus(base))
+        return case.need is Need.REQUIRED and seen is not None and seen.outcome is Outcome.RUNS
+
+
+def spell(remedy: Remedy, spellings: Iterable[Spelling]) -> tuple[list[Spelling], Remedy]:
+    """The first of these decorators that supply a remedy, and the part of it that none does."""
+    spellings = list(spellings)
+    guards = [spelling for spelling in spellings if remedy.guard and _guards_for(spelling, remedy)][:1]
+    marks = set(remedy.marks).difference(*(guard.marks for guard in guards))
+    chosen = []
+    for spelling in spellings:
+        if spelling.guards is None and spelling.marks and spelling.marks <= marks:
+            chosen.append(spelling)
+            marks -= spelling.marks
+    return chosen + guards, Remedy(tuple(sorted(marks)), remedy.guard and not guards, remedy.devices)
+
+
+def fill(template: str, remedy: Remedy) -> str:
+    return template.replace("{count}", str(most(remedy.devices))).replace("{kind}", remedy.devices[0].kind)
+
+
+def _guards_for(spelling: Spelling, remedy: Remedy) -> bool:
+    """It guards for the right devices, and moves the test to no lane that was not asked for."""
+    if spelling.guards is None or most(spelling.guards) != most(remedy.devices):
+        return False
+    kinds, wanted = ({device.kind for device in devices} for devices in (spelling.guards, remedy.devices))
+    same_kind = kinds == wanted or kinds | wanted == {ANY_GPU, "cuda"}
+    return same_kind and (spelling.marks <= set(remedy.marks) or not remedy.marks)
 
 
 def _with_marks(case: Case, names: Sequence[str]) -> Case:
@@ -153,9 +172,9 @@ def _with_marks(case: Case, names: Sequence[str]) -> Case:
     return case._replace(behaviours=behaviours)
 
 
-def _plain(devices: Sequence[Device]) -> tuple[Device, ...]:
-    return tuple(sorted({Device(device.kind, device.count) for device in devices})) or (Device(),)
+def devices_of(case: Case) -> tuple[Device, ...]:
+    return tuple(sorted({Device(device.kind, device.count) for device in case.devices})) or (Device(),)
 
 
-def _most(devices: Sequence[Device]) -> int:
+def most(devices: Sequence[Device]) -> int:
     return max((device.count for device in devices), default=1)

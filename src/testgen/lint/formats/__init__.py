@@ -27,11 +27,9 @@ def render(name: str, report: Report, view: View) -> str:
 def summary(report: Report) -> str:
     warnings = len(report.findings) - report.errors
     found = [counted(count, noun) for count, noun in ((report.errors, "error"), (warnings, "warning")) if count]
-    text = (
-        f"{' and '.join(found) or 'No findings'} in {counted(report.tests, 'test')} ({counted(report.files, 'file')})"
-    )
+    scope = f"{counted(report.tests, 'test')} ({counted(report.files, 'file')})"
     hidden = f"; {report.baselined:,} in the baseline" if report.baselined else ""
-    return f"{text}; {len(report.undecided):,} undecided{hidden}"
+    return f"{' and '.join(found) or 'No findings'} in {scope}; {len(report.undecided):,} undecided{hidden}"
 
 
 def from_checkout(path: str, settings: Settings) -> str:

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from testgen.lint.context import Context, with_many_gpus
+from testgen.lint.context import Context
 from testgen.lint.findings import Finding, Severity, about
-from testgen.lint.placement import name_lanes
+from testgen.lint.placement import name_lanes, with_many_gpus
 from testgen.lint.rule import rule
 from testgen.model import Case, Need, Outcome, Test
 

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from testgen.lint.context import Context, with_many_gpus, with_one_gpu
+from testgen.lint.context import Context
 from testgen.lint.findings import Finding, Severity, about
-from testgen.lint.placement import Placement, describe, surely_fails
+from testgen.lint.placement import Placement, describe, surely_fails, with_many_gpus, with_one_gpu
 from testgen.lint.rule import rule
 from testgen.model import Behaviour, Outcome, World
 

@@ -1,0 +1,145 @@
+"""Makes one file's edits with libcst, in a worker, and leaves every other byte alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import libcst as cst
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from testgen.lint.fix.edits import Edit, Edited, Marking, Refusal, Site, Unrolling
+from testgen.lint.fix.loops import unroll
+from testgen.lint.fix.names import Names, Usable
+from testgen.lint.fix.parameters import mark_values
+from testgen.lint.remedy import Spelling, spell
+from testgen.project.sources import Project
+
+Definition = cst.FunctionDef | cst.ClassDef
+Node = TypeVar("Node", bound=cst.CSTNode)
+_PYTEST = Spelling("pytest.mark", frozenset(), None, imports="import pytest")
+
+
+def start_editor(project: Project) -> Callable[[tuple[str, Sequence[Edit]]], Edited]:
+    return lambda task: _edit(project, *task)
+
+
+def _edit(project: Project, path: str, edits: Sequence[Edit]) -> Edited:
+    source = project.files.read(path) or b""
+    try:
+        if project.syntax(path).problem:
+            raise Refusal("its file does not parse")
+        module = cst.parse_module(source)
+        if module.bytes != source:
+            raise Refusal("its file does not round-trip: writing it would change bytes elsewhere")
+        editor = _Editor(module, Names(project, path))
+        for edit in edits:
+            editor.attempt(edit)
+        return Edited(editor.result().bytes, editor.done, editor.refused)
+    except UnicodeEncodeError:
+        reason = "its file's encoding cannot hold the mark"
+    except Refusal as refusal:
+        reason = str(refusal)
+    return Edited(source, {}, {edit.site: reason for edit in edits})
+
+
+class _Editor(cst.CSTTransformer):
+    def __init__(self, module: cst.Module, names: Names) -> None:
+        self.module = module
+        self.names = names
+        self.done: dict[Site, str] = {}
+        self.refused: dict[Site, str] = {}
+        self._positions = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
+        self._nodes = {
+            place.start.line: node
+            for node, place in self._positions.items()
+            if isinstance(node, Definition | cst.Decorator | cst.For)
+        }
+        self._changes: dict[cst.CSTNode, Callable[..., cst.CSTNode]] = {}
+        self._values: dict[cst.CSTNode, dict[int, str]] = {}
+        self._imports: dict[str, None] = {}
+
+    def attempt(self, edit: Edit) -> None:
+        try:
+            usables, self.done[edit.site] = self._mark(edit) if isinstance(edit, Marking) else self._unroll(edit)
+        except Refusal as refusal:
+            self.refused[edit.site] = str(refusal)
+        else:
+            self._imports.update(dict.fromkeys(statement for usable in usables for statement in usable.imports))
+
+    def result(self) -> cst.Module:
+        module = self.module.visit(self)
+        if not self._imports:
+            return module
+        config = module.config_for_parsing
+        added = [cst.parse_statement(text + module.default_newline, config) for text in self._imports]
+        index = self._import_index(min(site.line for site in self.done))
+        body = list(module.body)
+        if not index:
+            body[0] = body[0].with_changes(leading_lines=[cst.EmptyLine(), cst.EmptyLine(), *body[0].leading_lines])
+        return module.with_changes(body=[*body[:index], *added, *body[index:]])
+
+    def on_leave(self, original_node: Node, updated_node: Node) -> Node:
+        change = self._changes.get(original_node)
+        return change(updated_node) if change else updated_node  # type: ignore[return-value]
+
+    def _mark(self, edit: Marking) -> tuple[list[Usable], str]:
+        node, line, whole = self._nodes.get(edit.site.line), edit.site.line, edit.site.index < 0
+        usables = self._spell(edit, marks_only=not whole)
+        texts = [usable.text for usable in usables]
+        shown = " and ".join(f"@{' '.join(text.split())}" if whole else " ".join(text.split()) for text in texts)
+        if whole and isinstance(node, Definition):
+            self._changes[node] = partial(self._decorated, texts=texts, innermost=edit.innermost)
+            return usables, f"added {shown}"
+        if whole or not isinstance(node, cst.Decorator):
+            raise Refusal("it has no definition of its own to mark")
+        pytest = self._pytest(line)
+        marks = texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
+        values = {**self._values.get(node, {}), edit.site.index: marks}
+        marked = mark_values(self.module, node, values, pytest.text.removesuffix(".mark"))
+        self._values[node], self._changes[node] = values, lambda _: marked
+        return [*usables, pytest], f"marked its GPU parameter with {shown}"
+
+    def _unroll(self, edit: Unrolling) -> tuple[list[Usable], str]:
+        pytest = self._pytest(edit.site.line)
+        function, rewritten = unroll(self.module, self._nodes.get(edit.site.line), edit.fixtures, pytest.text)
+        self._changes[function] = lambda _: rewritten
+        return [pytest], "parametrized its loop over targets"
+
+    def _spell(self, edit: Marking, marks_only: bool) -> list[Usable]:
+        spellings = list(edit.spellings)
+        while True:
+            chosen, rest = spell(edit.remedy, spellings)
+            if rest.marks or rest.guard:
+                raise Refusal("no way to write its mark is known; set `guard` or `mark` under lint.fix")
+            carried = {spelling: self.names.carry(spelling, edit.site.line) for spelling in chosen}
+            usables = {s: found for s, found in carried.items() if found and (found.is_mark or not marks_only)}
+            if len(usables) == len(chosen):
+                return list(usables.values())
+            spellings = [spelling for spelling in spellings if spelling in usables or spelling not in chosen]
+
+    def _pytest(self, line: int) -> Usable:
+        if found := self.names.carry(_PYTEST, line):
+            return found
+        raise Refusal("the name `pytest` is not pytest there")
+
+    def _decorated(self, node: Definition, texts: Sequence[str], innermost: bool) -> Definition:
+        config = self.module.config_for_parsing
+        sources = [text.replace("\n", self.module.default_newline) for text in texts]
+        added = [cst.Decorator(cst.parse_expression(source, config)) for source in sources]
+        names = {self.module.code_for_node(decorator.decorator) for decorator in node.decorators}
+        below = innermost or names & {"staticmethod", "classmethod"}
+        return node.with_changes(decorators=[*node.decorators, *added] if below else [*added, *node.decorators])
+
+    def _import_index(self, line: int) -> int:
+        """After the last import above the first definition and above `line`, or else after the docstring."""
+        index = int(self.module.get_docstring() is not None)
+        for number, statement in enumerate(self.module.body, 1):
+            if isinstance(statement, Definition) or self._positions[statement].end.line >= line:
+                break
+            if isinstance(statement, cst.SimpleStatementLine) and isinstance(
+                statement.body[0], cst.Import | cst.ImportFrom
+            ):
+                index = number
+        return index

@@ -1,0 +1,46 @@
+"""The edits that are asked of a worker, and its answers."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from testgen.lint.remedy import Remedy, Spelling
+
+
+class Site(NamedTuple):
+    """A place for a mark: a definition or, with `index`, one value in the list of the decorator on that line."""
+
+    path: str
+    line: int
+    index: int = -1  # type: ignore[assignment]
+
+
+class Marking(NamedTuple):
+    site: Site
+    remedy: Remedy
+    spellings: tuple[Spelling, ...]
+    """Best first. The worker takes those whose names can be had in the file."""
+    innermost: bool = False
+    """The decorators above it make other objects of the function, so the mark must come below them."""
+
+
+class Unrolling(NamedTuple):
+    """A loop over targets, to be made into a parametrization."""
+
+    site: Site
+    fixtures: tuple[str, ...]
+
+
+Edit = Marking | Unrolling
+
+
+class Edited(NamedTuple):
+    content: bytes
+    done: dict[Site, str]
+    """What was done at each site."""
+    refused: dict[Site, str]
+    """Why nothing was done at each of the others."""
+
+
+class Refusal(Exception):
+    """An edit cannot be made safely. The message says why."""

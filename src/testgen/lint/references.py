@@ -1,0 +1,101 @@
+"""The lists that name tests, and the ids that their entries match."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import Literal, NamedTuple
+
+from testgen.config.filters import contains
+from testgen.config.sharding import LaneSharding
+from testgen.lint.context import Context
+from testgen.lint.outline import Outlines
+from testgen.model import Suite, Test
+from testgen.runtime.exclusions import exclusion_entries, exclusion_spellings
+
+_LOOKS_LIKE_A_TEST = re.compile(r"::|^\w*[Tt]est\w*(\[.*)?$|test[\w/]*\.py$")
+
+
+class Entry(NamedTuple):
+    line: int
+    text: str
+
+
+class TestList(NamedTuple):
+    path: str
+    name: str
+    """What to call it in a message."""
+    match: Literal["part", "start", "whole"]
+    """How much of a node id an entry is."""
+    entries: tuple[Entry, ...]
+
+
+def lists_of(context: Context) -> Iterator[TestList]:
+    settings = context.settings
+    configured = [path for paths in settings.options.conftest.exclusion_files.values() for path in paths]
+    for path in dict.fromkeys([*configured, *(path for file in context.suite.files for path in file.lists)]):
+        entries = tuple(Entry(*entry) for entry in exclusion_entries(context.outlines[path].text))
+        # A hook may read any file, so one that is not configured must plainly be a list of tests.
+        named = sum(bool(_LOOKS_LIKE_A_TEST.search(e.text)) and not re.match(r"[^[]*[\"'=,]", e.text) for e in entries)
+        if path in configured or 2 * named > len(entries):
+            yield TestList(path, "exclusion", "part", entries)
+    path = settings.relative(settings.place.file)
+    for sharding in (settings.options.sharding, *(lane.sharding for lane in settings.lanes)):
+        yield from _sharding_lists(path, sharding, context.outlines)
+
+
+def _sharding_lists(path: str, sharding: LaneSharding, outlines: Outlines) -> Iterator[TestList]:
+    def located(key: str, texts: Iterable[str]) -> tuple[Entry, ...]:
+        source = outlines[path].text if texts else ""
+        position, entries = max(source.find(key), 0), []
+        for text in texts:
+            found = re.compile(rf"""["']{re.escape(text)}["']""").search(source, position)
+            position = found.end() if found else position
+            entries.append(Entry(source.count("\n", 0, position) + 1, text))
+        return tuple(entries)
+
+    kept = [prefix for group in sharding.keep_together for prefix in ([group] if isinstance(group, str) else group)]
+    yield TestList(path, "pin", "start", located("pins", sharding.pins))
+    yield TestList(path, "keep-together entry", "start", located("keep-together", kept))
+    yield TestList(path, "slow-list entry", "whole", located("slow", sharding.slow))
+
+
+class Ids:
+    """A suite's node ids, as one text to search."""
+
+    def __init__(self, suite: Suite, outlines: Outlines) -> None:
+        rows = [(case.id or test.id, test) for test in suite.tests for case in test.cases]
+        self._rows = rows + [(test.id, test) for test in suite.tests if not test.cases]
+        self._text = "".join(f"\n{node}" for node, _ in self._rows)
+        self._starts = [0, *accumulate(len(node) + 1 for node, _ in self._rows)]
+        self._open_tests = [t for t in suite.tests if not t.complete or any(case.id is None for case in t.cases)]
+        self._open_files = [file.path for file in suite.files if not file.complete]
+        self._outlines = outlines
+
+    def matches(self, text: str, match: str) -> dict[str, Test]:
+        """The tests that an entry matches, by id."""
+        found = {}
+        for spelling in exclusion_spellings(text):
+            position = self._text.find(needle := spelling if match == "part" else f"\n{spelling}")
+            while position >= 0:
+                row = bisect_right(self._starts, position) - 1
+                node, test = self._rows[row]
+                if match != "whole" or contains(spelling, node):
+                    found[test.id] = test
+                position = self._text.find(needle, self._starts[row + 1])
+        return found
+
+    def may_match(self, text: str) -> bool:
+        """Whether an entry could match a case or a test that could not be listed."""
+        name, bracket, _ = text.partition("[")
+        named = "::" in text or _LOOKS_LIKE_A_TEST.search(text)
+        if any(not named or (bracket and test.id.endswith(name)) for test in self._open_tests):
+            return True
+        first = name.lstrip(":").partition("::")[0]
+        if ".py" in first or "/" in first:
+            return any(first in path for path in self._open_files)
+        # Generated names start with the name of their function, and only that is in the source.
+        stem = re.match(r"test_?[a-zA-Z]*|.*", first)
+        return any(stem and stem[0] in self._outlines[path].text for path in self._open_files)

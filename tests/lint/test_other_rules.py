@@ -1,0 +1,60 @@
+"""Cases beyond those on the rules' pages."""
+
+import pytest
+
+SILENT = {
+    "import-behind-a-module-skip": """
+        if not torch.cuda.is_available():
+            pytest.skip("needs CUDA", allow_module_level=True)
+        ONES = torch.ones(1, device="cuda")
+        def test_a(): pass
+    """,
+    "import-names-a-device": 'DEVICE = torch.device("cuda")\ndef test_a(): pass',
+    "loop-over-other-strings": 'def test_a():\n    for dtype in ["int8", "float32"]:\n        assert dtype',
+    "mark-on-a-mixin": """
+        class Checks:
+            @pytest.mark.skip
+            def test_a(self): pass
+        class TestA(Checks): pass
+    """,
+    "ids-from-a-dict": '@pytest.mark.parametrize("x", {"a": 1, "b": 2})\ndef test_a(x): pass',
+    "random-values-with-fixed-ids": """
+        import random
+        @pytest.mark.parametrize("x", [random.random()], ids=["any"])
+        def test_a(x): pass
+    """,
+    "one-name-in-two-branches": """
+        import sys
+        if sys.platform == "win32":
+            def test_a(): pass
+        else:
+            def test_a(): pass
+    """,
+    "override": "class TestA:\n    def test_a(self): pass\nclass TestB(TestA):\n    def test_a(self): pass",
+    "rebound-to-a-wrapper": "def test_a(): pass\ntest_a = pytest.mark.filterwarnings('error')(test_a)",
+    "breakpoint-that-nothing-reaches": "def debug():\n    breakpoint()\ndef test_a(): pass",
+    "underscore-helper-that-is-called": "def _test_a(x): pass\ndef test_a():\n    _test_a(1)",
+}
+
+
+@pytest.mark.parametrize("source", SILENT.values(), ids=SILENT)
+def test_silent(project, source):
+    assert project.module(source).found("--select", "default,disabled-test") == []
+
+
+def test_a_file_that_does_not_parse_is_placed_and_the_rest_is_analysed(project):
+    project.write({"test_broken.py": "x = 1\ny = (1 2 3) +\n"}).module("def test_a():\n    torch.ones(1).cuda()")
+    unmarked, broken = project.report()["findings"]
+    assert unmarked["test"] == "test_a.py::test_a"
+    assert (broken["rule"], broken["path"], broken["line"], broken["test"]) == (
+        "file-not-analysed",
+        "test_broken.py",
+        2,
+        None,
+    )
+
+
+def test_a_conftests_use_at_import_is_reported_once(project):
+    project.write({"conftest.py": "import torch\n\nONES = torch.ones(1).cuda()\n"})
+    project.write(dict.fromkeys(("test_a.py", "test_b.py"), "def test_a(): pass\n"))
+    assert project.found() == ["gpu-use-at-import conftest.py"]

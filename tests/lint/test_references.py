@@ -1,0 +1,88 @@
+import pytest
+
+TESTS = """
+    import pytest
+    import somewhere
+
+    class TestOps:
+        def test_eig(self): pass
+        def test_eigh(self): pass
+        def test_sum_rows(self): pass
+        def test_sum_columns(self): pass
+
+    @pytest.mark.parametrize("size", [1, 2])
+    def test_sized(size): pass
+
+    @pytest.mark.parametrize("name", somewhere.names())
+    def test_named(name): pass
+"""
+CONFIGURED = """
+    [conftest]
+    backend = { variable = "BACKEND" }
+    backends.slow.exclusions = ["excluded.txt"]
+"""
+HOOK = """
+    import pytest
+
+    def pytest_collection_modifyitems(items):
+        with open("excluded.txt") as stream:
+            excluded = [line.strip() for line in stream if line.strip()]
+        for item in items:
+            if any(entry in item.nodeid for entry in excluded):
+                item.add_marker(pytest.mark.skip)
+"""
+
+
+def complaints(project, *args):
+    project.write({"tests/test_a.py": TESTS})
+    findings = project.report("--select", "stale-test-reference", *args)["findings"]
+    return [(finding["path"], finding["line"], finding["message"]) for finding in findings]
+
+
+@pytest.mark.parametrize("source", [{"testgen.toml": CONFIGURED}, {"conftest.py": HOOK}], ids=["settings", "hook"])
+def test_exclusions(project, source):
+    project.write(
+        {**source, "excluded.txt": b"\xef\xbb\xbfTestOps::test_eig\r\n\r\ntest_gone\r\ntest_sized\r\ntest_sized\r\n"}
+    )
+    assert complaints(project) == [
+        ("excluded.txt", 1, "the exclusion 'TestOps::test_eig' matches TestOps::test_eigh by accident"),
+        ("excluded.txt", 3, "the exclusion 'test_gone' matches no test"),
+        ("excluded.txt", 5, "the exclusion 'test_sized' is listed twice"),
+    ]
+
+
+def test_entries_that_mean_what_they_match(project):
+    entries = "TestOps::test_sum\ntest_sum_\ntest_eig\ntest_eigh\ntest_sized[2]\ntest_named[any]\ntests\\test_a.py\n"
+    assert complaints(project.write({"testgen.toml": CONFIGURED, "excluded.txt": entries})) == []
+
+
+def test_a_file_that_a_hook_reads_need_not_be_a_list_of_tests(project):
+    assert complaints(project.write({"conftest.py": HOOK, "excluded.txt": "numpy\npytest\n"})) == []
+
+
+def test_pins_groups_and_slow_lists(project):
+    settings = """
+        [sharding]
+        pins = { "tests/test_a.py::TestOps::test_eig" = 0, "tests/test_" = 1 }
+        keep-together = ["tests/test_b.py"]
+        slow = [
+          "tests/test_a.py::test_sized",
+          "tests/test_a.py::test_sized[3]",
+          "tests/test_a.py::test_size",
+          "tests/test_a.py::test_sized",
+        ]
+    """
+    assert [found[1:] for found in complaints(project.write({"testgen.toml": settings}))] == [
+        (2, "the pin 'tests/test_a.py::TestOps::test_eig' matches TestOps::test_eigh by accident"),
+        (3, "the keep-together entry 'tests/test_b.py' matches no test"),
+        (6, "the slow-list entry 'tests/test_a.py::test_sized[3]' matches no test"),
+        (7, "the slow-list entry 'tests/test_a.py::test_size' matches no test"),
+        (8, "the slow-list entry 'tests/test_a.py::test_sized' is listed twice"),
+    ]
+
+
+def test_an_entry_for_a_test_outside_the_linted_paths_is_not_stale(project):
+    project.write({"testgen.toml": CONFIGURED, "other/test_b.py": "def test_elsewhere(): pass\n"})
+    project.write({"excluded.txt": "test_elsewhere\ntest_gone\n"})
+    assert complaints(project, "tests") == [("excluded.txt", 2, "the exclusion 'test_gone' matches no test")]
+    assert complaints(project, "tests/test_a.py") == []
