@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -23,32 +23,51 @@ class Absence(NamedTuple):
     """One for each selection."""
     lacking: tuple[Device, ...]
     """The devices that it needs and no lane has."""
-    deliberate: bool = False
+    deliberate: bool
+
+
+class Excuses:
+    """The `never-runs` table."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._options, place = settings.options.never_runs, settings.place / "never-runs" / "paths"
+        self._paths = [found for p in self._options.paths for found in existing(settings.rootdir, normalise(p), place)]
+        self._kinds = set(map(device_kind, self._options.devices))
+        self._worlds = {step.world for lane in settings.lanes for step in lane.steps}
+
+    def cover(self, test: Test, case: Case, reasons: Iterable[str] = ()) -> bool:
+        """Whether it is deliberate that a case runs nowhere. `reasons` are those that its skips give."""
+        options = self._options
+        marked = case.behaviours.values() if options.select.strip() else ()
+        return (
+            any(contains(path, case.id or test.id) for path in self._paths)
+            or any(self._kinds & {device.kind, ANY_GPU} for device in _lacking(case, self._worlds))
+            or any(part.lower() in reason.lower() for reason in reasons for part in options.reasons)
+            or any(evaluate(parse(options.select), partial(has_mark, behaviour)) for behaviour in marked)
+        )
 
 
 def absences(settings: Settings, suite: Suite, selections: Sequence[Selection]) -> Iterator[Absence]:
     """Those that are certain. A case that is skipped on every machine is not one."""
-    options, place = settings.options.never_runs, settings.place / "never-runs" / "paths"
-    paths = [found for path in options.paths for found in existing(settings.rootdir, normalise(path), place)]
-    worlds = [selection.step.world for selection in selections]
+    excuses, worlds = Excuses(settings), {selection.step.world for selection in selections}
     for file in suite.files:
         for test, case in _real_cases(file, {suite.base, *worlds}):
             verdicts = _refusals(test, case, selections, known=file.complete and test.complete)
             if verdicts and not all(b.unconditional and b.outcome is Outcome.SKIPS for b in case.behaviours.values()):
-                needed = case.devices if case.need is Need.REQUIRED else ()
-                lacking = tuple(d for d in needed if all(world.count_of(d.kind) < d.count for world in worlds))
-                absence = Absence(test, case, verdicts, lacking)
-                listed = any(contains(path, case.id or test.id) for path in paths)
-                yield absence._replace(deliberate=listed or _is_excused(settings, absence))
+                reasons = (verdict.reason for verdict in verdicts if verdict.status in (Status.SKIPS, Status.RETURNS))
+                yield Absence(test, case, verdicts, _lacking(case, worlds), excuses.cover(test, case, reasons))
+
+
+def _lacking(case: Case, worlds: set[World]) -> tuple[Device, ...]:
+    needed = case.devices if case.need is Need.REQUIRED else ()
+    return tuple(device for device in needed if all(world.count_of(device.kind) < device.count for world in worlds))
 
 
 def _real_cases(file: TestFile, worlds: set[World]) -> Iterator[tuple[Test, Case]]:
     """Leave out a case that only an imagined machine has, such as `[cuda:7]`, unless its definition has no other."""
-    pairs = [
-        (test, case, any(world in worlds for world in case.behaviours)) for test in file.tests for case in test.cases
-    ]
-    defined = {test.definition for test, _, real in pairs if real}
-    return ((test, case) for test, case, real in pairs if real or test.definition not in defined)
+    cases = [(test, case, not worlds.isdisjoint(case.behaviours)) for test in file.tests for case in test.cases]
+    defined = {test.definition for test, _, real in cases if real}
+    return ((test, case) for test, case, real in cases if real or test.definition not in defined)
 
 
 def _refusals(test: Test, case: Case, selections: Sequence[Selection], known: bool) -> tuple[Verdict, ...]:
@@ -61,15 +80,3 @@ def _refusals(test: Test, case: Case, selections: Sequence[Selection], known: bo
             return ()
         verdicts.append(verdict)
     return tuple(verdicts)
-
-
-def _is_excused(settings: Settings, absence: Absence) -> bool:
-    options = settings.options.never_runs
-    kinds = set(map(device_kind, options.devices))
-    if any(kinds & {device.kind, ANY_GPU} for device in absence.lacking):
-        return True
-    given = [v.reason.lower() for v in absence.verdicts if v.status in (Status.SKIPS, Status.RETURNS)]
-    if any(part.lower() in reason for part in options.reasons for reason in given):
-        return True
-    behaviours = absence.case.behaviours.values() if options.select.strip() else ()
-    return any(evaluate(parse(options.select), partial(has_mark, behaviour)) for behaviour in behaviours)

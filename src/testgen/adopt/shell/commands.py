@@ -211,7 +211,7 @@ class Shell(Statements):
                 self._follow_file(path)
         elif _TEST_FILE.fullmatch(posixpath.basename(path)):
             self.calls.append(call._replace(arguments=(arguments[0],), doubt="it runs the file as a script"))
-        elif "pytest" not in arguments and _STARTS_PYTEST.search(self._peek(path)):
+        elif is_about_tests(posixpath.basename(path)) and _STARTS_PYTEST.search(self._peek(path)):
             self.calls.append(everything._replace(doubt="it starts pytest from Python"))
         else:
             return False

@@ -20,7 +20,7 @@ _INSTALLS = {"install", "uninstall", "add", "remove", "create", "update", "upgra
 _NAMING_OPTIONS = {"--with", "--from", "--group", "--extra", "--name", "--environment", "-n", "-e", "-j", "--jobs"}
 _SHELLS = {"bash", "sh", "zsh", "dash"}
 _TASK_RUNNERS = {"make", "just", "task", "invoke", "inv", "spin", "hatch", "pixi", "pdm", "poe", "rye", "bazel"}
-_ABOUT_TESTS = re.compile(r"(?<![a-z])(py|unit)?tests?(?![a-z])|^(check|cov|coverage|ci)$")
+_ABOUT_TESTS = re.compile(r"(?<![a-z])(py|unit|run)?tests?(?![a-z])|^(check|cov|coverage|ci)$")
 _ASSIGNMENT = re.compile(r"([A-Z_][A-Z\d_]*)=(.*)", re.DOTALL)
 
 
