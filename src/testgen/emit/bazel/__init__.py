@@ -1,0 +1,1 @@
+"""BUILD files, and the Bazel module whose rules they use."""
