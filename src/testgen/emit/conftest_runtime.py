@@ -6,9 +6,18 @@ import ast
 import math
 import sys
 from collections.abc import Iterator, Mapping
+from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
-PACKAGE = "testgen.runtime"
+_PACKAGE = "testgen.runtime"
+
+
+class _Module(NamedTuple):
+    source: str
+    tree: ast.Module
+    own_imports: tuple[ast.ImportFrom, ...]
+    """Those of the package's other modules, at any depth."""
 
 
 def joined_runtime(entry: str, values: Mapping[str, object] | None = None) -> str:
@@ -16,12 +25,9 @@ def joined_runtime(entry: str, values: Mapping[str, object] | None = None) -> st
 
     `values` replace those of the top-level constants that they name.
     """
-    sources: dict[str, str] = {}
-    _read_in_order(entry.removeprefix(f"{PACKAGE}."), sources, set())
     imported: dict[str, set[str]] = {}
-    bodies = [_body(source, values or {}, imported) for source in sources.values()]
-    if not any("TYPE_CHECKING" in body for body in bodies):
-        imported.get("from typing", set()).discard("TYPE_CHECKING")
+    bodies = [_body(module, values or {}, imported) for module in _in_order(entry, set())]
+    imported.get("from typing", set()).discard("TYPE_CHECKING")
     return _import_lines(imported) + "\n\n" + "\n\n\n".join(bodies) + "\n"
 
 
@@ -37,45 +43,49 @@ def literal(value: object, indent: str = "") -> str:
     return f"float('{value}')" if isinstance(value, float) and not math.isfinite(value) else ascii(value)
 
 
-def _read_in_order(name: str, sources: dict[str, str], seen: set[str]) -> None:
-    if name in seen:
-        return
-    seen.add(name)
-    source = (files(PACKAGE) / f"{name}.py").read_text(encoding="utf-8")
-    for node in _own_imports(ast.parse(source)):
-        _read_in_order(str(node.module).removeprefix(f"{PACKAGE}."), sources, seen)
-    sources[name] = source
-
-
-def _own_imports(tree: ast.Module) -> Iterator[ast.ImportFrom]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and str(node.module).startswith(f"{PACKAGE}."):
-            yield node
-
-
-def _body(source: str, values: Mapping[str, object], imported: dict[str, set[str]]) -> str:
-    """A module without its imports, which go to `imported`, and with its docstring as a comment."""
+@cache
+def _module(name: str) -> _Module:
+    source = (files(_PACKAGE) / f"{name}.py").read_text(encoding="utf-8")
     tree = ast.parse(source)
-    title = (ast.get_docstring(tree) or "").partition("\n")[0]
-    edits: dict[ast.stmt, str] = dict.fromkeys(_own_imports(tree), "")
-    for node in tree.body:
-        if node in edits or (node is tree.body[0] and title):
-            edits[node] = ""
-        elif isinstance(node, ast.If) and all(inner in edits for inner in node.body):
-            edits = {kept: text for kept, text in edits.items() if kept not in node.body} | {node: ""}
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            for name in map(ast.unparse, node.names):
-                if isinstance(node, ast.ImportFrom):
-                    imported.setdefault(f"from {node.module}", set()).add(name)
-                else:
-                    imported[f"import {name}"] = set()
-            edits[node] = ""
-        elif isinstance(node, ast.AnnAssign) and (name := ast.unparse(node.target)) in values:
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
+    return _Module(source, tree, tuple(node for node in imports if str(node.module).startswith(f"{_PACKAGE}.")))
+
+
+def _in_order(name: str, seen: set[str]) -> Iterator[_Module]:
+    name = name.removeprefix(f"{_PACKAGE}.")
+    if name not in seen:
+        seen.add(name)
+        for node in _module(name).own_imports:
+            yield from _in_order(str(node.module), seen)
+        yield _module(name)
+
+
+def _body(module: _Module, values: Mapping[str, object], imported: dict[str, set[str]]) -> str:
+    """A module without its imports, which go to `imported`, and with its docstring's first line as a comment."""
+    edits: dict[ast.stmt, str] = dict.fromkeys([module.tree.body[0], *module.own_imports], "")
+    for node in module.tree.body:
+        if isinstance(node, ast.AnnAssign) and (name := ast.unparse(node.target)) in values:
             edits[node] = f"{name}: {ast.unparse(node.annotation)} = {literal(values[name])}\n"
-    lines = source.splitlines(keepends=True)
+        for_types = node.body if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING" else []
+        for statement in for_types or [node]:
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                if statement not in module.own_imports:
+                    _note_import(statement, imported)
+                edits.pop(statement, None)
+                edits[node] = ""
+    lines = module.source.splitlines(keepends=True)
     for node in sorted(edits, key=lambda node: -node.lineno):
         lines[node.lineno - 1 : node.end_lineno] = [edits[node]]
+    title = str(ast.get_docstring(module.tree)).partition("\n")[0]
     return f"# ---- {title}\n\n{''.join(lines).strip()}"
+
+
+def _note_import(node: ast.Import | ast.ImportFrom, imported: dict[str, set[str]]) -> None:
+    for name in map(ast.unparse, node.names):
+        if isinstance(node, ast.ImportFrom):
+            imported.setdefault(f"from {node.module}", set()).add(name)
+        else:
+            imported[f"import {name}"] = set()
 
 
 def _import_lines(imported: Mapping[str, set[str]]) -> str:
