@@ -14,7 +14,7 @@ from testgen.model import Case, Suite, Test
 from testgen.plan.junit import NodeIds
 from testgen.runtime.ids import enclosing_ids, file_of, without_parameters
 from testgen.runtime.manifest import Manifest
-from testgen.verify.excuses import Excuses
+from testgen.verify.allowances import Allowances
 from testgen.verify.findings import Discrepancy, Verification
 from testgen.verify.jobs import Report, job_faults, may_be_absent
 
@@ -29,7 +29,7 @@ def audit(
     lanes = only or settings.lanes
     reports = [report for report in reports if not only or report.job.lane in ("", *(lane.name for lane in only))]
     worlds = {step.world: None for lane in settings.lanes for step in lane.steps} or {settings.base: None}
-    suite = analyse(settings, paths or repository_paths(settings), worlds, needs=False)
+    suite = analyse(settings, paths or repository_paths(settings), worlds)
     outcomes, unmatched = _outcomes(suite, reports)
     if unmatched and not outcomes and not paths:
         raise UserError(
@@ -37,7 +37,7 @@ def audit(
         )
 
     absent = [lane for lane in settings.lanes if lane not in lanes or may_be_absent(lane, reports, manifest)]
-    excuses = Excuses(settings, absent, reports, manifest)
+    allowances = Allowances(settings, absent, reports, manifest)
     by_test: dict[str, Outcomes] = defaultdict(dict)
     for node, seen in outcomes.items():
         by_test[without_parameters(node)][node] = seen
@@ -45,8 +45,8 @@ def audit(
     for test in suite.tests:
         cases = [case for case in test.cases if not worlds.keys().isdisjoint(case.behaviours)]
         if cases and test.id != test.path:
-            found += _absences(test, cases, by_test.pop(test.id, {}), outcomes, excuses)
-    found += _unlisted_absences(suite, by_test, outcomes, excuses)
+            found += _absences(test, cases, by_test.pop(test.id, {}), outcomes, allowances)
+    found += _unlisted_absences(suite, by_test, outcomes, allowances)
     if unmatched and not paths:
         message = f"{len(unmatched)} results are of no test file that the analysis knows, such as {unmatched[0]}"
         found.append(Discrepancy("not-compared", "", message, error=False))
@@ -81,7 +81,7 @@ def _ran_twice(outcomes: Outcomes, has_lanes: bool) -> Iterator[Discrepancy]:
                 yield Discrepancy("ran-twice", node, f"it is in {' and '.join(files)}", lane=label)
 
 
-def _absences(test: Test, cases: list[Case], own: Outcomes, every: Outcomes, excuses: Excuses) -> Iterator[Discrepancy]:
+def _absences(test: Test, cases: list[Case], own: Outcomes, every: Outcomes, allowances: Allowances) -> Iterator[Discrepancy]:
     """Case by case where the run bears out the analysed ids, and for the test as a whole otherwise."""
     known = {case.id: [case] for case in test.cases}
     subjects = {test.id: ([entry for seen in own.values() for entry in seen], cases)}
@@ -92,7 +92,7 @@ def _absences(test: Test, cases: list[Case], own: Outcomes, every: Outcomes, exc
     outer = [entry for name in enclosing_ids(test.id) if name != test.id for entry in every.get(name, ())]
     for node, (seen, its_cases) in subjects.items():
         if fault := _absence(node, seen, outer):
-            yield from excuses.judged(fault, test, its_cases)
+            yield from allowances.judged(fault, test, its_cases)
 
 
 def _absence(node: str, seen: list[tuple[Report, str]], outer: list[tuple[Report, str]]) -> Discrepancy | None:
@@ -106,7 +106,7 @@ def _absence(node: str, seen: list[tuple[Report, str]], outer: list[tuple[Report
 
 
 def _unlisted_absences(
-    suite: Suite, by_test: dict[str, Outcomes], every: Outcomes, excuses: Excuses
+    suite: Suite, by_test: dict[str, Outcomes], every: Outcomes, allowances: Allowances
 ) -> Iterator[Discrepancy]:
     """Of tests that the analysis could not list, only the results can speak."""
     reported = set(map(file_of, every))
@@ -116,5 +116,5 @@ def _unlisted_absences(
             yield Discrepancy("not-compared", file.path, message, error=False)
     for test_id, own in by_test.items():
         fault = _absence(test_id, [entry for seen in own.values() for entry in seen], [])
-        if fault and "::" in test_id and not excuses.may_run_elsewhere(file_of(test_id)):
+        if fault and "::" in test_id and not allowances.may_run_elsewhere(file_of(test_id)):
             yield fault

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from testgen.analysis.absences import Excuses
 from testgen.analysis.verdicts import Selection, Status
 from testgen.config.lanes import Lane
 from testgen.config.settings import Settings
@@ -20,7 +21,7 @@ _ABSENCE_RULES = ("test-never-runs", "gpu-test-never-runs")
 _MAY_RUN = (Status.RUNS, Status.UNDECIDED)
 
 
-class Excuses:
+class Allowances:
     def __init__(
         self, settings: Settings, absent: Sequence[Lane], reports: Sequence[Report], manifest: Manifest | None
     ) -> None:
@@ -28,17 +29,21 @@ class Excuses:
         self._absent = [Selection(settings, step) for lane in absent for step in lane.steps]
         used = manifest and any(report.job.manifest == manifest.digest for report in reports)
         self._plans = list(manifest.lanes.values()) if manifest and used else []
+        self._excuses = Excuses(settings)
         self._suppressions = Suppressions(Outlines(Files(settings.rootdir)))
 
     def judged(self, fault: Discrepancy, test: Test, cases: Sequence[Case]) -> Iterator[Discrepancy]:
-        """Nothing if the absence was planned, a note if it was meant, and otherwise the fault."""
+        """Nothing if the absence was planned or accepted, a note if a plain skip explains it, or else the fault."""
         if any(plan.assignment.leaves_out(fault.id) for plan in self._plans):
             return
         if any(selection.verdict(test, case).status in _MAY_RUN for selection in self._absent for case in cases):
             return
         if any(self._suppressions.hides(about(test, "")._replace(rule=rule)) for rule in _ABSENCE_RULES):
             return
-        if all(behaviour.unconditional for case in cases for behaviour in case.behaviours.values()):
+        behaviours = [behaviour for case in cases for behaviour in case.behaviours.values()]
+        if all(self._excuses.cover(test, case, [behaviour.reason for behaviour in behaviours]) for case in cases):
+            return
+        if all(behaviour.unconditional for behaviour in behaviours):
             fault = fault._replace(message=f"{fault.message}; its skip has no condition", error=False)
         yield fault
 
