@@ -80,17 +80,20 @@ class Packing:
         loads, homes = self.loads, self._homes.setdefault(piece.path, set())
         roomy = [shard for shard in sorted(homes) if loads[shard] + piece.micros <= full]
         shard = min(roomy, key=loads.__getitem__) if roomy else loads.index(min(loads))
-        if loads[shard] + piece.longest > full and piece.longest > self._best // 50:
+        # What is better not cut goes where other pieces can give way to it.
+        size = piece.micros if piece.setup and piece.micros <= full else piece.longest
+        if loads[shard] + size > full and size > self._best // 50:
             by_load = sorted(range(len(loads)), key=loads.__getitem__)
-            shard = next((s for s in by_load if self._rigid(s, piece.longest) + piece.longest <= full), shard)
+            shard = next((other for other in by_load if self._rigid(other, size) + size <= full), shard)
         self._pieces[shard].append(piece)
         loads[shard] += piece.micros
         homes.add(shard)
         return shard
 
     def _rigid(self, shard: int, size: int) -> int:
-        """What a shard cannot shed in favour of a leaf of this size."""
-        return self._fixed[shard] + sum(found.micros for piece in self._pieces[shard] for found in leaves(piece, size))
+        """What a shard cannot, or should not, shed in favour of something of this size."""
+        whole = ([piece] if piece.setup else leaves(piece, size) for piece in self._pieces[shard])
+        return self._fixed[shard] + sum(piece.micros for pieces in whole for piece in pieces if piece.micros >= size)
 
     def _relieve(self, shard: int, below: int) -> None:
         """Shed pieces that are shorter than `below` until the shard is not too full."""

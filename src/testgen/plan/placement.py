@@ -45,8 +45,8 @@ def place(atoms: Sequence[Atom], rules: Assignment, previous: LanePlan | None = 
         if max(packing.loads) > best * TOLERATED and _rounded(packing.loads) != list(previous.seconds):
             mended = Packing(*start)
             moved = mended.balance()
-            gentle = max(packing.loads) <= best * _WORTH_MOVING and _is_small_edit(atoms, previous, count)
-            if max(mended.loads) < max(packing.loads) and not (gentle and _moves_many(settled, moved)):
+            bearable = max(packing.loads) <= best * _WORTH_MOVING and _is_small_edit(atoms, packing.loads, previous)
+            if max(mended.loads) < max(packing.loads) and not (bearable and _moves_many(settled, moved)):
                 packing, shards = mended, moved
 
     placed = {atom.id: n for n in range(count) for piece in (*pinned[n], *shards[n]) for atom in piece.atoms}
@@ -134,9 +134,13 @@ def _listed_tests(plan: LanePlan) -> set[str]:
     return set(map(without_parameters, (*plan.tests, *plan.skipped)))
 
 
-def _is_small_edit(atoms: Sequence[Atom], previous: LanePlan, count: int) -> bool:
+def _is_small_edit(atoms: Sequence[Atom], loads: list[int], previous: LanePlan) -> bool:
+    """Whether few tests came or went, or only one shard changed at all."""
+    if len(loads) != len(previous.seconds):
+        return False
     tests = {without_parameters(atom.test.id) for atom in atoms if atom.test}
-    return count == previous.assignment.shards and 0 < len(tests ^ _listed_tests(previous)) <= max(len(tests) // 100, 2)
+    changed = sum(now != before for now, before in zip(_rounded(loads), previous.seconds, strict=True))
+    return changed == 1 or 0 < len(tests ^ _listed_tests(previous)) <= max(len(tests) // 100, 2)
 
 
 def _moves_many(before: list[list[Piece]], after: list[list[Piece]]) -> bool:

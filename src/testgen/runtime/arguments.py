@@ -39,7 +39,8 @@ def expand_paths(root: Path, patterns: tuple[str, ...]) -> tuple[str, ...]:
 
 def apply_arguments(config: pytest.Config, parser: pytest.Parser, root: Path, step: StepPlan) -> list[str]:
     """The result is the options that come too late to apply."""
-    words = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *config.invocation_params.args]
+    added = "" if "PYTEST_ADDOPTS" in step.env else os.environ.get("PYTEST_ADDOPTS", "")
+    words = [*shlex.split(added), *config.invocation_params.args]
     given = parser.parse_known_args(words)
     # A step's expression replaces that of `addopts`, as CI's own -m would, and narrows the command line's.
     for name, expression in (("markexpr", step.select), ("keyword", step.keyword)):

@@ -63,7 +63,8 @@ def find_job(config: pytest.Config, root: Path, project: Mapping[str, Any]) -> J
         label = planned[0]
     name = label if label in lanes or "/" not in label else label.rpartition("/")[0]
     if name not in lanes:
-        raise pytest.UsageError(f"testgen: there is no lane {name!r}; choose from: {', '.join(lanes)}")
+        choices = ", ".join(lane for lane in lanes if lane != DEFAULT_LANE) or DEFAULT_LANE
+        raise pytest.UsageError(f"testgen: there is no lane {name!r}; choose from: {choices}")
     if manifest and name not in manifest.lanes:
         raise pytest.UsageError(f"testgen: the manifest has no lane {name!r}; run `testgen emit-manifest`")
     # The configuration says what a lane selects, however stale the manifest is.
