@@ -77,9 +77,10 @@ def _family_lanes(name: str, family: Sequence[Found], service_variables: frozens
         steps, own = groups[members], [combinations[position] for position in members]
         text = json.dumps([step.table for step in steps])
         axes = [axis for axis in own[0] if f"{{{axis}}}" in text and all(axis in other for other in own)]
-        for matrix in products(own, axes):
+        matrices = list(products(own, axes))
+        for matrix in matrices:
             fixed = {axis: values[0] for axis, values in matrix.items() if not values[1:]}
-            marks = [*(_distinction(own, combinations) if rank or members[1:] == () else ()), *fixed.values()]
+            marks = [*(_distinction(own, combinations) if rank else ()), *(fixed.values() if matrices[1:] else ())]
             table = substitute(_lane_table(steps), fixed, text=True)
             table["facts"] = {name: value for name, value in table.get("facts", {}).items() if value != "linux"}
             varying = {"matrix": {axis: matrix[axis] for axis in matrix if axis not in fixed}}

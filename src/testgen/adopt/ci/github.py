@@ -13,7 +13,7 @@ from typing import Any
 from testgen.adopt.ci import documents
 from testgen.adopt.ci.documents import items, origin_of, spelled, table
 from testgen.adopt.ci.github_expressions import Partial, holds, render
-from testgen.adopt.hardware import platform_of
+from testgen.adopt.hardware import device_keys, platform_of
 from testgen.adopt.jobs import UNKNOWN, Checkout, Job, unreadable
 from testgen.adopt.shell.commands import Shell
 from testgen.config.lane_tables import MAX_MATRIX
@@ -144,8 +144,9 @@ class _Runner:
         self.defaults = {**table(workflow, "defaults", "run"), **table(job, "defaults", "run")}
 
     def machine(self, name: str) -> str:
-        """A job's name hints at hardware only if its runner's labels say nothing."""
-        return f"{self.labels} {name}" if self.labels.strip() == "self-hosted" else self.labels
+        """A job's name, such as `multi-gpu`, hints at hardware only if its runner may have some."""
+        equipped = "self-hosted" in self.labels or device_keys(self.labels)
+        return f"{self.labels} {name}" if equipped else self.labels
 
     def steps(self, steps: list[Any], context: Table, depth: int, inherited: Mapping[str, str] | None = None) -> None:
         for step in map(table, steps):
@@ -161,6 +162,8 @@ class _Runner:
                 self.steps(items(table(action, "runs").get("steps")), inner, depth + 1, self._variables(step, scope))
                 continue
             cwd = spelled(render({**self.defaults, **step}.get("working-directory", "."), scope))
+            if spelled(step.get("uses")).startswith("pypa/cibuildwheel"):
+                self._run("cibuildwheel", step["uses"], env, cwd, runs)
             for script in (step.get("run"), *map(table(step, "with").get, _SCRIPT_INPUTS)):
                 if isinstance(script, str):
                     self._run(spelled(render(script, scope)), script, env, cwd, runs)

@@ -18,6 +18,7 @@ from testgen.adopt.shell.programs import Kind, Program, identify, is_about_tests
 from testgen.adopt.shell.state import State
 from testgen.adopt.shell.statements import Exhausted, Jump, Statements, Status
 from testgen.adopt.shell.words import source
+from testgen.adopt.wheels import wheel_test
 
 _PARSER = Parser(Language(tree_sitter_bash.language()))
 _STARTS_PYTEST = re.compile(r"""pytest\.(console_)?main\(|["']-m["'],\s*["']pytest["']|[\[(]\s*["']pytest(["'],| -)""")
@@ -28,6 +29,14 @@ _MENTION = re.compile(r"^(?!\s*#|.*\binstall\b).*(?<![\w.-])pytest(?![\w.=<>-])"
 def mentions_pytest(text: str) -> Iterator[tuple[int, str]]:
     """The lines, counted from 0, that seem to call pytest in text that cannot be followed."""
     return ((number, line) for number, line in enumerate(text.splitlines()) if _MENTION.match(line))
+
+
+def _ends_in_error(node: Node) -> bool:
+    """Whether the parser gave up on the rest of the line."""
+    while node.parent and not node.next_sibling:
+        node = node.parent
+    after = node.next_sibling
+    return after is not None and after.type == "ERROR" and after.start_point.row == node.end_point.row
 
 
 class Shell(Statements):
@@ -62,6 +71,8 @@ class Shell(Statements):
         )
         if not words:
             return True
+        if node.has_error or _ends_in_error(node):
+            words.append(UNKNOWN)
         if words[0] in self.state.functions:
             return self._call(words, env)
         if words[0] == "echo" and targets and targets[0]:
@@ -197,9 +208,9 @@ class Shell(Statements):
                 self.calls.append(everything._replace(doubt=f"what {arguments[0]} runs is not followed"))
         elif kind is Kind.TOX:
             self._tox(call)
-        elif kind is Kind.SHELL:
+        elif kind in (Kind.SHELL, Kind.CIBUILDWHEEL):
             with self.subshell(child):
-                self._follow(arguments[0], origin)
+                self._follow(arguments[0] if kind is Kind.SHELL else wheel_test(self.checkout, env), origin)
         elif not (path := self.checkout.relative(self.state.cwd, arguments[0])):
             name = posixpath.basename(arguments[0])
             if kind is Kind.SCRIPT and name.endswith(".sh") and is_about_tests(name):

@@ -28,6 +28,7 @@ class Kind(Enum):
     PYTEST = auto()
     TESTGEN = auto()
     TOX = auto()
+    CIBUILDWHEEL = auto()
     SHELL = auto()
     """Its first argument is a script's text."""
     SCRIPT = auto()
@@ -59,11 +60,11 @@ def identify(words: Sequence[str]) -> list[Program]:
         elif name in ("pytest", "py.test", "-mpytest"):
             piped = [UNKNOWN] if {"xargs", "parallel", "find"}.intersection(before) else []
             return [*found, Program(Kind.PYTEST, [*rest, *piped], env)]
-        elif name in ("tox", "testgen"):
+        elif name in ("tox", "testgen", "cibuildwheel"):
             return [*found, Program(Kind[name.upper()], rest, env)]
         elif re.fullmatch(r"-[a-z]*c", word) and _SHELLS.intersection(map(posixpath.basename, before)) and rest:
             return [*found, Program(Kind.SHELL, rest, env)]
-        elif name in ("nox", "unittest", "cibuildwheel") or (name in _TASK_RUNNERS and _names_test_task(rest)):
+        elif name in ("nox", "unittest") or (name in _TASK_RUNNERS and _names_test_task(rest)):
             return [*found, Program(Kind.OPAQUE, [name, *rest], env)]
         elif name.endswith(".py"):
             found.append(Program(Kind.PYTHON, [word, *rest], dict(env)))

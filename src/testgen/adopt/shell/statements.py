@@ -16,7 +16,7 @@ from testgen.adopt.shell.state import Array, State, merge
 from testgen.adopt.shell.words import MAX_LENGTH, Words, source
 from testgen.config.expressions import any_of, negate
 
-MAX_STEPS = 50_000
+MAX_STEPS = 20_000
 
 Status = bool | None
 
@@ -93,6 +93,7 @@ class Statements(ABC):
                 return self.block(node.children)
             case "ERROR":
                 self.unparsed(node)
+                self._branch(None, partial(self.block, node.children), lambda: None)
             case _:
                 self._define(node)
         return True
