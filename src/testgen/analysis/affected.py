@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
@@ -14,10 +14,8 @@ from pathspec import GitIgnoreSpec
 
 from testgen.analysis.changes import Change, changes_since
 from testgen.analysis.graph.build import Graph
-from testgen.analysis.graph.compare import consequences, differing, whole_file
-from testgen.analysis.graph.names import Names, path_of
-from testgen.analysis.graph.records import EMPTY
-from testgen.analysis.graph.sources import Sources, summarize_all
+from testgen.analysis.graph.compare import compare
+from testgen.analysis.graph.names import path_of
 from testgen.analysis.graph.tests import is_listed, unlisted
 from testgen.config.pytest_config import CONFIG_FILES
 from testgen.config.settings import Settings
@@ -53,6 +51,14 @@ class Affected(NamedTuple):
         path, separator, name = nodeid.partition("::")
         return path + separator + name.partition("[")[0] not in self.left_out
 
+    def with_groups(self, groups: Iterable[frozenset[str]]) -> Affected:
+        """With the whole of each group that has an affected test."""
+        why = dict(self.why)
+        for group in groups:
+            if first := min(group & self.tests, default=None):
+                why |= {test: (*why[first], Hop(test, "is kept together with it")) for test in group - self.tests}
+        return self._replace(tests=frozenset(why), left_out=self.left_out.difference(why), why=why)
+
 
 def affected_since(settings: Settings, suite: Suite, ref: str) -> Affected:
     return affected_by(settings, suite, changes_since(settings, ref))
@@ -85,38 +91,12 @@ def _reached(settings: Settings, suite: Suite, changes: list[Change]) -> tuple[d
     """The tests that the graph leads to, and the changed files that it does not account for."""
     if not changes:
         return {}, set()
-    before = summarize_all(settings, {path: source for path, source in changes if source})
-    before |= {path: EMPTY for path, source in changes if not source and path.endswith(".py")}
-    deleted = [path for path, _ in changes if not os.path.lexists(settings.rootdir / path)]
-    sources = Sources(settings, suite, before, deleted)
-    names = Names(sources)
-    edited, redocumented, unplaced = [], [], set()
-    for path, source in changes:
-        if source is None:
-            edited += [node for node in names.definitions if path_of(node) == path] if path in before else []
-            continue
-        now = sources.now.get(path)
-        if now is None and path not in deleted:
-            now = summarize_all(settings, {path: sources.files.read(path) or b""})[path]
-        nodes = differing(path, before[path], now or EMPTY) + ([path] if now and now.problem else [])
-        edited += nodes
-        redocumented += differing(path, before[path], now or EMPTY, "docs")
-        if nodes and (path not in names.modules or _is_never_data(path)):
-            unplaced.add(path)
-    graph = Graph(suite, names, set(edited))
-    for path in (path for path, source in changes if source is None):
-        known = path in sources.now or (path not in before and path in graph.digraph)
-        edited += whole_file(path, graph) if path in sources.now else [path]
-        if not known or _is_never_data(path):
-            unplaced.add(path)
-    causes = {node: node for node in edited}
-    for node, cause in consequences(graph, edited, redocumented):
-        causes.setdefault(node, cause)
+    graph, causes, altered, known = compare(settings, suite, changes)
     why = {test: tuple(_hops(graph, route, causes[route[0]])) for test, route in graph.routes(causes).items()}
     for file in suite.files:
         if not is_listed(file) and (hops := why.pop(unlisted(file.path), None)):
             why |= {test: hops for test in (file.path, *(test.id for test in file.tests)) if test not in why}
-    return why, unplaced
+    return why, {path for path in altered if path not in known or _is_never_data(path)}
 
 
 def _hops(graph: Graph, route: list[str], cause: str) -> Iterator[Hop]:
@@ -136,7 +116,10 @@ def _from_top(settings: Settings, path: str) -> str:
 
 
 def _matches(settings: Settings, patterns: Sequence[str], path: str) -> bool:
-    spec = GitIgnoreSpec.from_lines(pattern.replace("\\", "/") for pattern in patterns)
+    try:
+        spec = GitIgnoreSpec.from_lines(pattern.replace("\\", "/") for pattern in patterns)
+    except ValueError as error:
+        raise (settings.place / "affected").error(str(error)) from None
     return spec.match_file(path) or spec.match_file(_from_top(settings, path))
 
 

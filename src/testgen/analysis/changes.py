@@ -18,7 +18,8 @@ class Change(NamedTuple):
     path: str
     """Relative to the rootdir."""
     before: bytes | None = None
-    """A Python file's content at the base, which is empty if it is new. None when the whole file counts as changed."""
+    """A Python file's content at the base. With none, all of the file counts as changed."""
+    added: bool = False
 
 
 def changes_since(settings: Settings, ref: str) -> list[Change]:
@@ -35,10 +36,9 @@ def changes_since(settings: Settings, ref: str) -> list[Change]:
     changes = []
     for path, blob in sorted(blobs.items()):
         if _CACHES.isdisjoint(path.split("/")):
-            before = (
-                None if not path.endswith(".py") else _git(top, "cat-file", "blob", blob) if blob.strip("0") else b""
-            )
-            changes.append(Change(Path(os.path.relpath(top / path, settings.rootdir)).as_posix(), before))
+            added = not blob.strip("0")
+            before = _git(top, "cat-file", "blob", blob) if path.endswith(".py") and not added else None
+            changes.append(Change(Path(os.path.relpath(top / path, settings.rootdir)).as_posix(), before, added))
     return changes
 
 

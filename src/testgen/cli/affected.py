@@ -8,11 +8,13 @@ import sys
 
 from testgen.analysis.affected import Affected, affected_by
 from testgen.analysis.changes import Change, changes_since
+from testgen.analysis.lane_paths import repository_paths
 from testgen.analysis.suite import analyse
 from testgen.cli.options import add_analysis_options, settings_from
 from testgen.config.settings import Settings
 from testgen.errors import UserError, did_you_mean
 from testgen.model import Suite
+from testgen.plan.groups import test_groups
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +30,11 @@ def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     changes = _whole_files(settings, args.files) if args.files else changes_since(settings, args.since)
     worlds = [step.world for lane in settings.lanes for step in lane.steps]
-    suite = analyse(settings, [settings.relative(path) for path in args.paths], worlds, needs=False)
-    affected = affected_by(settings, suite, changes)
+    paths = [settings.relative(path) for path in args.paths]
+    if settings.lanes and settings.cwd == settings.rootdir:  # a lane may run tests outside `testpaths`
+        paths = paths or repository_paths(settings)
+    suite = analyse(settings, paths, worlds, needs=False)
+    affected = affected_by(settings, suite, changes).with_groups(test_groups(settings, suite))
     ids = dict.fromkeys(each for file in suite.files for each in (file.path, *(test.id for test in file.tests)))
     tests = [each for each in ids if each in affected.tests]
     files = list(dict.fromkeys(test.partition("::")[0] for test in tests))

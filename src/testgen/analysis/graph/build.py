@@ -28,6 +28,12 @@ class Node(NamedTuple):
     line: int | None
 
 
+class Edge(NamedTuple):
+    source: str
+    target: str
+    kind: str
+
+
 class Graph:
     def __init__(self, suite: Suite, names: Names, changed: Collection[str] = ()) -> None:
         self.names = names
@@ -55,6 +61,17 @@ class Graph:
         if node == path and not node.startswith(("*.", "<")):
             return Node(node, "data", node, None)
         return Node(node, "group", path if node != path else None, None)
+
+    def records(self, chosen: Iterable[str]) -> tuple[list[Node], list[Edge]]:
+        """These nodes and the edges between them, sorted."""
+        kept = set(chosen)
+        edges = (Edge(a, b, data["kind"]) for a, b, data in self.digraph.edges(kept, data=True) if b in kept)
+        return [self.node(node) for node in sorted(kept)], sorted(edges)
+
+    def around(self, centre: str, depth: int) -> set[str]:
+        """What a node depends on and what depends on it, up to `depth` edges away."""
+        directions = (self.digraph, self.digraph.reverse(copy=False))
+        return {node for each in directions for node in nx.single_source_shortest_path_length(each, centre, depth)}
 
     def routes(self, changed: Iterable[str]) -> dict[str, list[str]]:
         """For each test that depends on a changed node, a shortest path from one to it."""

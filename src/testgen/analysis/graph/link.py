@@ -146,7 +146,7 @@ class Linker:
     def imports(self, user: str, imports: Iterable[Reference]) -> None:
         path, names = path_of(user), self.names
         for origin, imported, _ in imports:
-            for module in filter(names.modules.__contains__, self.sources.locate(origin, path)):
+            for module in names.locate(origin, path):
                 submodules = filter(None, (self.sources.submodule(module, name) for name in imported))
                 self.edges.add(user, [module, *submodules], "imports")
 
@@ -171,8 +171,7 @@ class Linker:
     def widen_lookups(self) -> None:
         """Code that searches a value that it is given reaches all of the modules that it or its callers name."""
         names = self.names
-        loaders = {node for node, definition in names.definitions.items() if LOADS in definition.uses.traits}
-        loaders |= {path for path, summary in names.modules.items() if LOADS in summary.body.uses.traits}
+        loaders = {node for node in (*names.definitions, *names.modules) if LOADS in names.code(node).uses.traits}
         searchers = {user for name, users in self.asked.items() if "*" in name for user in users}
         for user in sorted(self.with_callers(searchers | loaders)):
             self.open(user, self.modules_near(user, by_word=False))
@@ -180,7 +179,7 @@ class Linker:
         for user in sorted(self.with_callers(loaders)):
             modules = self.modules_near(user, by_word=True)
             self.open(user, modules)
-            definition = names.definitions.get(user) or names.modules[user].body
+            definition = names.code(user)
             told = bool(definition.parameters) and path_of(user) not in self.test_code
             if not (modules or told) and (user in loaders or (user in callers and not definition.uses.words)):
                 self.edges.add(user, [ANY_MODULE], "may import")
@@ -199,13 +198,13 @@ class Linker:
     def modules_near(self, user: str, by_word: bool) -> list[str]:
         """The modules that a symbol, its constants and the fixtures that it asks for have as values."""
         names, path = self.names, path_of(user)
-        definition = names.definitions.get(user) or names.modules[user].body
+        definition = names.code(user)
         near = [user, *(node for node in self.edges.of[user] if names.kind(node) == "constant")]
         for scope in (owner_of(user), path, *self.sources.plugins.get(path, ())) if path in self.test_code else ():
             near += filter(None, map(names.members.get(scope, {}).get, definition.parameters))
         found = {module for node in near for module in self.handed.get(node, ())}
         for node in near if by_word else ():
-            words = (names.definitions.get(node) or definition).uses.words
+            words = names.code(node).uses.words
             stems = [word for word in words if word in self.sources.listing.stems]
             found.update(module for word in stems for module in self.sources.locate(word, path))
         return sorted(found & names.modules.keys())

@@ -69,6 +69,10 @@ class Names:
     def kind(self, node: str) -> str:
         return self.definitions[node].kind if node in self.definitions else "module" if node in self.modules else ""
 
+    def code(self, node: str) -> Definition:
+        """A symbol's definition, or what a module runs."""
+        return self.definitions.get(node) or self.modules[node].body
+
     def meaning(self, reference: Reference, user: str) -> Meaning:
         """What a reference in the symbol or module `user` leads to."""
         origin, names, _ = reference
@@ -99,7 +103,7 @@ class Names:
         pending = [module]
         for current in pending:
             names.update(dict.fromkeys(self.members.get(current, ())))
-            stars = [found for star in self.modules[current].stars for found in self._locate(star, current)]
+            stars = [found for star in self.modules[current].stars for found in self.locate(star, current)]
             pending.extend(found for found in dict.fromkeys(stars) if found not in pending)
         return list(names)
 
@@ -133,21 +137,21 @@ class Names:
     def subclasses(self, node: str) -> list[str]:
         return [each for each in self.classes if node in self.lineage(each)[1:]]
 
-    def _locate(self, name: str, importer: str) -> list[str]:
+    def locate(self, name: str, importer: str) -> list[str]:
         return [module for module in self.sources.locate(name, importer) if module in self.modules]
 
     def _step(self, module: str, name: str) -> Iterator[str | tuple[str, str]]:
         if node := self.members.get(module, {}).get(name):
             yield node
             for origin, names, _ in self.definitions[node].aliases:
-                targets = self._locate(origin, module)
+                targets = self.locate(origin, module)
                 yield from ((target, names[0]) if names else target for target in targets)
                 if not targets:
                     yield OUTSIDE
         if submodule := self.sources.submodule(module, name):
             yield submodule
         for star in self.modules[module].stars:
-            for target in self._locate(star, module):
+            for target in self.locate(star, module):
                 exports = self.modules[target].exports
                 if exports is None or name in exports:
                     yield target, name
@@ -170,7 +174,7 @@ class Names:
             if names[0] == SUBCLASSES or "*" in names[0]:  # the instance may be of any subclass
                 return Meaning(members, attributes=names)
             return Meaning(members, () if names[1:] else members, members if names[1:] else (), names[1:])
-        start = [where] if origin == GLOBAL else self._locate(origin, where)
+        start = [where] if origin == GLOBAL else self.locate(origin, where)
         if "*" in origin:
             return Meaning(namespaces=tuple(start))
         return self._follow(start, names, bare=origin == GLOBAL)
@@ -216,6 +220,6 @@ class Names:
         """What an imported name is, where `lookup` does not tell: in a class body, or from a lazy module."""
         found: list[str] = []
         for origin, names, _ in self.definitions[alias].aliases:
-            for module in self._locate(origin, path_of(alias)):
+            for module in self.locate(origin, path_of(alias)):
                 found += (self.lookup(module, names[0]) or self._lazy(module, names[0])) if names else [module]
         return [node for node in found if node not in known]

@@ -28,6 +28,7 @@ READS_DOCS = "reads docstrings"
 EXTENDS_PATH = "extends sys.path"
 
 SUBCLASSES = "__subclasses__"
+_KINDS = ("module", "class", "function", "constant", "import")
 
 
 class Reference(NamedTuple):
@@ -58,7 +59,7 @@ class Definition(NamedTuple):
     """Every statement that binds one name of a module or a class."""
 
     kind: str
-    """`function`, `class`, `constant` or `import`."""
+    """One of `_KINDS`: the first that applies, where a name is bound more than once."""
     line: int
     digest: str
     """Of the code, without positions, comments, docstrings or, for a class, members."""
@@ -77,7 +78,7 @@ class Definition(NamedTuple):
     def merged(self, other: Definition) -> Definition:
         """One definition that does what either does."""
         return Definition(
-            next(kind for kind in ("class", "function", "constant", "import") if kind in (self.kind, other.kind)),
+            min(self.kind, other.kind, key=_KINDS.index),
             other.line,
             self.digest + other.digest,
             self.docs + other.docs,
