@@ -1,0 +1,1 @@
+"""Runs tests in child processes, and survives their hangs and crashes."""

@@ -1,0 +1,71 @@
+"""All that is worked out, and all that can be refused, before a device is set up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from testgen.config.runner import Isolation
+from testgen.errors import UserError
+from testgen.plan.description import manifest_path
+from testgen.plan.durations import Durations, stored_durations
+from testgen.runner.batches import isolation_by_id
+from testgen.runner.gpus import gpu_counts, may_choose_gpus
+from testgen.runner.progress import say
+from testgen.runner.request import Request
+from testgen.runtime.ids import file_of
+from testgen.runtime.manifest import DEFAULT_LANE
+
+
+class Prepared(NamedTuple):
+    request: Request
+    isolation_of: Callable[[str], Isolation]
+    durations: Durations | None
+    """Read only where the order matters."""
+    gpu_counts: Mapping[str, int | None]
+    skip: bool
+    """The change affects no test of the lane."""
+
+
+def prepare(request: Request, scratch: Path) -> Prepared:
+    for step in request.steps:
+        request.paths_of(step)
+    isolation_of = isolation_by_id(request.settings, request.keys)
+    skip = False
+    if request.since is not None:
+        request = replace(request, manifest=scratch / "manifest.json")
+        skip = _plan_for_change(request, scratch / "manifest.json")
+    if skip or (request.keys.jobs or 1) == 1:
+        return Prepared(request, isolation_of, None, {}, skip)
+    return Prepared(request, isolation_of, stored_durations(request.settings), _gpu_counts(request), skip)
+
+
+def _plan_for_change(request: Request, manifest: Path) -> bool:
+    """Writes a manifest of the affected tests, and says whether the lane can be skipped."""
+    from testgen.plan import planner
+    from testgen.plan.manifests import manifest_text, read_manifest
+
+    whole = manifest_path(request.settings)
+    previous = read_manifest(whole) if whole.is_file() else None  # it may be all that says how many shards there are
+    change = planner.Request(shards=request.shards, since=request.since, previous=previous)
+    planned = planner.plan_manifest(request.settings, change)
+    for note in planned.notes:
+        say(note)
+    manifest.write_text(manifest_text(planned.document), encoding="utf-8")
+    return planned.manifest.lanes[request.lane.name if request.lane else DEFAULT_LANE].skip
+
+
+def _gpu_counts(request: Request) -> dict[str, int | None]:
+    steps = [step for step in request.steps if may_choose_gpus(step.world if request.lane else None)]
+    if not steps:
+        return {}
+    from testgen.analysis.suite import analyse
+
+    paths = [file_of(path) for step in steps for path in request.paths_of(step) or ()]
+    try:
+        return gpu_counts(analyse(request.settings, list(dict.fromkeys(paths)), [step.world for step in steps]))
+    except UserError as error:  # real collection may find tests where analysis finds none, such as doctests
+        say(f"each test gets one GPU, since its need is not known: {error}")
+        return {}
