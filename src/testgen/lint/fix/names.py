@@ -67,7 +67,9 @@ class Names:
                 return None
             else:
                 imports.append(statement)
-        return Usable(text, (*imports, *self._submodules(text, home)), is_mark)
+        dotted = list(self._submodules(text, home))
+        imports = [plain for plain in imports if not any(other.startswith(f"{plain}.") for other in dotted)]
+        return Usable(text, (*imports, *dotted), is_mark)
 
     def _submodules(self, text: str, home: str) -> Iterator[str]:
         """`import a` does not bring `a.b` with it."""

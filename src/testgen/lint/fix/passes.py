@@ -51,16 +51,18 @@ class _Fixer:
         self.settings = settings
         """Its `drafts` hold the edits that have been kept."""
         self.request = request
-        self.done: dict[str, list[str]] = defaultdict(list)
+        self.done: dict[str, list[str]] = {}
         self.refused: dict[str, str] = {}
+        self._answers: dict[tuple[str, tuple[Edit, ...]], Edited] = {}
 
-    def analyse(self, tests: Iterable[str], drafts: Mapping[str, bytes] | None = None) -> Context:
-        """The files of these tests, as they are with the edits that were kept and these further ones."""
-        settings = replace(self.settings, drafts={**self.settings.drafts, **(drafts or {})})
-        paths = tuple(dict.fromkeys(test.partition("::")[0] for test in tests))
+    def analyse(self, nodes: Iterable[str], edited: Mapping[str, Edited] | None = None) -> Context:
+        """The files of these node ids, as they are with the edits that were kept and these further ones."""
+        settings = self._with(edited or {})
+        paths = tuple(dict.fromkeys(node.partition("::")[0] for node in nodes))
         return gather(settings, self.request._replace(paths=paths), Files(settings.rootdir, settings.drafts))
 
     def unroll(self, findings: Sequence[Finding]) -> set[str]:
+        """Returns the tests that changed."""
         if not findings:
             return set()
         tests = {test.id: test for test in self.analyse(finding.test or "" for finding in findings).tests}
@@ -69,13 +71,9 @@ class _Fixer:
             if test := tests.get(finding.test or ""):
                 fixtures = tuple(fixture.name for fixture in test.fixtures)
                 plan.setdefault(test.id, []).append(Unrolling(Site(finding.path, finding.line), fixtures))
-        drafts, edited = self._edit(plan)
-        self.settings = replace(self.settings, drafts=drafts)
-        for test_id, edits in plan.items():
-            if refusal := _refusal(edits, edited):
-                self.refused[test_id] = refusal
-            self.done[test_id] += _deeds(edits, edited)
-        self.done = defaultdict(list, {test: done for test, done in self.done.items() if done})
+        edited = self._edit(plan)
+        self.refused.update(_refusals(plan, edited))
+        self._keep(plan, edited)
         return set(self.done)
 
     def mark(self, findings: Sequence[Finding]) -> None:
@@ -83,60 +81,65 @@ class _Fixer:
         if not findings:
             return
         roots = Selection(self.settings, Step("pytest", world=self.settings.base)).filters.paths
-        before = self.analyse([*roots, *(finding.path for finding in findings)])
+        before = self.analyse([*roots, *(finding.test or "" for finding in findings)])
         planner = Planner(before, findings)
         known = {finding.identity for finding in judge(before).findings}
-        learned = {test.id: True for test in planner.tests}
-        while learned:
-            plan = self._plan(planner, learned)
-            drafts, edited = self._edit(plan)
-            faults = {test: refusal for test, edits in plan.items() if (refusal := _refusal(edits, edited))}
-            after = self.analyse(plan, drafts) if plan and not faults else before
-            for test_id, fault in (faults or _faults(before, after, plan, known)).items():
-                if faults or not learned[test_id]:
-                    self.refused[test_id] = fault
-                    del learned[test_id]
-                else:
-                    learned[test_id] = False
-                del plan[test_id]
-            if plan.keys() == learned.keys():
-                self.settings = (
-                    replace(self.settings, drafts={**self.settings.drafts, **drafts}) if plan else self.settings
-                )
-                tests = {test.id: test for test in after.tests}
-                for test in (test for test in planner.tests if test.id in plan):
-                    self.done[test.id] += [*_deeds(plan[test.id], edited), _moves(before, test, tests[test.id])]
-                return
+        refused: dict[str, str] = {}
+        retried: set[str] = set()
+        while plan := _plan(planner, refused, retried):
+            edited = self._edit(plan)
+            if refusals := _refusals(plan, edited):
+                refused.update(refusals)
+                continue
+            after = self.analyse(plan, edited)
+            if faults := _faults(before, after, plan, known):
+                refused.update({test: fault for test, fault in faults.items() if test in retried})
+                retried.update(faults)
+                continue
+            self._keep(plan, edited)
+            tests = {test.id: test for test in after.tests}
+            for test in (test for test in planner.tests if test.id in plan):
+                self.done[test.id].append(_moves(before, test, tests[test.id]))
+            break
+        self.refused.update(refused)
 
-    def _plan(self, planner: Planner, learned: dict[str, bool]) -> dict[str, list[Marking]]:
-        plan = {}
-        for test in (test for test in planner.tests if test.id in learned):
-            try:
-                plan[test.id] = planner.markings(test, learned[test.id])
-            except Refusal as refusal:
-                self.refused[test.id] = str(refusal)
-                del learned[test.id]
-        return plan
-
-    def _edit(self, plan: Plan) -> tuple[dict[str, bytes], dict[str, Edited]]:
-        """The content of the files that change, and each file's answer."""
+    def _edit(self, plan: Plan) -> dict[str, Edited]:
+        """By path."""
         by_path: dict[str, dict[Site, Edit]] = defaultdict(dict)
         for edit in (edit for edits in plan.values() for edit in edits):
             earlier = by_path[edit.site.path].setdefault(edit.site, edit)
-            if isinstance(earlier, Marking) and isinstance(edit, Marking) and earlier.remedy != edit.remedy:
-                remedy, spellings = merge(earlier.remedy, edit.remedy), earlier.spellings + edit.spellings
-                by_path[edit.site.path][edit.site] = edit._replace(remedy=remedy, spellings=spellings)
-        tasks = [(path, list(edits.values())) for path, edits in by_path.items()]
-        edited = dict(zip(by_path, run_tasks(self.settings, start_editor, tasks, "fixing"), strict=True))
-        return {path: answer.content for path, answer in edited.items() if answer.done}, edited
+            if isinstance(earlier, Marking) and isinstance(edit, Marking):
+                by_path[edit.site.path][edit.site] = merge(earlier, edit)
+        tasks = [(path, tuple(edits.values())) for path, edits in by_path.items()]
+        new = [task for task in tasks if task not in self._answers]
+        self._answers.update(zip(new, run_tasks(self.settings, start_editor, new, "fixing"), strict=True))
+        return {task[0]: self._answers[task] for task in tasks}
+
+    def _keep(self, plan: Plan, edited: Mapping[str, Edited]) -> None:
+        self.settings = self._with(edited)
+        for test, edits in plan.items():
+            for deed in dict.fromkeys(filter(None, (edited[edit.site.path].done.get(edit.site) for edit in edits))):
+                self.done.setdefault(test, []).append(deed)
+
+    def _with(self, edited: Mapping[str, Edited]) -> Settings:
+        changed = {path: answer.content for path, answer in edited.items() if answer.done}
+        return replace(self.settings, drafts={**self.settings.drafts, **changed})
 
 
-def _refusal(edits: Sequence[Edit], edited: Mapping[str, Edited]) -> str:
-    return next(filter(None, (edited[edit.site.path].refused.get(edit.site) for edit in edits)), "")
+def _plan(planner: Planner, refused: dict[str, str], retried: set[str]) -> Plan:
+    """For the tests that have not been refused. Those that have no place for a mark join the refused."""
+    plan = {}
+    for test in (test for test in planner.tests if test.id not in refused):
+        try:
+            plan[test.id] = planner.markings(test, learned=test.id not in retried)
+        except Refusal as refusal:
+            refused[test.id] = str(refusal)
+    return plan
 
 
-def _deeds(edits: Sequence[Edit], edited: Mapping[str, Edited]) -> list[str]:
-    return list(dict.fromkeys(filter(None, (edited[edit.site.path].done.get(edit.site) for edit in edits))))
+def _refusals(plan: Plan, edited: Mapping[str, Edited]) -> dict[str, str]:
+    sites = ((test, edit.site) for test, edits in plan.items() for edit in edits)
+    return {test: reason for test, site in sites if (reason := edited[site.path].refused.get(site))}
 
 
 def _faults(before: Context, after: Context, plan: Plan, known: set[tuple[str, str, str]]) -> dict[str, str]:

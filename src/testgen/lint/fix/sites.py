@@ -49,7 +49,7 @@ class Planner:
 
     def markings(self, test: Test, learned: bool) -> list[Marking]:
         """The edits that cure a test, in the repository's own spelling if `learned`. Raises Refusal."""
-        markings: dict[Site, Marking] = {}
+        markings: dict[tuple[Site, Remedy], Marking] = {}
         for placement in self._faulty[test.id]:
             case = placement.case
             remedy = self._remedies[id(case)]
@@ -58,13 +58,11 @@ class Planner:
             site = next((site for _, site in self._sites(test, [case]) if self._is_safe(site, remedy)), None)
             if site is None:
                 raise Refusal("a mark would also take cases that need no GPU, or another kind")
-            if site in markings:
-                remedy = merge(markings[site].remedy, remedy)
-                if remedy == markings[site].remedy:
-                    continue
+            if (site, remedy) in markings:
+                continue
             spellings = self.context.conventions.spellings_for(remedy) if learned else []
             spellings += default_spellings(remedy, case.evidence, site.path, self.context.outlines)
-            markings[site] = Marking(site, remedy, tuple(spellings), _is_generated(test))
+            markings[site, remedy] = Marking(site, remedy, tuple(spellings), _is_generated(test))
         return list(markings.values())
 
     def _is_safe(self, site: Site, remedy: Remedy) -> bool:
@@ -106,9 +104,13 @@ class Planner:
         return None
 
 
-def merge(first: Remedy, second: Remedy) -> Remedy:
-    devices = first.devices if first.guard else second.devices
-    return Remedy(tuple(sorted({*first.marks, *second.marks})), first.guard or second.guard, devices)
+def merge(first: Marking, second: Marking) -> Marking:
+    """One edit that does for a site what two would."""
+    if first.remedy == second.remedy:
+        return first
+    marks = tuple(sorted({*first.remedy.marks, *second.remedy.marks}))
+    remedy = (first if first.remedy.guard else second).remedy._replace(marks=marks)
+    return first._replace(remedy=remedy, spellings=tuple(dict.fromkeys(first.spellings + second.spellings)))
 
 
 def _owners(test: Test) -> list[Symbol]:
