@@ -207,6 +207,10 @@ class TestFile(NamedTuple):
     """The conftest files and the repository's own plugins that apply to it."""
     lists: tuple[str, ...] = ()
     """Data files that those plugins read during collection, such as exclusion lists."""
+    references: tuple[Evidence, ...] = ()
+    """The entries of those plugins' literal lists of node ids. Each message is an id."""
+    skipped: str | None = None
+    """The reason, if the whole file is skipped at import in the base world."""
 
 
 class Suite(NamedTuple):

@@ -56,6 +56,8 @@ class Settings:
     lanes: tuple[Lane, ...]
     jobs: int = 1
     cache: bool = True
+    drafts: Mapping[str, bytes] = field(default_factory=dict)
+    """Content to analyse in place of these files' own, so that a fix can be checked before it is written."""
 
     def lane(self, name: str) -> Lane:
         for lane in self.lanes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,8 +49,9 @@ def digest(data: bytes) -> str:
 class Files:
     """Paths are POSIX and relative to the rootdir. A file is taken not to change during a run."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, drafts: Mapping[str, bytes] | None = None) -> None:
         self.root = root
+        self.drafts = drafts or {}
         self.reads = Reads()
         self._seen: Footprint = {}
 
@@ -100,6 +101,8 @@ class Files:
         return "folder" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) else None
 
     def _read(self, path: str) -> bytes | None:
+        if path in self.drafts:
+            return self.drafts[path]
         if self._look("kind", path) != "file":  # opening a pipe would hang
             return None
         try:

@@ -18,7 +18,7 @@ class Project:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.files = Files(settings.rootdir)
+        self.files = Files(settings.rootdir, settings.drafts)
         self.cache = Cache(settings.cache)
         self.crashed: frozenset[str] = frozenset()
         """Digests of the sources on which the parser has killed a worker."""
@@ -39,6 +39,9 @@ class Project:
         if keep:
             self._modules[key] = module
         return module
+
+    def forget(self, path: str) -> None:
+        self._modules.pop(self.files.look("read", path) or "", None)
 
     def syntax_of(self, digest: str, read: Callable[[], bytes]) -> ir.Module:
         """The IR of the source with this digest, which is read only if it is not cached."""

@@ -1,0 +1,1 @@
+"""The semantics of pytest and unittest: discovery, fixtures, marks, parametrization and ids."""

@@ -1,0 +1,209 @@
+"""Evaluates one case as pytest would run it: hooks, set-up, fixtures, the test, and tear-down."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from testgen.collect import fixtures
+from testgen.collect.collector import Collection
+from testgen.collect.generated_methods import Generated
+from testgen.collect.marks import FixtureValue, definition_of
+from testgen.collect.nodes import Item
+from testgen.collect.plugins import call_hook
+from testgen.collect.pytest_api import Mocker, monkeypatch
+from testgen.interpret import branching
+from testgen.interpret.branching import NEXT, Exit
+from testgen.interpret.classes import Class, Instance, bind
+from testgen.interpret.functions import Bound, Function, unknown_arguments
+from testgen.interpret.library.functional import suspended
+from testgen.interpret.machine import Machine
+from testgen.interpret.trace import Trace
+from testgen.interpret.values import (
+    MISSING,
+    Builtin,
+    OutOfSteps,
+    Raised,
+    Thing,
+    Unknown,
+    Value,
+    facts_of,
+    sure,
+)
+from testgen.syntax import ir
+
+CASE_STEPS = 100_000
+UNRESOLVED = "<fixture>"
+"""This prefix and a name mark the value of a fixture that the repository does not define."""
+
+
+class Run(NamedTuple):
+    trace: Trace
+    raised: Raised | None
+    finished: bool
+    """False if the steps ran out."""
+
+
+def arguments_of(item: Item) -> dict[str, Value]:
+    """The values that tell a case from the others of its definition."""
+    method = item.obj
+    if not isinstance(method, Generated):
+        return item.call_spec.params
+    return {
+        **item.call_spec.params,
+        **{f"*{n}": arg for n, arg in enumerate(method.args)},
+        **{f"={key}": arg for key, arg in method.keywords.items()},
+    }
+
+
+def run_case(m: Machine, collection: Collection, item: Item, arguments: dict[str, Value]) -> Run:
+    with m.heap.overlay(), m.fresh(CASE_STEPS, in_body=True) as trace:
+        m.frames.append(collection.plugins.base)
+        try:
+            branching.settle(m, 0, branching.attempt(m, _Execution(m, collection, item, arguments).run), ())
+        except Raised as raised:
+            return Run(trace, raised, True)
+        except (OutOfSteps, RecursionError):
+            return Run(trace, None, False)
+    return Run(trace, None, True)
+
+
+class _Request(Thing):
+    __slots__ = ("execution", "name")
+
+    def __init__(self, execution: _Execution, name: str) -> None:
+        self.execution, self.name = execution, name
+
+    def attr(self, m: Machine, name: str) -> Value:
+        execution = self.execution
+        if name == "param":
+            return execution.arguments.get(self.name, MISSING)
+        if name == "getfixturevalue":
+            return Builtin(lambda m, name: execution.value_of(name) if type(name) is str else Unknown(facts_of(name)))
+        known = {"node": execution.item, "instance": execution.instance, "fixturename": self.name}
+        return known[name] if name in known else execution.item.attr(m, name)
+
+
+class _Execution:
+    def __init__(self, m: Machine, collection: Collection, item: Item, arguments: dict[str, Value]) -> None:
+        self.m, self.collection, self.item, self.arguments = m, collection, item, arguments
+        self.definition = item.definition
+        self.instance = Instance(m, cls) if (cls := item.cls) else None
+        self.values: dict[tuple[str, int], Value] = {}
+        self.depths: dict[str, int] = {}
+        self.finalizers: list[tuple[Value, dict[str, Value]]] = []
+
+    def run(self) -> Exit:
+        m, item, definition = self.m, self.item, self.definition
+        for hook in self.collection.plugins.hooks(m, "pytest_runtest_setup"):
+            call_hook(m, hook, item=item)
+        self._call_first(item.module, "setUpModule", "setup_module", argument=item.module)
+        if self.instance is None:
+            self._call_first(item.module, "setup_function", argument=item.obj)
+        else:
+            self._call_first(
+                self.instance, *["setUpClass"] * definition.unittest, "setup_class", argument=self.instance.cls
+            )
+            self._call_first(self.instance, *["__init__"] * definition.unittest, argument=definition.name)
+            self._call_first(self.instance, "setup_method", argument=item.obj)
+        for name in definition.closure:
+            self.value_of(name)
+        if definition.unittest:
+            self._call_first(self.instance, "setUp")
+        m.trace.checks = m.trace.calls = 0
+        m.trace.returns.clear()
+        self._call_test()
+        if self.instance is not None:
+            self._call_first(self.instance, *["tearDown"] * definition.unittest, "teardown_method", argument=item.obj)
+        for function, keywords in reversed(self.finalizers):
+            m.call(function, [], keywords)
+        return NEXT
+
+    def _call_test(self) -> None:
+        m, definition, test = self.m, self.definition, self.item.obj
+        if isinstance(test, Generated):
+            args = [value for key, value in self.arguments.items() if key[0] == "*" and key != "**"]
+            keywords = {key[1:]: value for key, value in self.arguments.items() if key[0] == "="}
+            test = Generated(m, test.wrapped, args, keywords)
+        keywords = {name: self.value_of(name) for name in definition.arguments}
+        if self.instance is not None:
+            options = getattr(test, "options", None)
+            test = Bound(test, self.instance) if options else bind(m, test, self.instance, self.instance.cls)
+        m.call(test, [], keywords)
+        hidden = self._hidden_body()
+        if hidden is not None and hidden not in m.trace.entered and not m.trace.returns:
+            m.call(hidden, [self.instance] * (self.instance is not None), {**unknown_arguments()[1], **keywords})
+
+    def _hidden_body(self) -> Function | None:
+        """The test's own function. A decorator may have handed it to code that is not followed."""
+        function = self.definition.function
+        if function is not None and function.code.name != self.definition.name:
+            for note in self.item.module.trace.notes:
+                if note.kind == "definition" and note.value[4] is self.item.obj and isinstance(note.value[2], Function):
+                    return note.value[2]
+        return function
+
+    def _call_first(self, holder: Value, *names: str, argument: Value = MISSING) -> None:
+        """Call the first of these set-up functions that the repository defines."""
+        m = self.m
+        for name in names:
+            found = holder.cls.own(m, name) if isinstance(holder, Instance) else sure(holder.data.get(name))
+            if (function := definition_of(found)) is None:
+                continue
+            if isinstance(holder, Instance):
+                found = Bound(function, holder.cls) if name == "setup_class" else bind(m, found, holder, holder.cls)
+            takes = len(function.code.parameters) > isinstance(found, Bound) and argument is not MISSING
+            m.call(found, [argument] * takes, {})
+            return
+
+    def value_of(self, name: str, asker: str = "") -> Value:
+        if name in self.definition.direct and name in self.arguments:
+            return self.arguments[name]
+        if name == "request":
+            return _Request(self, asker)
+        stack, depth = self.definition.fixtures.get(name, []), self.depths.get(name, 0)
+        if (name, depth) not in self.values:
+            self.depths[name] = depth + 1
+            try:
+                self.values[name, depth] = (
+                    self._set_up(name, stack[-1 - depth]) if depth < len(stack) else self._built_in(name)
+                )
+            finally:
+                self.depths[name] = depth
+        return self.values[name, depth]
+
+    def _set_up(self, name: str, fixture: FixtureValue) -> Value:
+        m = self.m
+        keywords = {each: self.value_of(each, name) for each in fixtures.requested(m, fixture)}
+        function, owner = fixture.function, sure(fixture.data.get(fixtures.OWNER))
+        if (instance := self.instance if isinstance(owner, Class) else owner) is not None:
+            function = bind(m, function, instance, instance.cls)
+        defined = definition_of(function)
+        if defined is not None and _tears_down_a_device(m, defined):
+            self.finalizers.append((function, keywords))  # its tear-down is seen by running it again, to its end
+        m.forcing += not (defined is None or defined.module.support)
+        try:
+            return suspended(m, function, [], keywords).value
+        finally:
+            m.forcing -= not (defined is None or defined.module.support)
+
+    def _built_in(self, name: str) -> Value:
+        if name == "monkeypatch":
+            return monkeypatch(self.m)
+        if name in ("mocker", "class_mocker", "module_mocker", "session_mocker"):
+            return Mocker()
+        if name == "benchmark":
+            return Builtin(lambda m, function, /, *args, **keywords: m.call(function, args, keywords))
+        return self.item.config if name == "pytestconfig" else Unknown(frozenset((f"{UNRESOLVED}{name}",)))
+
+
+def _tears_down_a_device(m: Machine, function: Function) -> bool:
+    if not function.code.generator or not m.observer.concerns(function):
+        return False
+    statements = [node for node in ir.walk(function.code.body) if isinstance(node, ir.Eval)]
+    pauses = [node.line for node in statements if isinstance(node.value, ir.Op) and node.value.op == "yield"]
+    later = (
+        ir.dotted(node.value.function) or ""
+        for node in statements
+        if pauses and node.line > max(pauses) and isinstance(node.value, ir.Call)
+    )
+    return m.observer.is_about_devices(later)

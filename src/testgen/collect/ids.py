@@ -1,0 +1,117 @@
+"""The ids that pytest gives to parameter sets. An id that the source does not decide is None, never a guess."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from testgen.collect.pytest_api import HIDDEN
+from testgen.interpret import strings
+from testgen.interpret.classes import CONTENTS, Instance
+from testgen.interpret.containers import List
+from testgen.interpret.host import Host
+from testgen.interpret.machine import Machine
+from testgen.interpret.modules import ROOT
+from testgen.interpret.references import Deferred, External
+from testgen.interpret.values import (
+    MISSING,
+    SCALARS,
+    UNKNOWN,
+    OneOf,
+    Result,
+    Thing,
+    Unknown,
+    Value,
+    is_class_name,
+    join,
+)
+
+_LONGEST_TEXT = 100
+"""From pytest 9.2, a longer string is named by its position."""
+_CONTROL = {code: f"\\x{code:02x}" for code in (*range(32), 127)} | {9: "\\t", 10: "\\n", 13: "\\r"}
+
+
+def escape(m: Machine, text: str | bytes) -> str:
+    if isinstance(text, bytes):
+        return text.decode("ascii", "backslashreplace").translate(_CONTROL)
+    if m.project.settings.pytest.disable_test_id_escaping_and_forfeit_all_rights_to_community_support:
+        return text
+    return text.encode("unicode_escape").decode("ascii").translate(_CONTROL)
+
+
+def from_value(m: Machine, value: Value) -> Value:
+    """A value's own id: text, `MISSING` if pytest would use its position, or unknown."""
+    if isinstance(value, Deferred) and is_class_name(value.name):
+        return MISSING  # an instance, whose class need not be parsed
+    if (
+        isinstance(value, External)
+        and value.home
+        and is_class_name(value.name)
+        and not value.name.rpartition(".")[2].isupper()
+    ):
+        resolved = value if _is_defined_as_named(m, value) else m.demand(value)
+        if resolved is value:
+            return value.name.rpartition(".")[2]
+        value = resolved
+    value = m.demand(value)
+    if isinstance(value, str | bytes):
+        return UNKNOWN if isinstance(value, str) and ROOT in value else escape(m, value)
+    if type(value) in SCALARS:
+        return MISSING if value is ... or type(value) is range else str(value)
+    if isinstance(value, OneOf):
+        return join([from_value(m, option) for option in value.options], value.facts)
+    if isinstance(value, Result):
+        return m.observer.name_of(f"{value.origin}()") or UNKNOWN
+    if isinstance(value, External):
+        return m.observer.name_of(value.name) or UNKNOWN
+    if isinstance(value, Host) and isinstance(value.value, re.Pattern):
+        return escape(m, value.value.pattern)
+    if isinstance(value, Instance):
+        if type(contents := value.data.get(CONTENTS)) is str:
+            return escape(m, contents)
+        if "_name_" in value.data:
+            return strings.to_text(m, value)
+        return name if type(name := value.data.get("__name__")) is str else MISSING
+    name = m.find(value, "__name__") if isinstance(value, Thing) else MISSING
+    return name if type(name) is str or isinstance(name, Unknown) else MISSING
+
+
+def _is_defined_as_named(m: Machine, value: External) -> bool:
+    """Whether a reference is to a `class` statement of the same name, which can be seen without parsing."""
+    pattern = rb"^class " + re.escape(value.attrs[-1].encode()) + rb"\b" if len(value.attrs) == 1 else None
+    return bool(pattern and value.home and re.search(pattern, m.text_of(value.home), re.MULTILINE))
+
+
+def part_id(
+    m: Machine, value: Value, argument: str, position: int | None, function: Value, hooks: Sequence[Value]
+) -> str | None:
+    if function is not None and (given := m.force(function, [value], {})) is not None:
+        if (found := from_value(m, given)) is not MISSING:
+            return found if type(found) is str else None
+    for hook in hooks:
+        if (given := hook(value, argument)) is not None:
+            return given if type(given) is str else None
+    if type(value) in (tuple, List) or (isinstance(value, str | bytes) and len(value) > _LONGEST_TEXT):
+        found = MISSING
+    else:
+        found = from_value(m, value)
+    if found is MISSING:
+        return None if position is None else f"{argument}{position}"
+    return found if type(found) is str else None
+
+
+def unique(ids: list[Value]) -> list[Value]:
+    counts = Counter(each for each in ids if each is not None and each is not HIDDEN)
+    taken, suffixes = set(counts), Counter[str]()
+    result = []
+    for each in ids:
+        if counts.get(each, 0) > 1:
+            stem = f"{each}_" if each[-1:].isdigit() else each
+            while f"{stem}{suffixes[each]}" in taken:
+                suffixes[each] += 1
+            suffixes[each] += 1
+            each = f"{stem}{suffixes[each] - 1}"
+            taken.add(each)
+        result.append(each)
+    return result

@@ -1,0 +1,94 @@
+"""What a case's marks say before it runs: their names, and whether they skip it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from testgen.collect.marks import UNITTEST_SKIP, MarkValue
+from testgen.collect.nodes import Item
+from testgen.collect.pytest_api import reason_of
+from testgen.interpret.functions import Frame, Scope
+from testgen.interpret.machine import Machine
+from testgen.interpret.values import UNKNOWN, Facts, Value, facts_of, sure
+from testgen.model import Evidence, Mark
+from testgen.project.files import digest
+from testgen.syntax import ir
+
+
+class Skip(NamedTuple):
+    reason: str
+    evidence: tuple[Evidence, ...]
+    facts: Facts | None
+    """None if it surely skips."""
+    plain: bool = False
+    """It has no condition."""
+
+
+class Marking(NamedTuple):
+    marks: tuple[Mark, ...]
+    skips: tuple[Skip, ...]
+    unread: Facts | None
+    """The decorators and conditions behind marks that are not known, or None if all are."""
+
+
+class MarkReader:
+    """Cases share most of their marks, so each mark, and each list of them, is read once."""
+
+    def __init__(self, m: Machine) -> None:
+        self.m = m
+        self._marks: dict[Value, tuple[Mark | None, list[Skip]]] = {}
+        self._lists: dict[tuple[Value, ...], Marking] = {}
+
+    def read(self, item: Item) -> Marking:
+        entries = tuple(item.marks())
+        if entries not in self._lists:
+            for entry in entries:
+                if entry not in self._marks:
+                    listed = isinstance(entry, MarkValue) and entry.name != UNITTEST_SKIP
+                    self._marks[entry] = entry.record(self.m) if listed else None, self._skips(item, entry)
+            read = [self._marks[entry] for entry in entries]
+            unread = [
+                e
+                for e in entries
+                if not isinstance(e, MarkValue)
+                and getattr(sure(e), "name", "") not in ("skip", "skipif", UNITTEST_SKIP)
+            ]
+            marks = tuple(mark for mark, _ in read if mark is not None)
+            self._lists[entries] = Marking(
+                marks, tuple(s for _, skips in read for s in skips), facts_of(*unread) if unread else None
+            )
+        return self._lists[entries]
+
+    def _skips(self, item: Item, entry: Value) -> list[Skip]:
+        m, mark = self.m, sure(entry)
+        if not isinstance(mark, MarkValue):
+            return []
+        if mark.name not in ("skip", "skipif", UNITTEST_SKIP) and (mark.name, mark.keywords.get("run")) != (
+            "xfail",
+            False,
+        ):
+            return []
+        conditions = (
+            () if mark.name == "skip" else [mark.keywords["condition"]] if "condition" in mark.keywords else mark.args
+        )
+        reason = reason_of(mark.keywords.get("reason", mark.args[0] if mark.name == "skip" and mark.args else ""))
+        where = (Evidence(*mark.site, f"it is skipped here: {reason}" if reason else "it is skipped here"),)
+        found = []
+        for condition in conditions or [True]:
+            is_source = type(condition) is str and mark.name != UNITTEST_SKIP
+            value = self._evaluate(item, condition) if is_source else m.demand(condition)
+            if (truth := m.truth(value)) is not False:
+                found.append(
+                    Skip(reason, where, None if truth and entry is mark else facts_of(entry, value), not conditions)
+                )
+        return found
+
+    def _evaluate(self, item: Item, condition: str) -> Value:
+        m = self.m
+        source = f"import os, sys, platform\n({condition}\n)".encode(errors="replace")
+        body = m.project.syntax_of(digest(source), lambda: source).body
+        if not body or not isinstance(last := body[-1], ir.Eval):
+            return UNKNOWN
+        frame = Frame(item.module, Scope(m, item.module, {"config": item.config}), None, "", 0)
+        m.block(body[:-1], frame)
+        return m.demand(m.eval(last.value, frame))

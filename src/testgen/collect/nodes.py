@@ -1,0 +1,162 @@
+"""The collection tree, as hooks and fixtures see it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from testgen.collect.marks import FixtureValue, MarkValue, Site, as_marks, named, placed, site
+from testgen.collect.pytest_api import Record
+from testgen.interpret.classes import Class
+from testgen.interpret.containers import Dict, List, Set
+from testgen.interpret.functions import Function
+from testgen.interpret.heap import Mutable
+from testgen.interpret.library.paths import make_path
+from testgen.interpret.machine import Machine
+from testgen.interpret.modules import ROOT, Module
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Maybe, Value, join, sure
+
+Fixtures = dict[str, list[FixtureValue]]
+"""By name, with the one that overrides the others last."""
+
+
+class Call(NamedTuple):
+    """One case's parameters."""
+
+    params: dict[str, Value]
+    positions: tuple[tuple[str, int], ...] = ()
+    ids: tuple[str | None, ...] = ()
+    marks: tuple[Value, ...] = ()
+
+
+class Node(Mutable):
+    """A module or class. `data` lists its own marks."""
+
+    __slots__ = ("autouse", "config", "fixtures", "module", "name", "nodeid", "obj", "parent")
+    lineage: tuple[str, ...] = ("Node", "Collector")
+
+    def __init__(self, m: Machine, parent: Node | None, name: str, obj: Value, marks: list[Value]) -> None:
+        super().__init__(m.heap, marks)
+        self.parent, self.name, self.obj = parent, name, obj
+        self.nodeid: str = f"{parent.nodeid}::{name}" if parent else name
+        self.module: Module = parent.module if parent else obj
+        self.config: Value = parent.config if parent else None
+        self.fixtures: Fixtures = parent.fixtures if parent else {}
+        self.autouse: list[str] = parent.autouse if parent else []
+
+    def chain(self) -> Iterator[Node]:
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.parent
+
+    def marks(self) -> list[Value]:
+        """Closest first."""
+        return [mark for node in self.chain() for mark in node.data]
+
+    @property
+    def cls(self) -> Class | None:
+        return next((node.obj for node in self.chain() if isinstance(node.obj, Class)), None)
+
+    def attr(self, m: Machine, name: str) -> Value:
+        if name in ("name", "nodeid", "obj", "module", "config", "parent", "cls"):
+            return getattr(self, name)
+        if name in ("iter_markers", "get_closest_marker", "add_marker"):
+            return Builtin(getattr(self, f"_{name}"))
+        if name == "own_markers":
+            return List(m, named(self.data, None))
+        if name in ("path", "fspath"):
+            return make_path(m, ROOT, self.module.path)
+        if name == "keywords":
+            words = [part for node in self.chain() for part in node.name.split("/")]
+            marks = [Maybe(sure(k).name, k.facts) if type(k) is Maybe else k.name for k in named(self.marks(), None)]
+            return Set.of(m, [*words, *marks])
+        return Record(config=self.config) if name == "session" else UNKNOWN
+
+    def _iter_markers(self, m: Machine, name: Value = None) -> List:
+        return List(m, named(self.marks(), name))
+
+    def _get_closest_marker(self, m: Machine, name: Value, default: Value = None) -> Value:
+        found = [*named(self.marks(), name), default]
+        return join([sure(found[0]), sure(found[1])], found[0].facts) if type(found[0]) is Maybe else found[0]
+
+    def _add_marker(self, m: Machine, marker: Value, append: Value = True) -> None:
+        given = [MarkValue(marker, (), {}, site(m))] if type(marker) is str else as_marks(m, marker)
+        marks = [placed(m, mark) if isinstance(mark, MarkValue) else mark for mark in given]
+        data = m.heap.edit(self)
+        data[len(data) if append else 0 : len(data) if append else 0] = marks
+
+
+class Definition(Node):
+    """A test function, before it is parametrized."""
+
+    __slots__ = (
+        "arguments",
+        "calls",
+        "closure",
+        "complete",
+        "direct",
+        "function",
+        "line",
+        "sites",
+        "unstable",
+        "unittest",
+    )
+    lineage = ("Node", "Item", "Function")
+
+    def __init__(self, m: Machine, parent: Node, name: str, obj: Value, marks: list[Value]) -> None:
+        super().__init__(m, parent, name, obj, marks)
+        self.function: Function | None = None
+        self.line = 1
+        self.unittest = False
+        self.arguments: list[str] = []
+        self.closure: list[str] = []
+        """Every fixture that it uses, in the order of their set-up."""
+        self.calls = [Call({})]
+        self.direct: set[str] = set()
+        """The arguments that take their parameter as it is, not through a fixture."""
+        self.sites: dict[str, Site] = {}
+        self.complete = True
+        self.unstable: tuple[Site, str] | None = None
+
+    def used_fixtures(self) -> Fixtures:
+        return {name: self.fixtures[name] for name in self.closure if name in self.fixtures and name not in self.direct}
+
+    def attr(self, m: Machine, name: str) -> Value:
+        if name == "fixturenames":
+            return List(m, self.closure)
+        if name == "_fixtureinfo":
+            definitions = Dict(m, [(key, tuple(stack)) for key, stack in self.used_fixtures().items()])
+            return Record(
+                name2fixturedefs=definitions, argnames=tuple(self.arguments), names_closure=List(m, self.closure)
+            )
+        if name == "location":
+            return self.module.path, self.line - 1, self.name
+        return {"function": self.obj, "originalname": self.name}.get(name) or super().attr(m, name)
+
+
+class Item(Node):
+    """One case. `id` is None if it cannot be known."""
+
+    __slots__ = ("call_spec", "definition", "id")
+    lineage = Definition.lineage
+
+    def __init__(self, m: Machine, definition: Definition, call: Call, known: bool) -> None:
+        assert definition.parent is not None
+        suffix = f"[{'-'.join(part or '' for part in call.ids)}]" if call.ids else ""
+        super().__init__(
+            m, definition.parent, definition.name + suffix, definition.obj, [*definition.data, *call.marks]
+        )
+        self.definition, self.call_spec = definition, call
+        self.id = self.nodeid if known and None not in call.ids else None
+
+    def attr(self, m: Machine, name: str) -> Value:
+        if m.in_body and name in ("callspec", "name", "nodeid"):
+            m.note("depends", frozenset(("<item>",)))
+        if name == "callspec":
+            call = self.call_spec
+            identifier = "-".join(map(str, call.ids)) if self.id else UNKNOWN
+            return Record(params=Dict(m, call.params.items()), id=identifier) if call.params else MISSING
+        if name in ("fixturenames", "_fixtureinfo", "location", "function", "originalname"):
+            return self.definition.attr(m, name)
+        return super().attr(m, name)

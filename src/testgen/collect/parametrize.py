@@ -1,0 +1,170 @@
+"""`Metafunc.parametrize`, and pytest's own two uses of it: fixtures with parameters, and marks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from testgen.collect import ids as naming
+from testgen.collect.fixtures import argument_names
+from testgen.collect.marks import MarkValue, ParameterSet, Site, named, site
+from testgen.collect.nodes import Call, Definition
+from testgen.collect.pytest_api import HIDDEN
+from testgen.interpret.containers import List
+from testgen.interpret.library.system import UNSTABLE
+from testgen.interpret.machine import Machine
+from testgen.interpret.references import External
+from testgen.interpret.values import (
+    MISSING,
+    Builtin,
+    Maybe,
+    OneOf,
+    Thing,
+    Unknown,
+    Value,
+    facts_of,
+    is_exact,
+    sure,
+    unknown,
+)
+
+MAX_CASES = 100_000
+"""Of one test. Past it, the cases count as unknown."""
+
+
+def split_names(m: Machine, argnames: Value) -> list[Value]:
+    argnames = m.demand(argnames)
+    return (
+        [name.strip() for name in argnames.split(",") if name.strip()]
+        if type(argnames) is str
+        else m.elements(argnames)
+    )
+
+
+def parametrized_names(m: Machine, definition: Definition, direct_only: bool = False) -> set[str]:
+    found: set[str] = set()
+    for mark in map(sure, named(definition.marks(), "parametrize")):
+        names = split_names(m, mark.args[0] if mark.args else mark.keywords.get("argnames", ""))
+        found.update(_direct(m, names, mark.keywords.get("indirect", False)) if direct_only else names)
+    return found
+
+
+def _direct(m: Machine, names: list[Value], indirect: Value) -> list[Value]:
+    through_fixtures = names if indirect is True else m.elements(indirect or ())
+    return [name for name in names if name not in through_fixtures]
+
+
+class Metafunc(Thing):
+    __slots__ = ("definition", "id_hooks")
+
+    def __init__(self, definition: Definition, id_hooks: Sequence[Value]) -> None:
+        self.definition, self.id_hooks = definition, id_hooks
+
+    def attr(self, m: Machine, name: str) -> Value:
+        if name == "parametrize":
+            return Builtin(lambda m, *args, **keywords: self.apply(m, site(m), args, keywords, m.in_doubt))
+        return self.definition if name == "definition" else self.definition.attr(m, name)
+
+    def apply_fixtures(self, m: Machine) -> None:
+        marked = parametrized_names(m, self.definition)
+        for name, stack in self.definition.used_fixtures().items():
+            for fixture in () if name in marked else reversed(stack):
+                if fixture.params is not None:
+                    self.apply(m, fixture.site, (name, fixture.params), {"indirect": True, "ids": fixture.ids})
+                if fixture.params is not None or name not in argument_names(m, fixture.function, bound=False):
+                    break
+
+    def apply_marks(self, m: Machine) -> None:
+        for mark in named(self.definition.marks(), "parametrize"):
+            self.apply(m, sure(mark).site, sure(mark).args, sure(mark).keywords, type(mark) is Maybe)
+
+    def apply(
+        self, m: Machine, where: Site, args: Sequence[Value], keywords: dict[str, Value], doubtful: bool = False
+    ) -> None:
+        given = {**dict(zip(("argnames", "argvalues", "indirect", "ids"), args, strict=False)), **keywords}
+        definition = self.definition
+        argnames = m.demand(given.get("argnames", unknown()))
+        names = split_names(m, argnames)
+        if not all(type(name) is str for name in names) or any(name in definition.sites for name in names):
+            definition.complete = False
+            definition.calls = [call._replace(ids=(*call.ids, None)) for call in definition.calls]
+            return
+        unordered = m.unordered
+        values = m.elements(given.get("argvalues", unknown()))
+        if m.unordered != unordered:
+            definition.unstable = where, "a set, whose order changes from run to run"
+        if len(values) * len(definition.calls) > MAX_CASES:
+            values = m.elements(unknown())
+        single = type(argnames) is str and len(names) == 1 and not argnames.rstrip().endswith(",")
+        sets = [_parameter_set(m, sure(value), len(names), single) for value in values]
+        if any(UNSTABLE in facts_of(*each.values) for each in sets):
+            definition.unstable = where, "a clock or a random source"
+        ids = self._ids(m, names, values, sets, m.demand(given.get("ids")), positional=m.unordered == unordered)
+        if not values:
+            sets, ids = [_empty_set(m, names, where)], ["NOTSET"]
+        if doubtful or not is_exact(values):
+            definition.complete = False
+        definition.direct.update(_direct(m, names, given.get("indirect", False)))
+        definition.sites.update(dict.fromkeys(names, where))
+        columns = [
+            (dict(zip(names, each.values, strict=True)), tuple((name, n) for name in names), () if id_ is HIDDEN else (None if doubtful else id_,), tuple(each.marks))
+            for n, (each, id_) in enumerate(zip(sets, ids, strict=True))
+        ]  # fmt: skip
+        definition.calls = [
+            Call({**call.params, **params}, call.positions + positions, call.ids + id_, call.marks + marks)
+            for call in definition.calls
+            for params, positions, id_, marks in columns
+        ]
+
+    def _ids(
+        self,
+        m: Machine,
+        names: list[str],
+        values: list[Value],
+        sets: list[ParameterSet],
+        given: Value,
+        positional: bool,
+    ) -> list[Value]:
+        is_listed = isinstance(given, List | Unknown) or type(given) in (tuple, range) or hasattr(given, "factory")
+        function = None if given is None or is_listed else given
+        listed = m.elements(given) if is_listed else []
+        if isinstance(function, External) and function.home is None and not m.model(function.name):
+            function, listed = None, m.elements(unknown())
+        ids: list[Value] = []
+        for n, (value, each) in enumerate(zip(values, sets, strict=True)):
+            positional = positional and type(value) is not Maybe
+            explicit = m.demand(each.id)
+            if explicit is None and listed:
+                explicit = listed[n] if n < len(listed) and positional and is_exact(listed[: n + 1]) else unknown()
+            if type(value) is Maybe:
+                ids.append(None)
+            elif explicit is None:
+                parts = [
+                    naming.part_id(m, part, name, n if positional else None, function, self.id_hooks)
+                    for name, part in zip(names, each.values, strict=True)
+                ]
+                ids.append(None if None in parts else "-".join(map(str, parts)))
+            else:
+                found = explicit if explicit is HIDDEN else naming.from_value(m, explicit)
+                ids.append(found if found is HIDDEN or type(found) is str else None)
+        return naming.unique(ids)
+
+
+def _parameter_set(m: Machine, value: Value, count: int, single: bool) -> ParameterSet:
+    if isinstance(value, OneOf) and any(isinstance(option, ParameterSet) for option in value.options):
+        options = [_parameter_set(m, option, count, single) for option in value.options]
+        marks = [Maybe(mark, value.facts) for option in options for mark in option.marks]
+        return ParameterSet(m, *[unknown(value)] * count, marks=tuple(marks))
+    if single and not isinstance(value, ParameterSet):
+        return ParameterSet(m, value)
+    value = m.demand(value)
+    parts = value.values if isinstance(value, ParameterSet) else m.elements(value)
+    if len(parts) != count or not is_exact(parts):
+        return ParameterSet(m, *[unknown(value, *parts)] * count)
+    return value if isinstance(value, ParameterSet) else ParameterSet(m, *parts)
+
+
+def _empty_set(m: Machine, names: list[str], where: Site) -> ParameterSet:
+    name = "xfail" if m.project.settings.pytest.empty_parameter_set_mark == "xfail" else "skip"
+    empty = ParameterSet(m, *[MISSING] * len(names))
+    empty.marks = [MarkValue(name, (), {"reason": f"got empty parameter set for ({', '.join(names)})"}, where)]
+    return empty

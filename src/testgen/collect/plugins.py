@@ -1,0 +1,224 @@
+"""Conftest files, the repository's own plugins, their hooks, and the `config` that they are given."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from testgen.collect.discovery import Candidate
+from testgen.collect.marks import definition_of
+from testgen.collect.pytest_api import HOOK_OPTIONS, Record
+from testgen.interpret import branching
+from testgen.interpret.branching import Exit
+from testgen.interpret.classes import Instance
+from testgen.interpret.containers import List
+from testgen.interpret.functions import Bound, Frame, Function, Wrapper, store
+from testgen.interpret.heap import Mutable
+from testgen.interpret.library.paths import as_text, make_path
+from testgen.interpret.machine import Machine
+from testgen.interpret.modules import ROOT, Module, load
+from testgen.interpret.trace import Trace
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, OutOfSteps, Raised, Thing, Unknown, Value, sure
+from testgen.project.imports import join, parent
+
+HOOK_STEPS = 200_000
+
+
+class Config(Mutable):
+    """`data` has the attributes that hooks set on it."""
+
+    __slots__ = ("options", "plugins")
+
+    def __init__(self, m: Machine, plugins: Plugins) -> None:
+        super().__init__(m.heap, {})
+        self.plugins = plugins
+        self.options: dict[str, tuple[tuple[str, ...], dict[str, Value]]] = {}
+
+    def set_attr(self, m: Machine, name: str, value: Value) -> None:
+        store(m, self, name, value)
+
+    def attr(self, m: Machine, name: str) -> Value:
+        if name in self.data:
+            return sure(self.data[name])
+        if name in ("getoption", "getvalue"):
+            return Builtin(self.getoption)
+        if name == "option":
+            return _Options(self)
+        if name in ("rootpath", "rootdir"):
+            return make_path(m, ROOT)
+        if name == "pluginmanager":
+            return Record(
+                register=self.plugins.register,
+                import_plugin=lambda m, name: self.plugins.add_named(m, name, "conftest.py"),
+            )
+        return (
+            Builtin(lambda m, *args: None)
+            if name == "addinivalue_line"
+            else MISSING
+            if name == "workerinput"
+            else UNKNOWN
+        )
+
+    def addoption(self, m: Machine, *flags: str, **settings: Value) -> None:
+        longest = max(flags, key=len)
+        for key in (*flags, settings.get("dest", longest.lstrip("-").replace("-", "_"))):
+            self.options[key] = flags, settings
+
+    def getoption(self, m: Machine, name: Value, default: Value = MISSING, skip: Value = False) -> Value:
+        if name not in self.options:
+            return (
+                Unknown(frozenset((f"<option {name}>",)))
+                if default is MISSING or name in ("markexpr", "-m", "keyword")
+                else default
+            )
+        flags, settings = self.options[name]
+        words = [*m.project.settings.pytest.addopts, *m.ask("args", "")]
+        given = [
+            word.partition("=")[2] if "=" in word else following
+            for word, following in zip(words, [*words[1:], ""], strict=False)
+            if word.partition("=")[0] in flags
+        ]
+        action = settings.get("action", "store")
+        if not given:
+            return settings.get("default", {"store_true": False, "store_false": True}.get(action))
+        if action in ("store_true", "store_false"):
+            return action == "store_true"
+        values = [m.call(settings["type"], [text], {}) if "type" in settings else text for text in given]
+        return (
+            List(m, values)
+            if action == "append"
+            else values[-1]
+            if action == "store" and "nargs" not in settings
+            else UNKNOWN
+        )
+
+
+class _Options(Thing):
+    __slots__ = ("config",)
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    def attr(self, m: Machine, name: str) -> Value:
+        return self.config.getoption(m, name)
+
+
+class Plugins:
+    """Those that apply to one test file, in the order in which pytest registers them."""
+
+    def __init__(self, m: Machine, candidate: Candidate) -> None:
+        self.all: list[Module | Instance] = []
+        self.conftests: list[Module] = []
+        self.initial = 0
+        """How many were registered before the session started, and so before pytest's fixture manager."""
+        self.config = Config(m, self)
+        self.traces: list[Trace] = []
+        self.base = Frame(nowhere := Module(m, candidate.path), nowhere, None, "", 0)
+        """The frame from which pytest itself calls hooks and tests."""
+        words = m.project.settings.pytest.addopts
+        early = [b if a == "-p" else a[2:] for a, b in zip(words, [*words[1:], ""], strict=False) if a.startswith("-p")]
+        for name in (*early, *m.project.imports.plugins):
+            self.add_named(m, name, "conftest.py")
+        for folder in _folders(candidate.path):
+            if m.files.kind(path := join(folder, "conftest.py")) == "file":
+                self.conftests.append(load(m, path))
+                self.register(m, self.conftests[-1])
+            below = parent(folder) == candidate.start and folder.rpartition("/")[2].startswith("test")
+            if below or folder == "." or f"{candidate.start}/".startswith(f"{folder}/"):
+                self.initial = len(self.all)
+        parser = Record(addoption=self.config.addoption)
+        parser.attributes["getgroup"] = lambda m, *args, **keywords: parser
+        for plugin in list(self.all):
+            self.run(m, hook_of(m, plugin, "pytest_addoption"), parser=parser)
+        for plugin in list(self.all):
+            self.run(m, hook_of(m, plugin, "pytest_configure"))
+
+    @property
+    def modules(self) -> list[Module]:
+        return [plugin for plugin in self.all if isinstance(plugin, Module)]
+
+    def register(self, m: Machine, plugin: Value, name: Value = None) -> None:
+        if not isinstance(plugin := m.demand(plugin), Module | Instance) or plugin in self.all:
+            return
+        self.initial += self.initial == len(self.all) and isinstance(plugin, Instance)
+        self.all.append(plugin)
+        if isinstance(plugin, Module):
+            self.add_listed(m, plugin)
+
+    def add_listed(self, m: Machine, module: Module) -> None:
+        listed = sure(module.data.get("pytest_plugins", ()))
+        for name in listed.split(",") if type(listed) is str else m.elements(listed):
+            self.add_named(m, sure(name), module.path)
+
+    def add_named(self, m: Machine, name: Value, importer: str) -> None:
+        if type(name) is str and name and (location := m.project.imports.locate(name.partition(":")[0], importer)):
+            self.register(m, load(m, location))
+
+    def hooks(self, m: Machine, name: str, plugins: list[Value] | None = None) -> list[Value]:
+        """A hook's implementations, in the order of their calls."""
+        found = [
+            hook for plugin in reversed(self.all if plugins is None else plugins) if (hook := hook_of(m, plugin, name))
+        ]
+        return sorted(found, key=lambda hook: priority(m, hook))
+
+    def run(self, m: Machine, hook: Value, steps: int = HOOK_STEPS, **arguments: Value) -> Value:
+        """Call a hook with a budget of its own. If it does not finish, the result is `MISSING`."""
+        if hook is None:
+            return None
+        with m.fresh(steps) as trace:
+            self.traces.append(trace)
+            m.frames.append(self.base)
+            try:
+                return branching.settle(
+                    m, 0, Exit("next", call_hook(m, hook, config=self.config, **arguments)), ()
+                ).value
+            except (Raised, OutOfSteps, RecursionError):
+                return MISSING
+
+    def ignores(self, m: Machine, candidate: Candidate) -> bool:
+        """`collect_ignore`, `collect_ignore_glob` and `pytest_ignore_collect`. An unknown answer ignores nothing."""
+        steps = [*_folders(candidate.path), candidate.path]
+        for path in steps[steps.index(candidate.start) + 1 :] if candidate.start in steps else ():
+            above = [each for each in self.conftests if parent(each.path) in _folders(path)]
+            for name in ("collect_ignore", "collect_ignore_glob"):
+                for conftest in [each for each in above if name in each.data][-1:]:
+                    entries = [as_text(m, entry) for entry in m.elements(conftest.data[name])]
+                    patterns = [join(ROOT, parent(conftest.path), entry) for entry in entries if type(entry) is str]
+                    full = join(ROOT, path)
+                    if any(fnmatchcase(full, each) if name.endswith("glob") else full == each for each in patterns):
+                        return True
+            hooks = self.hooks(
+                m, "pytest_ignore_collect", [each for each in self.all if each in above or each not in self.conftests]
+            )
+            given = make_path(m, ROOT, path)
+            if any(self.run(m, hook, collection_path=given, path=given) is True for hook in hooks):
+                return True
+        return False
+
+
+def hook_of(m: Machine, plugin: Value, name: str) -> Value:
+    found = m.demand(sure(plugin.data.get(name)) if isinstance(plugin, Module) else m.find(plugin, name))
+    return found if isinstance(found, Function | Wrapper | Bound) and definition_of(found) else None
+
+
+def priority(m: Machine, hook: Value) -> int:
+    options = m.find(hook, HOOK_OPTIONS)
+    return 0 if type(options) is not tuple else -1 if "tryfirst" in options else 1 if "trylast" in options else 0
+
+
+def call_hook(m: Machine, hook: Value, **arguments: Value) -> Value:
+    """Pass the arguments that the hook names."""
+    function = definition_of(hook)
+    wanted = function.code.parameters[isinstance(hook, Bound) :] if function else ()
+    return m.call(hook, [], {each.name: arguments.get(each.name, UNKNOWN) for each in wanted})
+
+
+def _folders(path: str) -> list[str]:
+    """From the rootdir down to the folder that holds the path."""
+
+    def upward(folder: str) -> Iterator[str]:
+        yield folder
+        if folder != "." and not folder.endswith(".."):
+            yield from upward(parent(folder))
+
+    return list(upward(parent(path)))[::-1]

@@ -1,0 +1,1 @@
+"""Needs and their evidence: what each case does on machines with and without a GPU."""

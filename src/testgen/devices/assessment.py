@@ -1,0 +1,231 @@
+"""Everything about one test file, as the records of the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from testgen.collect.collector import Collection
+from testgen.collect.discovery import Candidate
+from testgen.collect.marks import definition_of
+from testgen.collect.nodes import Definition
+from testgen.collect.oddities import listed_ids, oddities
+from testgen.devices.behaviours import CaseKey, Seen, Survey
+from testgen.devices.needs import Finding, cases_in, needs_in, target_of
+from testgen.devices.observer import make_machine
+from testgen.devices.uses import DeviceMissing
+from testgen.interpret.classes import Class
+from testgen.interpret.exceptions import Skipped
+from testgen.interpret.machine import Machine
+from testgen.interpret.modules import MODULE_STEPS, Module
+from testgen.model import (
+    ANY_GPU,
+    Behaviour,
+    Case,
+    Device,
+    Evidence,
+    Fixture,
+    Need,
+    Observation,
+    Outcome,
+    Sighting,
+    Test,
+    TestFile,
+    World,
+)
+from testgen.project.files import Footprint
+from testgen.project.sources import Project
+from testgen.syntax import ir
+
+_UNKNOWN = Finding(Need.UNKNOWN)
+
+
+class Assessor:
+    """`worlds` starts with the base world."""
+
+    def __init__(self, worlds: Sequence[World], needs: bool, project: Project) -> None:
+        self.worlds, self.needs = worlds, needs
+        self.m = make_machine(project, worlds)
+
+    def __call__(self, candidate: Candidate) -> tuple[Footprint, TestFile]:
+        m = self.m
+        m.test_file = candidate.path
+        m.loader.forget(candidate.path)
+        with m.files.recording() as reads, m.fresh(MODULE_STEPS):
+            file = self._assess(Survey(m, candidate, self.needs))
+        m.loader.forget(candidate.path)
+        m.project.forget(candidate.path)
+        return reads.footprint(), file
+
+    def _assess(self, survey: Survey) -> TestFile:
+        m, path = self.m, survey.candidate.path
+        seen = {world: cases_in(survey, world).seen for world in self.worlds}
+        findings: dict[CaseKey, Finding] = {}
+        many = self.worlds[0]._replace(devices=(Device(ANY_GPU, 8),))
+        for plain in dict.fromkeys(world._replace(devices=()) for world in self.worlds) if self.needs else ():
+            for key, finding in needs_in(survey, plain).items():
+                if key not in findings or finding.need.strength > findings[key].need.strength:
+                    findings[key] = finding
+        everywhere = [*seen.values(), *([cases_in(survey, many).seen] if self.needs else ())]
+        by_test: dict[str, dict[CaseKey, list[Seen]]] = {}
+        for cases in everywhere:
+            for key, each in cases.items():
+                by_test.setdefault(key[0], {}).setdefault(key, []).append(each)
+        tests, observations = [], list(self._file_observations(survey))
+        for cases_of_test in by_test.values():
+            definitions = list(
+                dict.fromkeys(each.item.definition for listed in cases_of_test.values() for each in listed)
+            )
+            cases = tuple(
+                self._case(key, listed, seen, findings.get(key, _UNKNOWN)) for key, listed in cases_of_test.items()
+            )
+            tests.append(_test(definitions, cases))
+            observations += self._test_observations(
+                definitions[0], [each for listed in cases_of_test.values() for each in listed]
+            )
+        first = survey.collections[0]
+        complete = all(each.complete or _stopper(each) for each in survey.collections)
+        if not complete and all(test.complete for test in tests):
+            tests.append(self._unlisted(path, observations))
+        plugins = list(dict.fromkeys(plugin for each in survey.collections for plugin in each.plugins.modules))
+        traces = [
+            *(trace for each in survey.collections for trace in each.plugins.traces),
+            *(plugin.trace for plugin in plugins),
+        ]
+        stopper = _stopper(first)
+        return TestFile(
+            path=path,
+            tests=tuple(tests),
+            complete=complete,
+            observations=tuple(dict.fromkeys(observations)),
+            comments=m.project.syntax(path).comments if first.module else (),
+            plugins=tuple(dict.fromkeys(plugin.path for plugin in plugins)),
+            lists=tuple(sorted({note.value for trace in traces for note in trace.notes if note.kind == "read"})),
+            references=tuple(entry for plugin in first.plugins.modules for entry in listed_ids(m, plugin)),
+            skipped=stopper.message or "skipped" if stopper else None,
+        )
+
+    def _case(self, key: CaseKey, listed: list[Seen], seen: dict[World, dict[CaseKey, Seen]], finding: Finding) -> Case:
+        behaviours = {world: cases[key].behaviour for world, cases in seen.items() if key in cases}
+        if any(behaviour.outcome is Outcome.SKIPS for behaviour in behaviours.values()):
+            always = len(listed) >= len(seen) and all(_always_skips(each) for each in listed)
+            behaviours = {
+                w: b if b.unconditional == always else b._replace(unconditional=always) for w, b in behaviours.items()
+            }
+        item = listed[0].item
+        evidence = _from_test(finding.evidence, item.definition)
+        behaviours = {
+            w: b._replace(evidence=_from_test(b.evidence, item.definition)) if b.evidence else b
+            for w, b in behaviours.items()
+        }
+        return Case(
+            item.id,
+            behaviours,
+            finding.need,
+            finding.devices,
+            evidence,
+            target_of(self.m, listed[0]),
+            item.call_spec.positions,
+        )
+
+    def _unlisted(self, path: str, observations: list[Observation]) -> Test:
+        problem = next(
+            (each for each in observations if each.kind is Sighting.NOT_ANALYSED and each.path == path), None
+        )
+        reason = problem.message if problem else "some of its tests are made by code that is not followed"
+        evidence = (Evidence(path, problem.line if problem else 1, reason),)
+        behaviour = Behaviour(outcome=Outcome.UNKNOWN, reason=reason, evidence=evidence, open_marks=True)
+        return Test(
+            path, 1, (Case(None, dict.fromkeys(self.worlds, behaviour), Need.UNKNOWN, (), evidence),), complete=False
+        )
+
+    def _file_observations(self, survey: Survey) -> Iterator[Observation]:
+        m, first = self.m, survey.collections[0]
+        if first.module is None:
+            return
+        modules = [*first.plugins.modules, first.module]
+        helpers = sorted({path for module in modules for path in module.imports} - {module.path for module in modules})
+        problems = [(module.path, module.problem) for module in modules]
+        problems += [(path, m.project.syntax(path).problem) for path in helpers if path.endswith(".py")]
+        for path, problem in problems:
+            if problem:
+                yield Observation(
+                    Sighting.NOT_ANALYSED, path, problem.line, f"{path} {problem.message}", column=problem.column
+                )
+        for module in modules:
+            if isinstance(raised := module.raised, DeviceMissing):
+                line = next((each.line for each in raised.evidence if each.path == module.path), 1)
+                message = f"{module.path} touches a GPU while it is imported, so collecting it fails without one"
+                yield Observation(Sighting.GPU_USE_AT_IMPORT, module.path, line, message, None, raised.evidence)
+        fullest = max(survey.collections, key=lambda each: len(each.definitions))
+        if fullest.module and not fullest.module.raised:
+            with m.heap.overlay():
+                m.frames.append(fullest.plugins.base)
+                yield from oddities(m, fullest, fullest.module)
+
+    def _test_observations(self, definition: Definition, cases: list[Seen]) -> Iterator[Observation]:
+        path, test = definition.module.path, definition.nodeid
+        if definition.unstable:
+            site, source = definition.unstable
+            evidence = (Evidence(*site, f"the parameters come from {source}"),)
+            yield Observation(
+                Sighting.UNSTABLE_ID, path, definition.line, f"takes parameters from {source}", test, evidence
+            )
+        if stop := next((note for each in cases if each.body for note in each.body.breakpoints), None):
+            chain = _from_test(stop.evidence, definition)
+            yield Observation(Sighting.BREAKPOINT, path, definition.line, "can stop in the debugger", test, chain)
+        if (
+            (function := definition.function)
+            and self.needs
+            and (line := _target_loop(self.m, function.module, function.code))
+        ):
+            evidence = (Evidence(function.module.path, line, "the loop is here"),)
+            message = "loops over targets, so they share one id and no target's marks apply"
+            yield Observation(Sighting.TARGET_LOOP, path, definition.line, message, test, evidence)
+
+
+def _stopper(collection: Collection) -> Skipped | None:
+    """The skip that keeps the whole file from being collected."""
+    modules = [*collection.plugins.conftests, *filter(None, [collection.module])]
+    return next((module.raised for module in modules if isinstance(module.raised, Skipped)), None)
+
+
+def _always_skips(seen: Seen) -> bool:
+    by_body = seen.body is not None and not seen.body.read_world and not seen.body.returned
+    return seen.behaviour.outcome is Outcome.SKIPS and (seen.behaviour.unconditional or by_body)
+
+
+def _from_test(evidence: tuple[Evidence, ...], definition: Definition) -> tuple[Evidence, ...]:
+    """That pytest calls the test itself goes without saying."""
+    function = definition.function
+    return tuple(each for each in evidence if not (function and each.message == f"pytest calls {function.code.name}()"))
+
+
+def _target_loop(m: Machine, module: Module, code: ir.Code) -> int | None:
+    names = m.observer.catalog.names("target_lists")  # type: ignore[attr-defined]
+    if not any(name.encode() in m.text_of(module.path) for name in names):
+        return None
+    loops = [node for node in ir.walk(code.body) if isinstance(node, ir.For) and isinstance(node.iterable, ir.Call)]
+    return min(
+        (n.line for n in loops if (ir.dotted(n.iterable.function) or "").rpartition(".")[2] in names), default=None
+    )  # type: ignore[union-attr]
+
+
+def _test(definitions: list[Definition], cases: tuple[Case, ...]) -> Test:
+    first = definitions[0]
+    fixtures = [
+        Fixture(name, fixture.scope, function.symbol)
+        for definition in definitions
+        for name, stack in definition.used_fixtures().items()
+        for fixture in stack
+        if (function := definition_of(fixture.function))
+    ]
+    return Test(
+        id=first.nodeid,
+        line=first.line,
+        cases=cases,
+        complete=all(definition.complete for definition in definitions),
+        stable=not first.unstable,
+        definition=first.function.symbol if first.function else None,
+        classes=tuple(node.obj.symbol for node in reversed(list(first.chain())) if isinstance(node.obj, Class)),
+        fixtures=tuple(dict.fromkeys(fixtures)),
+    )

@@ -1,0 +1,148 @@
+"""Values that name a device. Naming one is not using it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from testgen.collect.pytest_api import Record
+from testgen.interpret.classes import CONTENTS, Instance
+from testgen.interpret.containers import Dict, List
+from testgen.interpret.machine import Machine
+from testgen.interpret.values import MISSING, UNKNOWN, OneOf, Text, Thing, Unknown, Value, facts_of, join, sure, unknown
+from testgen.model import Evidence
+from testgen.profiles import Profile
+
+_DEVICE_TEXT = re.compile(r"/?(?:(?:physical_)?device:)?([a-z_]+)(?::(\d*)$|$| +-)", re.IGNORECASE)
+
+
+class Place(NamedTuple):
+    """A GPU that a value names: its kinds, how many there must be for its index to exist, and how it was spelled."""
+
+    kinds: str
+    least: int
+    label: str
+    origin: Evidence | None = None
+
+
+def has(m: Machine, kinds: str, least: int = 1) -> bool:
+    """Ask the world for devices. `kinds` may carry its own count."""
+    m.trace.probed = [(frame, frame.line) for frame in m.frames]
+    return bool(m.ask("has", kinds if ":" in kinds else f"{kinds}:{least}"))
+
+
+def split_device(text: str) -> tuple[str, int | None] | None:
+    match = _DEVICE_TEXT.match(text[:200])
+    return match and (match[1].lower(), int(match[2][:6]) if match[2] else None)
+
+
+class Handle(Thing):
+    """Such as `torch.device("cuda:1")`. `kinds` is empty for a CPU, or for a device that no profile knows."""
+
+    __slots__ = ("index", "kinds", "live", "origin", "spelling")
+    lineage = ("device", "Device")
+
+    def __init__(self, m: Machine, spelling: str, index: Value, profile: Profile) -> None:
+        self.spelling, self.index, self.live = spelling, index, profile.live_handles
+        self.kinds = profile.spellings.get(spelling, "")
+        self.origin = Evidence(m.frames[-1].module.path, m.frames[-1].line, f"the device {self.label!r} is named")
+
+    @property
+    def label(self) -> str:
+        return f"{self.spelling}:{self.index}" if type(self.index) is int else self.spelling
+
+    @property
+    def least(self) -> int:
+        return self.index + 1 if type(self.index) is int and self.index > 0 else 1
+
+    def attr(self, m: Machine, name: str) -> Value:
+        if name == "exist" and self.kinds:
+            return has(m, self.kinds, self.least)
+        if name == "exist":
+            return True if self.spelling in ("cpu", "llvm", "c") else Unknown(frozenset((f"device {self.spelling}",)))
+        if name == "compute_version" and self.kinds:
+            return m.ask("capability", self.kinds) or Unknown(frozenset(("capability",)))
+        if name == "device_type" and self.live:
+            return UNKNOWN
+        if name in ("type", "platform", "device_type"):
+            return self.spelling.upper() if name == "device_type" else self.spelling
+        return {"index": self.index, "id": self.index, "__name__": MISSING}.get(name, UNKNOWN)
+
+    def operate(self, m: Machine, op: str, other: Value) -> Value:
+        if op != "==" or not isinstance(other, Handle):
+            return NotImplemented
+        return self.spelling == other.spelling and m.compare("==", self.index, other.index)
+
+    def text(self, m: Machine, conversion: str) -> Value:
+        if self.live or conversion != "s":
+            return UNKNOWN
+        return Text(facts_of(self.index), f"{self.spelling}:") if isinstance(self.index, Unknown) else self.label
+
+
+class Target(Thing):
+    """What a compiler builds for. It needs no device."""
+
+    __slots__ = ("kind", "options")
+    lineage = ("Target",)
+
+    def __init__(self, kind: str, options: Value) -> None:
+        self.kind, self.options = kind, options
+
+    def attr(self, m: Machine, name: str) -> Value:
+        if name == "kind":
+            return Record(name=self.kind)
+        return self.options if name == "attrs" else MISSING if name == "__name__" else UNKNOWN
+
+    def text(self, m: Machine, conversion: str) -> Value:
+        return Text(frozenset(), f"{self.kind} -")
+
+
+def make_target(m: Machine, target: Value, *args: Value, **keywords: Value) -> Value:
+    target = m.demand(target)
+    if type(target) is OneOf:
+        return join([make_target(m, option) for option in target.options], target.facts)
+    if isinstance(target, Dict) and type(kind := target.data.get("kind")) is str:
+        return Target(kind, target)
+    if type(target) is not str or "/" in target.split()[0]:  # a tag, such as nvidia/nvidia-a100
+        tagged = type(target) is str and target.startswith("nvidia/")
+        return Target("cuda", UNKNOWN) if tagged else target if isinstance(target, Target) else unknown(target)
+    kind, *words = target.split()
+    options = [word.lstrip("-").partition("=") for word in words]
+    return Target(
+        kind,
+        Dict(m, [(key, List(m, value.split(",")) if key in ("libs", "keys") else value) for key, _, value in options]),
+    )
+
+
+def spelled(m: Machine, value: Value) -> tuple[str, Value] | None:
+    """The kind's spelling and the index in any value that can name a device."""
+    if isinstance(value, Instance):
+        value = sure(value.data.get(CONTENTS))
+    if type(value) is Dict:
+        value = value.data.get("kind")
+    if type(value) is str:
+        return split_device(value)
+    if isinstance(value, Text) and (parts := split_device(value.prefix)) and not value.prefix[-1].isalpha():
+        return parts[0], unknown(value)
+    return (
+        (value.spelling, value.index)
+        if isinstance(value, Handle)
+        else (value.kind, None)
+        if isinstance(value, Target)
+        else None
+    )
+
+
+def place_of(m: Machine, value: Value, spellings: Mapping[str, str]) -> Place | None:
+    if isinstance(value, Handle):
+        return Place(value.kinds, value.least, value.label, value.origin) if value.kinds else None
+    parts = None if isinstance(value, Target | Dict) else spelled(m, value)
+    if parts is None or parts[0] not in spellings:
+        return None
+    spelling, index = parts
+    return (
+        Place(spellings[spelling], index + 1, f"{spelling}:{index}")
+        if type(index) is int
+        else Place(spellings[spelling], 1, spelling)
+    )

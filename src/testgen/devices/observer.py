@@ -1,0 +1,152 @@
+"""Joins the evaluator to the profiles."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from testgen.collect import generated_methods, pytest_api, unittest_api
+from testgen.devices import probes
+from testgen.devices.catalog import Catalog
+from testgen.devices.handles import Handle, Target, spelled
+from testgen.devices.uses import inspect_call, suspect
+from testgen.devices.vocabulary import GPU_WORD, functions_worth_following, is_worth_following, mentions_gpu, words_of
+from testgen.interpret.classes import Instance, Namespace
+from testgen.interpret.containers import Dict, List
+from testgen.interpret.functions import Bound, Function, store
+from testgen.interpret.library import functional, iteration, mocks, paths, records, reflection, system
+from testgen.interpret.machine import Machine, Model
+from testgen.interpret.modules import looks_like_support
+from testgen.interpret.references import External
+from testgen.interpret.values import MISSING, MORE, Args, Keywords, Maybe, OneOf, Result, Text, Value, is_class_name
+from testgen.model import World
+from testgen.project.sources import Project
+
+_LIBRARIES = (
+    iteration,
+    reflection,
+    functional,
+    records,
+    system,
+    paths,
+    mocks,
+    pytest_api,
+    unittest_api,
+    generated_methods,
+)
+
+
+def make_machine(project: Project, worlds: Iterable[World]) -> Machine:
+    models = {name: model for library in _LIBRARIES for name, model in library.MODELS.items()}
+    constants = {name: model for library in _LIBRARIES for name, model in getattr(library, "CONSTANTS", {}).items()}
+    machine = Machine(project, worlds, models, constants)
+    observer = machine.observer = Observer(machine, Catalog(project.settings))
+    machine.dispatched = observer.catalog.names("dispatch")
+    return machine
+
+
+class Observer:
+    def __init__(self, m: Machine, catalog: Catalog) -> None:
+        self.m, self.catalog = m, catalog
+        self._opaque = frozenset(catalog.names("opaque"))
+        self._files: dict[str, bool] = {}
+        self._functions: dict[str, set[str]] = {}
+
+    def _made(self, makers: dict[str, probes.Maker], name: str) -> Model | None:
+        return next(
+            (make(name, entry) for table, make in makers.items() if (entry := self.catalog.find(table, name))), None
+        )
+
+    def model(self, name: str) -> Model | None:
+        return self._made(probes.CALLABLES, name)
+
+    def constant(self, name: str) -> Model | None:
+        return self._made(probes.ATTRIBUTES, name)
+
+    def inherited(self, base: str, name: str) -> str:
+        return f"{unittest_api.TEST_CASE if self.catalog.find('test_cases', base) else base}.{name}"
+
+    def call(self, name: str, callee: Value, args: Args, keywords: Keywords) -> Value:
+        m = self.m
+        inspect_call(m, self.catalog, name, callee, args, keywords)
+        if m.in_body:
+            return MISSING
+        for value in args:
+            if isinstance(value, Namespace):  # globals(), given to code that may add tests to it
+                store(m, value.holder, MORE, MISSING)
+        if self.catalog.find("random", name) and (facts := system.random(m).facts):
+            return Result(facts, name, args, keywords)
+        return MISSING
+
+    def gave_up(self, name: str, args: Args, keywords: Keywords) -> None:
+        if self.m.in_body and self.carries_device(args, keywords):
+            suspect(self.m, f"{name}() is given a GPU, and is too long to follow")
+
+    def name_of(self, name: str) -> Value:
+        if entry := self.catalog.find("renamed", name):
+            return entry.value
+        if self.catalog.find("nameless", name):
+            return MISSING
+        last = name.rpartition(".")[2]
+        if name.endswith("()"):
+            return MISSING if is_class_name(last) else None
+        if last.isupper() and "_" in last or last.startswith("__"):
+            return None
+        return last if (is_class_name(last) and not last.isupper()) or self.catalog.find("named", name) else None
+
+    def is_opaque(self, name: str) -> bool:
+        return name.partition(".")[0] in self._opaque and not looks_like_support(
+            name.rpartition(".")[0].replace(".", "/")
+        )
+
+    def is_described(self, name: str) -> bool:
+        """Whether a profile says what a call does, so that the repository's own code for it need not be followed."""
+        method = self.catalog.find("methods", name.rpartition(".")[2])
+        return bool(method or self.catalog.rules(name) or self.catalog.find("uses", name))
+
+    def carries_device(self, args: Args, keywords: Keywords) -> bool:
+        return any(self._names_gpu(value, 1) for value in (*args, *keywords.values()))
+
+    def mentions_device(self, values: Args) -> bool:
+        return any(self._names_gpu(value, 3, or_cpu=True) for value in values)
+
+    def _names_gpu(self, value: Value, depth: int, or_cpu: bool = False) -> bool:
+        kind = type(value)
+        if kind is str or kind is Text or kind is Handle or kind is Target:
+            parts = spelled(self.m, value)
+            return parts is not None and (
+                parts[0] in self.catalog.spellings or (or_cpu and parts[0] in ("cpu", "llvm"))
+            )
+        if kind is External:
+            return or_cpu and GPU_WORD.search(value.name) is not None
+        if kind is Maybe or kind is OneOf:
+            parts = [value.value] if kind is Maybe else value.options
+        elif depth and (kind is tuple or kind is List):
+            parts = (value if kind is tuple else value.data)[:50]
+        elif depth and (kind is Dict or (kind is Instance and or_cpu)):
+            parts = list(value.data.values())[:50]
+        else:
+            return False
+        return any(self._names_gpu(part, depth - (kind not in (Maybe, OneOf)), or_cpu) for part in parts)
+
+    def is_about_devices(self, words: Iterable[str]) -> bool:
+        return any(map(GPU_WORD.search, words))
+
+    def concerns(self, function: Value) -> bool:
+        function = function.function if isinstance(function, Bound) else function
+        if not isinstance(function, Function):
+            return False
+        if "<" in function.name or function.module.support:
+            words = words_of(function.code)
+            return is_worth_following(words) or not words.isdisjoint(("device", "dev"))
+        path = function.module.path
+        if not self.concerns_file(path):
+            return False
+        if path not in self._functions:
+            self._functions[path] = functions_worth_following(self.m.project.syntax(path))
+        return function.code.name in self._functions[path]
+
+    def concerns_file(self, path: str) -> bool:
+        self.m.files.look("read", path)
+        if path not in self._files:
+            self._files[path] = looks_like_support(path) or mentions_gpu(self.m.text_of(path))
+        return self._files[path]

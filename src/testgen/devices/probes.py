@@ -1,0 +1,199 @@
+"""Turns a profile's entries into models: probes that read the world, device constructors, and guards."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from testgen.collect.marks import is_markable
+from testgen.collect.pytest_api import expects_error
+from testgen.collect.unittest_api import skip_decorator
+from testgen.devices.catalog import Entry
+from testgen.devices.handles import Handle, Place, has, make_target, spelled
+from testgen.devices.uses import DeviceMissing, use
+from testgen.interpret.containers import List
+from testgen.interpret.functions import Bound, Function, Wrapper, unknown_arguments
+from testgen.interpret.host import from_python
+from testgen.interpret.library import functional, system
+from testgen.interpret.machine import Machine, Model
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, OneOf, Thing, Unknown, Value, join, unknown
+from testgen.model import Device
+from testgen.profiles import Profile
+
+
+def _undecided(name: str) -> Unknown:
+    return Unknown(frozenset((name,)))
+
+
+def _count(m: Machine, kinds: str) -> int:
+    return int(m.ask("count", kinds)) if has(m, kinds) else 0
+
+
+def _best(m: Machine, profile: Profile) -> str | None:
+    """The spelling of the first kind in the profile that the world has."""
+    return next((word for word, kinds in profile.spellings.items() if has(m, kinds)), None)
+
+
+def _kinds_asked(m: Machine, argument: Value, profile: Profile) -> str | None:
+    parts = spelled(m, m.demand(argument))
+    return parts and profile.spellings.get(parts[0], "cpu" if parts[0] in ("llvm", "c") else parts[0])
+
+
+def _counts(name: str, entry: Entry) -> Model:
+    def model(m: Machine, kind: Value = None, *args: Value) -> Value:
+        if entry.value not in ("", "default"):
+            return _count(m, entry.value)
+        default = (_best(m, entry.profile) or "cpu") if entry.value else "gpu"
+        kinds = _kinds_asked(m, kind or default, entry.profile)
+        return unknown(kind) if kinds is None else m.ask("count", kinds) if kinds == "cpu" else _count(m, kinds)
+
+    return model
+
+
+def _device_lists(name: str, entry: Entry) -> Model:
+    profile = entry.profile
+
+    def listed(m: Machine, word: str) -> list[Value]:
+        count = m.ask("count", "cpu") if word == "cpu" else _count(m, profile.spellings.get(word, word))
+        return [Handle(m, word, index, profile) for index in range(min(count, 64))]
+
+    def model(m: Machine, kind: Value = None, **keywords: Value) -> Value:
+        kind = m.demand(kind or keywords.get("backend") or keywords.get("device_type"))
+        if kind is None:
+            best = _best(m, profile)
+            return List(
+                m, [*(listed(m, "cpu") if entry.value == "all" or not best else ()), *(listed(m, best) if best else ())]
+            )
+        if type(kind) is not str:
+            return unknown(kind)
+        found = listed(m, kind.lower())
+        if not found and entry.value == "default":
+            raise DeviceMissing(
+                Device(profile.spellings.get(kind, kind).partition("|")[0]), m.evidence(f"{name}() asks for {kind!r}")
+            )
+        return List(m, found)
+
+    return model
+
+
+def _capability(as_text: bool) -> Callable[[str, Entry], Model]:
+    def make(name: str, entry: Entry) -> Model:
+        def model(m: Machine, device: Value = None, *args: Value, **keywords: Value) -> Value:
+            if "parse" in name:
+                text = m.demand(device)
+            else:
+                if not entry.profile.live_handles:
+                    use(m, Place(entry.value, 1, name), f"{name}() needs a GPU", housekeeping=True)
+                text = m.ask("capability", entry.value) or _undecided("capability")
+            return text if as_text or type(text) is not str else tuple(map(int, f"{text}.0".split(".")[:2]))
+
+        return model
+
+    return make
+
+
+def _builds(name: str, entry: Entry) -> Model:
+    """A lane's device implies build support for it. Without the device, support is unknown."""
+
+    def model(m: Machine, *args: Value) -> Value:
+        kinds = entry.value or _kinds_asked(m, args[0], entry.profile)
+        if kinds == "cpu" or (kinds and has(m, kinds)):
+            return True
+        return _undecided(f"{name}({args[0]!r})" if args and type(args[0]) is str else name)
+
+    return model
+
+
+class BuildTable(Thing):
+    __slots__ = ("name", "profile")
+
+    def __init__(self, name: str, profile: Profile) -> None:
+        self.name, self.profile = name, profile
+
+    def attr(self, m: Machine, name: str) -> Value:
+        return Builtin(lambda m, flag, default=None: self.item(m, flag)) if name == "get" else UNKNOWN
+
+    def item(self, m: Machine, key: Value) -> Value:
+        if type(key) is not str:
+            return unknown(key)
+        if (given := m.fact(f"{self.name}.{key}")) is not MISSING:
+            return ("ON" if given else "OFF") if type(given) is bool else given
+        kinds = self.profile.build_flags.get(key)
+        return "ON" if kinds == "cpu" or (kinds and has(m, kinds)) else _undecided(f"{self.name}.{key}")
+
+
+def _handles(name: str, entry: Entry) -> Model:
+    def model(m: Machine, *args: Value, **keywords: Value) -> Value:
+        first, index, *_ = *([entry.value] if entry.value else ()), *args, *keywords.values(), None
+        first, index = m.demand(first), m.demand(index)
+        if type(first) is OneOf:
+            return join([model(m, option, index) for option in first.options], first.facts)
+        parts = ("cuda", first) if type(first) is int and not entry.profile.live_handles else spelled(m, first)
+        return (
+            unknown(first)
+            if parts is None
+            else Handle(m, parts[0], parts[1] if index is None else index, entry.profile)
+        )
+
+    return model
+
+
+def _best_device(name: str, entry: Entry) -> Model:
+    def model(m: Machine, *args: Value, **keywords: Value) -> Value:
+        word = _best(m, entry.profile)
+        return (word or entry.value) if entry.value else word and Handle(m, word, None, entry.profile)
+
+    return model
+
+
+def _guards(name: str, entry: Entry) -> Model:
+    """A decorator that skips without the device, bare or called, perhaps with how many it needs."""
+
+    def model(m: Machine, *args: Value, **keywords: Value) -> Value:
+        least = args[0] if args and type(args[0]) is int else 1
+        decorator = skip_decorator(m, not has(m, entry.value, least), f"{name.rpartition('.')[2]} found no such device")
+        return m.call(decorator, args, {}) if args and is_markable(args[0]) else decorator
+
+    return model
+
+
+def _callers(name: str, entry: Entry) -> Model:
+    def model(m: Machine, *args: Value, **keywords: Value) -> Value:
+        given = (m.demand(value) for value in (*args, *keywords.values()))
+        function = next(
+            (value for value in given if isinstance(value, Function | Bound | Wrapper | functional.Partial)), UNKNOWN
+        )
+        if "args" in keywords:
+            return m.call(function, [UNKNOWN, *m.elements(keywords["args"])], {})
+        return m.call(function, [*args[1:], *unknown_arguments()[0]] if "spawn" in name else args[1:], {})
+
+    return model
+
+
+def _fixed(name: str, entry: Entry) -> Model:
+    return lambda m, *args, **keywords: from_python(m, entry.value)
+
+
+def _available(name: str, entry: Entry) -> Model:
+    return lambda m, *args, **keywords: has(m, entry.value)
+
+
+Maker = Callable[[str, Entry], Model]
+CALLABLES: dict[str, Maker] = {
+    "returns": _fixed,
+    "available": _available,
+    "counts": _counts,
+    "device_lists": _device_lists,
+    "capabilities": _capability(as_text=False),
+    "capability_texts": _capability(as_text=True),
+    "builds": _builds,
+    "build_tables": lambda name, entry: lambda m: BuildTable(name, entry.profile),
+    "handles": _handles,
+    "best_device_calls": _best_device,
+    "targets": lambda name, entry: make_target,
+    "guards": _guards,
+    "callers": _callers,
+    "transparent": lambda name, entry: functional.transparent,
+    "expect_errors": lambda name, entry: lambda m, *args, **keywords: expects_error(m),
+    "seeds": lambda name, entry: system.seed,
+}
+ATTRIBUTES: dict[str, Maker] = {"values": _fixed, "flags": _available, "best_device": _best_device}

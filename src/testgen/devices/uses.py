@@ -1,0 +1,196 @@
+"""Finds the calls that use a GPU. Where the world lacks it, such a call raises, as it would on a real machine."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from testgen.collect.execution import UNRESOLVED
+from testgen.devices.catalog import Catalog
+from testgen.devices.handles import Handle, Place, has, place_of, spelled
+from testgen.devices.vocabulary import DEVICE_NAME, GPU_WORD
+from testgen.interpret.containers import Dict, List
+from testgen.interpret.library.mocks import MOCKED
+from testgen.interpret.machine import Machine
+from testgen.interpret.references import External
+from testgen.interpret.values import (
+    MISSING,
+    UNKNOWN,
+    Args,
+    Keywords,
+    OneOf,
+    Raised,
+    Result,
+    Unknown,
+    Value,
+    facts_of,
+    sure,
+)
+from testgen.model import Device, Evidence
+from testgen.profiles import ArgumentRule
+
+_NARROW_ERRORS = ("KeyError", "IndexError", "ImportError", "ModuleNotFoundError", "StopIteration", "KeyboardInterrupt",
+                  "TypeError", "ValueError", "NameError", "OSError", "FileNotFoundError", "SkipTest")  # fmt: skip
+
+
+class Use(NamedTuple):
+    device: Device
+    housekeeping: bool = False
+
+
+class DeviceMissing(Raised):
+    """Frameworks raise many types for this, so any handler catches it unless it is plainly about something else."""
+
+    precedence = 2
+
+    def __init__(self, device: Device, evidence: tuple[Evidence, ...]) -> None:
+        super().__init__((), UNKNOWN, evidence[-1].message, evidence)
+        self.device = device
+
+    def matches(self, name: str) -> bool:
+        return not name.endswith((*_NARROW_ERRORS, "OutOfMemoryError", "skip.Exception"))
+
+
+def is_faked(m: Machine) -> bool:
+    """Whether the test has mocked something about GPUs, which code that is not followed may then rely on."""
+    return any(name.startswith(MOCKED) and (GPU_WORD.search(name) or "device" in name) for name in m.patches.data)
+
+
+def use(m: Machine, place: Place, message: str, housekeeping: bool = False, optional: bool = False) -> None:
+    in_product = not all(frame.module.support for frame in m.frames)
+    if in_product and is_faked(m):
+        return
+    kinds, _, least = place.kinds.partition(":")
+    device = Device(kinds.partition("|")[0], max(place.least, int(least or 1)))
+    evidence = m.evidence(message)
+    if place.origin and place.origin[:2] != evidence[-1][:2]:
+        evidence = (place.origin, *evidence)
+    if has(m, kinds, device.count):
+        m.note("use", Use(device, housekeeping), evidence=evidence)
+    elif not optional:
+        raise DeviceMissing(device, evidence)
+
+
+def suspect(m: Machine, message: str, value: Value = None) -> None:
+    """A GPU may be used here."""
+    if not is_faked(m) and not m.would_catch(DeviceMissing(Device(), (Evidence("", 0, ""),))):
+        m.note("suspicion", facts_of(value), message)
+
+
+def use_value(m: Machine, value: Value, spellings: Mapping[str, str], what: str) -> None:
+    """`value` says where a call puts its data."""
+    value = m.demand(value)
+    if type(value) is OneOf:
+        if any(place_of(m, option, spellings) for option in value.options):
+            m.each(value, lambda option: use_value(m, option, spellings, what))
+    elif type(value) is Dict:
+        for entry in value.data.values():
+            use_value(m, sure(entry), spellings, what)
+    elif place := place_of(m, value, spellings):
+        m.note("depends", facts_of((spelled(m, value) or ("", None))[1]))
+        use(m, place, f"{what} uses the device {place.label!r}")
+    elif isinstance(value, Unknown) and value.facts:
+        m.note("depends", value.facts)
+        if any(fact.startswith(UNRESOLVED) and DEVICE_NAME.search(fact) for fact in value.facts):
+            suspect(m, f"{what} is given a device that the source does not decide", value)
+
+
+def inspect_call(m: Machine, catalog: Catalog, name: str, callee: Value, args: Args, keywords: Keywords) -> None:
+    """Look at a call that is not followed."""
+    method = name[1:] if name[:1] == "." else ""
+    if isinstance(callee, External) and callee.inherited:
+        method, args = name.rpartition(".")[2], args[1:]
+    what = f"{f'.{method}' if method else name or 'a call'}()"
+    entry = catalog.find("methods", method) if method else None
+    if entry and not any(key.startswith(MOCKED) and key.endswith(f".{method}") for key in m.patches.data):
+        given = [*args[:1], *(value for key, value in keywords.items() if key == "device")]
+        if entry.value:
+            index = next((value for value in given if type(value) is int), 0)
+            if not any((spelled(m, value) or "?")[0] == "cpu" for value in given) or method in ("cuda", "xpu"):
+                use(m, Place(entry.value, index + 1, method), f"{what} needs a GPU")
+        for value in given:
+            use_value(m, value, entry.profile.spellings, what)
+        return
+    if entry or catalog.find("harmless", name) or name.partition(".")[0] in sys.stdlib_module_names:
+        return
+    for table in ("housekeeping", "uses"):
+        if entry := catalog.find(table, name):
+            index = args[0] if args and type(args[0]) is int and name.endswith("_device") else 0
+            use(m, Place(entry.value, index + 1, name), f"{what} needs a GPU", table == "housekeeping")
+            return
+    if rules := catalog.rules(name):
+        for rule in rules:
+            _apply_rule(m, rule, what, args, keywords)
+    placing = catalog.find("placing", name)
+    for key, value in (*(("", arg) for arg in args), *keywords.items()):
+        if type(value) in (int, bool, float, type(None), Result) or any(key == rule.keyword for rule in rules):
+            continue
+        profile = (
+            placing.profile
+            if placing
+            else catalog.places_by(name, key)
+            if key in catalog.names("device_keywords")
+            else None
+        )
+        if profile is not None:
+            use_value(m, value, profile.spellings, what)
+        elif not (rules and not key) and not (method or name.rpartition(".")[2]).lower().startswith("assert"):
+            _flows_in(m, catalog, value, key, what, named=not method and not m.observer.is_opaque(name))
+
+
+def _flows_in(m: Machine, catalog: Catalog, value: Value, key: str, what: str, named: bool) -> None:
+    """A handle that is live is used by whatever it is given to. Any other GPU is only a reason for doubt."""
+    options = value.options if type(value) is OneOf else value.data[:8] if type(value) is List else (value,)
+    for option in map(sure, options):
+        if isinstance(option, Handle) and option.live and option.kinds:
+            use_value(m, value if type(value) is OneOf else option, {}, what)
+        elif isinstance(option, Handle) or DEVICE_NAME.search(key) or (named and not key and option is value):
+            if (place := place_of(m, option, catalog.spellings)) and key != "target":
+                suspect(m, f"{what} is given the device {place.label!r}, and is not followed", value)
+        if isinstance(option, Unknown) and any(
+            f.startswith(UNRESOLVED) and DEVICE_NAME.search(f) for f in option.facts
+        ):
+            suspect(m, f"{what} is given a device that the source does not decide", value)
+
+
+def _apply_rule(m: Machine, rule: ArgumentRule, what: str, args: Args, keywords: Keywords) -> None:
+    if is_faked(m):
+        return
+    tables = [value.data for value in (*args, *keywords.values()) if type(value) is Dict]
+    tables += [value.keywords for value in keywords.values() if isinstance(value, Result)]
+    given = {key: value for table in (*tables, keywords) for key, value in table.items()}
+    positional = args[rule.position] if rule.position is not None and rule.position < len(args) else MISSING
+    value = m.demand(given.get(rule.keyword, positional))
+
+    def apply(value: Value) -> None:
+        if isinstance(value, Unknown) and not (spelled(m, value) and rule.values):
+            m.note("depends", facts_of(value))
+        elif rule.kind and (least := _how_many(m, value)):
+            use(
+                m,
+                Place(rule.kind, least, ""),
+                f"{what} is given {rule.keyword}, which needs a GPU",
+                optional=rule.optional,
+            )
+        for each in value.data if isinstance(value, List) else [value]:
+            if place := place_of(m, sure(each), rule.values):
+                count = m.demand(given.get(rule.count, 1))
+                m.note("depends", facts_of(count))
+                place = place._replace(least=max(place.least, _how_many(m, count)))
+                use(m, place, f"{what} is given {rule.keyword}={place.label!r}", optional=rule.optional)
+
+    if type(value) is OneOf:
+        m.each(value, apply)
+    elif value is not MISSING:
+        apply(value)
+
+
+def _how_many(m: Machine, value: Value) -> int:
+    """A count, a list of indices, or either as text. -1 asks for all that there are."""
+    if type(value) is str and "," not in value:
+        value = int(value) if value.lstrip("-").isdecimal() else 0
+    if isinstance(value, int):
+        return max(value, 1) if value else 0
+    indices = value.split(",") if type(value) is str else m.elements(value) if isinstance(value, List | tuple) else []
+    return max((int(each) + 1 if str(each).strip().isdecimal() else 1 for each in indices if each != ""), default=0)

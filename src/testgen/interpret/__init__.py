@@ -1,0 +1,1 @@
+"""A bounded abstract interpreter for the IR. It never imports or executes the code that it reads."""

@@ -1,0 +1,328 @@
+"""Lists, dicts and sets. An element that may be absent is a `Maybe`, so one doubt does not lose the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from testgen.interpret.heap import Mutable
+from testgen.interpret.values import (
+    MISSING,
+    MORE,
+    AtLeast,
+    Builtin,
+    Maybe,
+    OneOf,
+    Unknown,
+    Value,
+    facts_of,
+    is_exact,
+    join,
+    sure,
+    unknown,
+)
+
+if TYPE_CHECKING:
+    from testgen.interpret.machine import Machine
+
+MAX_ELEMENTS = 200_000
+
+
+def anything(*sources: Value) -> Maybe:
+    """Any number of unknown elements."""
+    return Maybe(unknown(*sources), facts_of(*sources), many=True)
+
+
+def length(elements: list[Value]) -> Value:
+    doubtful = [element for element in elements if type(element) is Maybe]
+    return AtLeast(facts_of(*doubtful), len(elements) - len(doubtful)) if doubtful else len(elements)
+
+
+def is_nonempty(elements: Iterable[Value]) -> bool | None:
+    answer: bool | None = False
+    for element in elements:
+        if type(element) is not Maybe:
+            return True
+        answer = None
+    return answer
+
+
+def index(m: Machine, elements: list[Value] | tuple[Value, ...], key: Value) -> Value:
+    """An element of a sequence or, for a slice, a list of them."""
+    if type(key) is slice:
+        whole = key == slice(None)
+        if (whole or is_exact(elements)) and all(type(b) in (int, type(None)) for b in (key.start, key.stop, key.step)):
+            return list(elements[key]) if key.step != 0 else []
+        return [anything(key.start, key.stop, key.step, *elements[:20])]
+    if not isinstance(key, int):
+        options = [sure(element) for element in elements]
+        return join(options, facts_of(key)) if 0 < len(options) <= 8 else unknown(key)
+    if not is_exact(before := elements[: key + 1] if key >= 0 else elements[key:]):
+        return unknown(*before)
+    return elements[key] if -len(elements) <= key < len(elements) else m.fail("IndexError")
+
+
+class List(Mutable):
+    """Also any iterator. `unordered` says that its order came from a set, and so can change between runs."""
+
+    __slots__ = ("unordered",)
+
+    def __init__(self, m: Machine, elements: Iterable[Value], unordered: bool = False) -> None:
+        super().__init__(m.heap, list(elements))
+        self.unordered = unordered
+
+    @property
+    def facts(self) -> frozenset[str]:
+        return facts_of(*(element for element in self.data[:50] if isinstance(element, Unknown)))
+
+    def attr(self, m: Machine, name: str) -> Value:
+        method = getattr(self, f"_{name}", None) if name[0] != "_" else None
+        return Builtin(method) if method else MISSING
+
+    def item(self, m: Machine, key: Value) -> Value:
+        found = index(m, self.data, key)
+        return List(m, found) if type(key) is slice else found
+
+    def set_item(self, m: Machine, key: Value, value: Value) -> None:
+        data = m.heap.edit(self)
+        new = [] if value is MISSING else m.elements(value) if type(key) is slice else [value]
+        if key == slice(None):
+            data[:] = new
+        elif type(key) is int and is_exact(data) and -len(data) <= key < len(data):
+            data[key : key + 1 or None] = new
+        else:
+            data[:] = [anything(key)]
+
+    def elements(self, m: Machine) -> list[Value]:
+        m.unordered += self.unordered
+        return list(self.data)
+
+    def truth(self, m: Machine) -> bool | None:
+        return is_nonempty(self.data)
+
+    def _append(self, m: Machine, value: Value) -> None:
+        m.heap.edit(self).append(value)
+
+    def _extend(self, m: Machine, values: Value) -> None:
+        more = m.elements(values)
+        m.heap.edit(self).extend(more if len(more) + len(self.data) <= MAX_ELEMENTS else [anything()])
+
+    def _insert(self, m: Machine, position: Value, value: Value) -> None:
+        if type(position) is int and is_exact(self.data[:position]):
+            m.heap.edit(self).insert(position, value)
+        else:
+            self.set_item(m, position, value)
+
+    def _pop(self, m: Machine, position: Value = -1) -> Value:
+        value = self.item(m, position)
+        self.set_item(m, position, MISSING)
+        return value
+
+    def _index(self, m: Machine, value: Value) -> Value:
+        for position, element in enumerate(self.data):
+            if (equal := m.truth(m.compare("==", element, value))) is not False:
+                return position if equal else unknown(element, value)
+        return m.fail("ValueError")
+
+    def _count(self, m: Machine, value: Value) -> Value:
+        matches = [m.truth(m.compare("==", element, value)) for element in self.data]
+        return unknown(self, value) if None in matches else matches.count(True)
+
+    def _remove(self, m: Machine, value: Value) -> None:
+        self.set_item(m, self._index(m, value), MISSING)
+
+    def _sort(self, m: Machine, **keywords: Value) -> None:
+        self.set_item(m, slice(None), m.call(m.builtin("sorted"), [self], keywords))
+
+    def _reverse(self, m: Machine) -> None:
+        m.heap.edit(self).reverse()
+
+    def _clear(self, m: Machine) -> None:
+        m.heap.edit(self).clear()
+
+    def _copy(self, m: Machine) -> List:
+        return List(m, self.data, self.unordered)
+
+
+class Dict(Mutable):
+    """An unknown key is stored as `MORE`. `factory` makes it a `defaultdict`."""
+
+    __slots__ = ("factory",)
+
+    def __init__(self, m: Machine, entries: Iterable[tuple[Value, Value]] = (), factory: Value = None) -> None:
+        super().__init__(m.heap, dict(entries))
+        self.factory = factory
+
+    @property
+    def facts(self) -> frozenset[str]:
+        return facts_of(*(value for value in self.data.values() if type(value) is Maybe))
+
+    def attr(self, m: Machine, name: str) -> Value:
+        method = getattr(self, f"_{name}", None) if name[0] != "_" else None
+        return Builtin(method) if method else MISSING
+
+    def lookup(self, m: Machine, key: Value, default: Value) -> Value:
+        key = m.key(key)
+        if type(key) is OneOf:
+            return join([self.lookup(m, option, default) for option in key.options], key.facts)
+        if isinstance(key, Unknown):
+            return unknown(key) if self.data else default
+        found = self.data.get(key, MISSING)
+        if found is MISSING:
+            return unknown(self.data[MORE]) if MORE in self.data else default
+        if type(found) is Maybe:
+            return found.value if default is MISSING else join([found.value, default], found.facts)
+        return found
+
+    def item(self, m: Machine, key: Value) -> Value:
+        found = self.lookup(m, key, MISSING)
+        if found is not MISSING:
+            return found
+        return m.fail("KeyError") if self.factory is None else self._setdefault(m, key, m.call(self.factory, [], {}))
+
+    def set_item(self, m: Machine, key: Value, value: Value) -> None:
+        data, key = m.heap.edit(self), m.key(key)
+        if isinstance(key, Unknown):
+            data[MORE] = anything(key, data.get(MORE))
+        elif value is MISSING:
+            data.pop(key, None)
+        elif type(value) is Maybe and key in data:
+            data[key] = join([sure(data[key]), value.value], value.facts)
+        else:
+            data[key] = value
+
+    def elements(self, m: Machine) -> list[Value]:
+        return [_like(value, key) for key, value in self.data.items()]
+
+    def contains(self, m: Machine, value: Value) -> Value:
+        key = m.key(value)
+        if isinstance(key, Unknown):
+            return unknown(key) if self.data else False
+        found = self.data.get(key, self.data.get(MORE, MISSING))
+        return unknown(found) if type(found) is Maybe else found is not MISSING
+
+    def truth(self, m: Machine) -> bool | None:
+        return is_nonempty(self.data.values())
+
+    def update(self, m: Machine, source: Value = (), /, **keywords: Value) -> None:
+        source = m.contents(source)
+        if isinstance(source, Dict):
+            entries = list(source.data.items())
+        else:
+            entries = []
+            for entry in m.elements(source):
+                pair = m.elements(sure(entry))
+                known = len(pair) == 2 and is_exact(pair)
+                entries.append((pair[0], _like(entry, pair[1])) if known else (MORE, anything(entry)))
+        for key, value in (*entries, *keywords.items()):
+            self.set_item(m, key, value)
+
+    _update = update
+
+    def _get(self, m: Machine, key: Value, default: Value = None) -> Value:
+        return self.lookup(m, key, default)
+
+    def _pop(self, m: Machine, key: Value, default: Value = MISSING) -> Value:
+        value = self.item(m, key) if default is MISSING else self.lookup(m, key, default)
+        self.set_item(m, key, MISSING)
+        return value
+
+    def _popitem(self, m: Machine) -> Value:
+        return m.heap.edit(self).popitem()
+
+    def _setdefault(self, m: Machine, key: Value, default: Value = None) -> Value:
+        value = self.lookup(m, key, default)
+        self.set_item(m, key, value)
+        return value
+
+    def _keys(self, m: Machine) -> Value:
+        return Keys(m, self.data.items())
+
+    def _values(self, m: Machine) -> List:
+        return List(m, self.data.values())
+
+    def _items(self, m: Machine) -> List:
+        return List(m, [_like(value, (key, sure(value))) for key, value in self.data.items()])
+
+    def _copy(self, m: Machine) -> Dict:
+        return type(self)(m, self.data.items(), self.factory)
+
+    def _clear(self, m: Machine) -> None:
+        m.heap.edit(self).clear()
+
+
+def _like(model: Value, value: Value) -> Value:
+    """`value`, as doubtful as `model` is."""
+    if type(model) is not Maybe:
+        return value
+    return model if model.many else Maybe(value, model.facts)
+
+
+class Set(Dict):
+    """The elements are the keys."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def of(m: Machine, elements: Iterable[Value]) -> Set:
+        made = Set(m)
+        for element in elements:
+            made.set_item(m, sure(element), _like(element, True))
+        return made
+
+    def elements(self, m: Machine) -> list[Value]:
+        found = super().elements(m)
+        if all(type(element) is int for element in found):
+            return list(set(found))  # whole numbers hash to themselves, so their order is the same in every run
+        m.unordered += len(found) > 1
+        return found
+
+    def operate(self, m: Machine, op: str, other: Value) -> Value:
+        if op not in ("|", "&", "-", "<=", ">="):
+            return NotImplemented
+        right = other if isinstance(other, Set) else Set.of(m, m.elements(other))
+        if op == "|":
+            return Set(m, [*right.data.items(), *self.data.items()])
+        if not is_exact(self.data.values()) or not is_exact(right.data.values()):
+            return unknown(self, right)
+        if op in ("<=", ">="):
+            return self.data.keys() <= right.data.keys() if op == "<=" else self.data.keys() >= right.data.keys()
+        return Set(m, [(key, True) for key in self.data if (key in right.data) == (op == "&")])
+
+    def _add(self, m: Machine, value: Value) -> None:
+        self.set_item(m, value, True)
+
+    def _discard(self, m: Machine, value: Value) -> None:
+        self.set_item(m, value, MISSING)
+
+    _remove = _discard
+
+    def _update(self, m: Machine, *others: Value, **keywords: Value) -> None:
+        m.heap.edit(self).update(self._union(m, *others).data)
+
+    def _union(self, m: Machine, *others: Value) -> Set:
+        return Set.of(m, [element for source in (self, *others) for element in m.elements(source)])
+
+    def _intersection(self, m: Machine, other: Value) -> Value:
+        return self.operate(m, "&", other)
+
+    def _difference(self, m: Machine, other: Value) -> Value:
+        return self.operate(m, "-", other)
+
+    def _issubset(self, m: Machine, other: Value) -> Value:
+        return self.operate(m, "<=", other)
+
+    def _issuperset(self, m: Machine, other: Value) -> Value:
+        return self.operate(m, ">=", other)
+
+    def _isdisjoint(self, m: Machine, other: Value) -> Value:
+        return m.negate(self.operate(m, "&", other))
+
+
+class Keys(Set):
+    """A dict's keys: a set that keeps its order."""
+
+    __slots__ = ()
+
+    def elements(self, m: Machine) -> list[Value]:
+        return Dict.elements(self, m)

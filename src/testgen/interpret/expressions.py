@@ -1,0 +1,204 @@
+"""Evaluates expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from testgen.interpret import branching, loops, names, strings
+from testgen.interpret.branching import NEXT, Exit
+from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set, anything
+from testgen.interpret.functions import Frame, Function, Scope
+from testgen.interpret.values import (
+    MORE,
+    UNKNOWN,
+    Falsy,
+    Keywords,
+    OneOf,
+    Thing,
+    Truthy,
+    Unknown,
+    Value,
+    facts_of,
+    join,
+    unknown,
+)
+from testgen.syntax import ir
+
+if TYPE_CHECKING:
+    from testgen.interpret.machine import Machine
+
+
+def evaluate(m: Machine, node: ir.Expr, frame: Frame) -> Value:
+    return _FORMS[type(node)](m, node, frame)
+
+
+def evaluate_all(m: Machine, nodes: tuple[ir.Expr, ...], frame: Frame) -> list[Value]:
+    values = []
+    for node in nodes:
+        if type(node) is ir.Star:
+            more = m.elements(evaluate(m, node.value, frame))
+            values += more if len(more) + len(values) <= MAX_ELEMENTS else [anything()]
+        else:
+            values.append(_FORMS[type(node)](m, node, frame))
+    return values
+
+
+def evaluate_keywords(m: Machine, nodes: tuple[tuple[str | None, ir.Expr], ...], frame: Frame) -> Keywords:
+    keywords: Keywords = {}
+    for name, node in nodes:
+        value = evaluate(m, node, frame)
+        if name is not None:
+            keywords[name] = value
+        elif isinstance(value := m.contents(value), Dict):
+            keywords.update((key, entry) for key, entry in value.data.items() if type(key) is str)
+        else:
+            keywords[MORE] = anything(value)
+    return keywords
+
+
+def _call(m: Machine, node: ir.Call, frame: Frame) -> Value:
+    target = node.function
+    if type(target) is not ir.Attr:
+        callee = evaluate(m, target, frame)
+    else:
+        receiver = evaluate(m, target.value, frame)
+        callee = (
+            receiver if isinstance(receiver, Unknown) and type(receiver) is not OneOf else m.attr(receiver, target.name)
+        )
+    args = evaluate_all(m, node.args, frame)
+    keywords = evaluate_keywords(m, node.keywords, frame) if node.keywords else {}
+    if (
+        type(target) is ir.Attr
+        and isinstance(callee, Unknown)
+        and (type(callee) is not OneOf or UNKNOWN in callee.options)
+    ):
+        return m.unfollowed(receiver if isinstance(receiver, Unknown) else callee, f".{target.name}", args, keywords)
+    return callee.call(m, args, keywords) if isinstance(callee, Thing) else UNKNOWN
+
+
+def _op(m: Machine, node: ir.Op, frame: Frame) -> Value:
+    op = node.op
+    if op in ("and", "or"):
+        return _shortcut(m, op == "or", node.operands[0], node.operands[1], frame)
+    values = evaluate_all(m, node.operands, frame)
+    if op == "not":
+        return m.negate(values[0])
+    if op == "slice":
+        return slice(*map(m.demand, values))
+    if op == "await":
+        return values[0]
+    if op in ("yield", "yield from"):
+        if frame.yielded is not None:
+            m.heap.edit(frame.yielded).extend(values if op == "yield" else m.elements(values[0]))
+        return None
+    if op in ("pattern", "opaque"):
+        return unknown(*values)
+    return m.operate(op, *values)
+
+
+def _shortcut(m: Machine, stops_on: bool, first: ir.Expr, second: ir.Expr, frame: Frame) -> Value:
+    left = m.demand(evaluate(m, first, frame))
+    truth = m.truth(left)
+    if truth is not None:
+        return left if truth is stops_on else evaluate(m, second, frame)
+    facts = facts_of(left)
+    stopped = (Truthy if stops_on else Falsy)(facts)
+    if type(left) is OneOf:
+        options = [stopped if m.truth(o) is None else o for o in left.options if m.truth(o) in (None, stops_on)]
+        stopped = join(options, facts)
+    return branching.choose(m, facts, [lambda: stopped, lambda: m.demand(evaluate(m, second, frame))])
+
+
+def _compare(m: Machine, node: ir.Compare, frame: Frame) -> Value:
+    left = evaluate(m, node.left, frame)
+    result: Value = True
+    for op, operand in node.rest:
+        right = evaluate(m, operand, frame)
+        answer = m.compare(op, left, right)
+        if answer is False:
+            return False
+        result = answer if result is True else unknown(result, answer)
+        left = right
+    return result
+
+
+def _choice(m: Machine, node: ir.Choice, frame: Frame) -> Value:
+    test = m.demand(evaluate(m, node.test, frame))
+    truth = m.truth(test)
+    if truth is not None:
+        return evaluate(m, node.then if truth else node.otherwise, frame)
+    sides = [lambda: evaluate(m, node.then, frame), lambda: evaluate(m, node.otherwise, frame)]
+    return branching.choose(m, facts_of(test), sides)
+
+
+def _display(m: Machine, node: ir.Display, frame: Frame) -> Value:
+    values = evaluate_all(m, node.items, frame)
+    return tuple(values) if node.kind == "tuple" else List(m, values) if node.kind == "list" else Set.of(m, values)
+
+
+def _dict(m: Machine, node: ir.DictDisplay, frame: Frame) -> Value:
+    made = Dict(m)
+    for key, value in node.items:
+        if key is None:
+            made.update(m, evaluate(m, value, frame))
+        else:
+            made.set_item(m, evaluate(m, key, frame), evaluate(m, value, frame))
+    return made
+
+
+def _comprehension(m: Machine, node: ir.Comprehension, frame: Frame) -> Value:
+    inner = Frame(frame.module, Scope(m, frame.scope, {}), None, frame.prefix, frame.line)
+    found, unordered = List(m, ()), m.unordered
+
+    def level(depth: int, passed: int) -> Exit:
+        """Go on from the clause at `depth`, of whose conditions some have `passed`; -1 starts its loop."""
+        if depth == len(node.clauses):
+            value = evaluate(m, node.element, inner)
+            m.heap.edit(found).append(value)
+            return NEXT
+        target, iterable, conditions = node.clauses[depth]
+        if passed < 0:
+            return loops.iterate(m, evaluate(m, iterable, inner), target, lambda: level(depth, 0), inner)
+        if passed == len(conditions):
+            return level(depth + 1, -1)
+        return m.decide(evaluate(m, conditions[passed], inner), lambda: level(depth, passed + 1), lambda: NEXT)
+
+    level(0, -1)
+    if node.kind == "set":
+        return Set.of(m, found.data)
+    if node.kind == "dict":
+        made = Dict(m)
+        made.update(m, found)
+        return made
+    return List(m, found.data, m.unordered != unordered)
+
+
+def _walrus(m: Machine, node: ir.Walrus, frame: Frame) -> Value:
+    value = evaluate(m, node.value, frame)
+    names.bind(m, node.name, value, frame)
+    return value
+
+
+def make_function(m: Machine, code: ir.Code, frame: Frame) -> Function:
+    defaults = {each.name: evaluate(m, each.default, frame) for each in code.parameters if each.default is not None}
+    return Function(m, code, defaults, frame)
+
+
+_FORMS: dict[type, Callable[[Machine, Any, Frame], Value]] = {
+    ir.Const: lambda m, node, frame: node.value,
+    ir.Name: names.lookup,
+    ir.Attr: lambda m, node, frame: m.attr(evaluate(m, node.value, frame), node.name),
+    ir.Item: lambda m, node, frame: m.item(evaluate(m, node.value, frame), evaluate(m, node.key, frame)),
+    ir.Call: _call,
+    ir.Star: lambda m, node, frame: UNKNOWN,
+    ir.Op: _op,
+    ir.Compare: _compare,
+    ir.Choice: _choice,
+    ir.Display: _display,
+    ir.DictDisplay: _dict,
+    ir.Comprehension: _comprehension,
+    ir.Format: strings.evaluate_format,
+    ir.Walrus: _walrus,
+    ir.Code: make_function,
+}

@@ -1,0 +1,157 @@
+"""`functools`, `contextlib`, `operator` and `copy`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from testgen.interpret import exceptions
+from testgen.interpret.branching import Exit
+from testgen.interpret.classes import Instance
+from testgen.interpret.containers import Dict, List
+from testgen.interpret.functions import Bound, Function, Wrapper, invoke, layers
+from testgen.interpret.heap import Mutable
+from testgen.interpret.values import MISSING, UNKNOWN, Args, Builtin, Entered, Keywords, Maybe, Thing, Value, sure
+
+if TYPE_CHECKING:
+    from testgen.interpret.machine import Machine
+
+
+class Partial(Mutable):
+    __slots__ = ("args", "function", "keywords")
+    lineage = ("partial", "Callable")
+
+    def __init__(self, m: Machine, function: Value, /, *args: Value, **keywords: Value) -> None:
+        super().__init__(m.heap, {})
+        self.function, self.args, self.keywords = function, args, keywords
+
+    def attr(self, m: Machine, name: str) -> Value:
+        if name == "keywords":
+            return Dict(m, self.keywords.items())
+        return sure({"func": self.function, "args": self.args, **self.data}.get(name, MISSING))
+
+    def set_attr(self, m: Machine, name: str, value: Value) -> None:
+        m.heap.edit(self)[name] = value
+
+    def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
+        m.spend(1)
+        return m.call(self.function, [*self.args, *args], {**self.keywords, **keywords})
+
+
+class Manager(Thing):
+    """A context manager that can also decorate a function."""
+
+    __slots__ = ("start",)
+
+    def __init__(self, start: Callable[[Machine], Entered]) -> None:
+        self.start = start
+
+    def enter(self, m: Machine) -> Entered:
+        return self.start(m)
+
+    def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
+        wrapped = args[0] if args else UNKNOWN
+        return Wrapper(m, wrapped, lambda m, args, keywords: call_within(m, self.enter(m), wrapped, args, keywords))
+
+
+def call_within(m: Machine, entered: Entered, function: Value, args: Args, keywords: Keywords) -> Value:
+    return exceptions.within(m, entered, lambda: Exit("next", m.call(function, args, keywords))).value
+
+
+def suspended(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Entered:
+    """Call a fixture or a context manager's generator, and stop at its `yield`."""
+    if isinstance(callee, Bound):
+        return suspended(m, callee.function, [callee.receiver, *args], keywords)
+    if isinstance(callee, Function) and callee.code.generator:
+        entered: Entered = invoke(m, callee, args, keywords, suspend=True)
+        return entered
+    value = m.call(callee, args, keywords)
+    inner = layers(callee)[-1]
+    yielded = isinstance(inner, Function) and inner.code.generator and isinstance(value, List) and value.data
+    return Entered(sure(value.data[0]) if yielded else value)
+
+
+def _contextmanager(m: Machine, function: Value) -> Value:
+    def start(m: Machine, args: Args, keywords: Keywords) -> Manager:
+        followed = isinstance(function, Function) and (function.module.support or m.observer.concerns(function))
+        return Manager(lambda m: suspended(m, function, args, keywords) if followed else Entered(UNKNOWN))
+
+    return Wrapper(m, function, start)
+
+
+def _exit_stack(m: Machine) -> Value:
+    class Stack(Thing):
+        def attr(self, m: Machine, name: str) -> Value:
+            return (
+                Builtin(lambda m, manager: exceptions.enter(m, manager).value) if name == "enter_context" else UNKNOWN
+            )
+
+    return Stack()
+
+
+def update_wrapper(m: Machine, wrapper: Value, wrapped: Value, *args: Value, **keywords: Value) -> Value:
+    for layer in reversed(layers(wrapped)):
+        if isinstance(layer, Function | Wrapper | Partial):
+            for name, value in layer.data.items():
+                m.set_attr(wrapper, name, value)
+    if isinstance(wrapper, Function | Wrapper | Partial | Instance):
+        for name in ("__name__", "__qualname__"):
+            m.set_attr(wrapper, name, m.attr(wrapped, name))
+        m.set_attr(wrapper, "__wrapped__", wrapped)
+    return wrapper
+
+
+def transparent(m: Machine, *args: Value, **keywords: Value) -> Value:
+    """A decorator, bare or with arguments, that changes nothing that matters here."""
+    return (
+        args[0]
+        if args and isinstance(args[0], Mutable | Bound) and not isinstance(args[0], List | Dict)
+        else Builtin(transparent)
+    )
+
+
+def _abstract(m: Machine, function: Value) -> Value:
+    m.set_attr(function, "__isabstractmethod__", True)
+    return function
+
+
+def _copy(m: Machine, value: Value, depth: int) -> Value:
+    m.spend(1)
+    value = m.demand(value) if not m.in_body else value
+
+    def inner(part: Value) -> Value:
+        return _copy(m, part, depth - 1) if depth and type(part) is not Maybe else part
+
+    if type(value) is tuple or isinstance(value, List):
+        parts = map(inner, m.elements(value))
+        return tuple(parts) if type(value) is tuple else List(m, parts)
+    if isinstance(value, Dict):
+        return type(value)(m, [(key, inner(entry)) for key, entry in value.data.items()], value.factory)
+    if isinstance(value, Instance) and "_name_" not in value.data:
+        twin = Instance(m, value.cls)
+        twin.data.update(value.data)
+        return twin
+    return value
+
+
+_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "or_": "|", "and_": "&", "eq": "==", "ne": "!=",
+              "lt": "<", "le": "<=", "gt": ">", "ge": ">="}  # fmt: skip
+MODELS: dict[str, Callable[..., Value]] = {
+    "functools.partial": Partial,
+    "functools.update_wrapper": update_wrapper,
+    "functools.wraps": lambda m, wrapped, *args, **keywords: Builtin(lambda m, new: update_wrapper(m, new, wrapped)),
+    **dict.fromkeys(
+        ("functools.lru_cache", "functools.cache", "functools.total_ordering", "typing.final"), transparent
+    ),
+    "abc.abstractmethod": _abstract,
+    "contextlib.contextmanager": _contextmanager,
+    "contextlib.asynccontextmanager": _contextmanager,
+    "contextlib.nullcontext": lambda m, enter_result=None: Manager(lambda m: Entered(enter_result)),
+    "contextlib.suppress": lambda m, *classes: Manager(lambda m: Entered(None, exceptions.catcher(m, classes))),
+    "contextlib.ExitStack": _exit_stack,
+    "copy.copy": lambda m, value: _copy(m, value, 0),
+    "copy.deepcopy": lambda m, value, memo=None: _copy(m, value, 8),
+    "operator.itemgetter": lambda m, key: Builtin(lambda m, value: m.item(value, key)),
+    "operator.attrgetter": lambda m, name: Builtin(lambda m, value: m.attr(value, name)),
+    **{f"operator.{name}": lambda m, a, b, op=op: m.operate(op, a, b) for name, op in _OPERATORS.items()},
+}

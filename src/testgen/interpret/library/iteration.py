@@ -1,0 +1,249 @@
+"""Builtins and `itertools` over sequences. Iterators are lists here, cut off at a limit."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from functools import cmp_to_key, wraps
+from typing import TYPE_CHECKING, Any
+
+from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set, anything, length
+from testgen.interpret.functions import Bound
+from testgen.interpret.values import MISSING, Maybe, Thing, Value, facts_of, is_exact, sure, unknown
+
+if TYPE_CHECKING:
+    from testgen.interpret.machine import Machine
+
+_ENDLESS = 1000
+"""How much of an endless iterator is known."""
+
+
+def listing(produce: Callable[..., Iterable[Value]]) -> Callable[..., List]:
+    @wraps(produce)
+    def model(m: Machine, /, *args: Value, **keywords: Value) -> List:
+        unordered = m.unordered
+        found = list(itertools.islice(produce(m, *args, **keywords), MAX_ELEMENTS + 1))
+        m.spend(len(found) >> 3)
+        return List(m, found if len(found) <= MAX_ELEMENTS else [anything()], m.unordered != unordered)
+
+    return model
+
+
+def _known_start(elements: list[Value]) -> list[Value]:
+    return list(itertools.takewhile(lambda element: type(element) is not Maybe, elements))
+
+
+def _row(parts: tuple[Value, ...]) -> Value:
+    """A tuple that is there only if each of its parts is."""
+    if is_exact(parts):
+        return parts
+    doubtful = [part for part in parts if type(part) is Maybe]
+    return Maybe(tuple(map(sure, parts)), facts_of(*doubtful), any(part.many for part in doubtful))
+
+
+def _zip(m: Machine, *sources: Value, strict: Value = False) -> Iterable[Value]:
+    columns = [m.elements(source) for source in sources]
+    rows = list(zip(*map(_known_start, columns), strict=False))
+    rest = [column[len(rows) :] for column in columns]
+    return (
+        [*rows, Maybe(tuple(unknown(*r[:9]) for r in rest), facts_of(*(r[0] for r in rest)), True)]
+        if rest and all(rest)
+        else rows
+    )
+
+
+def _enumerate(m: Machine, source: Value, start: Value = 0) -> Iterable[Value]:
+    elements = m.elements(source)
+    known = len(_known_start(elements)) if type(start) is int else 0
+    return [_row((start + n if n < known else unknown(element, start), element)) for n, element in enumerate(elements)]
+
+
+def _map(m: Machine, function: Value, *sources: Value) -> Iterable[Value]:
+    for row in [_row((element,)) for element in m.elements(sources[0])] if len(sources) == 1 else _zip(m, *sources):
+        result = m.call(function, sure(row), {})
+        yield Maybe(result, row.facts, row.many) if type(row) is Maybe else result
+
+
+def _filter(m: Machine, function: Value, source: Value, keep: bool = True) -> Iterable[Value]:
+    for element in m.elements(source):
+        test = m.demand(sure(element) if function is None else m.call(function, [sure(element)], {}))
+        if (truth := m.truth(test)) in (keep, None):
+            yield element if truth is keep else Maybe(element, facts_of(test))
+
+
+def _product(m: Machine, *sources: Value, repeat: Value = 1) -> Iterable[Value]:
+    columns = [m.elements(source) for source in sources]
+    if repeat > 64 or math.prod(map(len, columns)) ** repeat > MAX_ELEMENTS:
+        return [anything()]
+    return map(_row, itertools.product(*columns, repeat=repeat))
+
+
+def _selections(function: Callable[..., Iterable[tuple[Value, ...]]]) -> Callable[..., List]:
+    def produce(m: Machine, source: Value, r: Value = None) -> Iterable[Value]:
+        elements = m.elements(source)
+        return map(_row, function(elements, r)) if (r or len(elements)) <= 64 else [anything()]
+
+    return listing(produce)
+
+
+def _islice(m: Machine, source: Value, *bounds: Value) -> Iterable[Value]:
+    elements, window = m.elements(source), slice(*bounds)
+    known = _known_start(elements)
+    whole = len(known) == len(elements) or (window.stop is not None and window.stop <= len(known))
+    return known[window] if whole else [anything(*elements[len(known) :][:9])]
+
+
+def _zip_longest(m: Machine, *sources: Value, fillvalue: Value = None) -> Iterable[Value]:
+    columns = [m.elements(source) for source in sources]
+    return itertools.zip_longest(*columns, fillvalue=fillvalue) if all(map(is_exact, columns)) else [anything()]
+
+
+def _sorted(m: Machine, source: Value, *, key: Value = None, reverse: Value = False) -> List:
+    unordered = m.unordered
+    elements = m.elements(source)
+    m.unordered = unordered
+    keyed = [(m.demand(e if key is None else m.call(key, [sure(e)], {})), e) for e in elements]
+
+    def order(left: Any, right: Any) -> int:
+        if type(less := m.compare("<", left[0], right[0])) is not bool:
+            raise TypeError
+        return -1 if less else 1
+
+    try:
+        if is_exact(elements) and type(reverse) is bool:
+            return List(m, [element for _, element in sorted(keyed, key=cmp_to_key(order), reverse=reverse)])
+    except TypeError:
+        pass
+    return List(m, [Maybe(element, facts_of(rank)) for rank, element in keyed])
+
+
+def _extreme(last: bool) -> Callable[..., Value]:
+    def model(m: Machine, *args: Value, key: Value = None, default: Value = MISSING) -> Value:
+        ordered = _sorted(m, args[0] if len(args) == 1 else args, key=key, reverse=last).data
+        return (ordered[0] if ordered else default) if is_exact(ordered) else unknown(*args, *ordered[:9])
+
+    return model
+
+
+def _quantifier(stops_on: bool) -> Callable[..., Value]:
+    def model(m: Machine, source: Value) -> Value:
+        doubts = []
+        for element in m.elements(source):
+            value = m.demand(sure(element))
+            truth = m.truth(value)
+            if truth is stops_on and type(element) is not Maybe:
+                return stops_on
+            if truth in (stops_on, None):
+                doubts += [element, value]
+        return unknown(*doubts) if doubts else not stops_on
+
+    return model
+
+
+def _fold(m: Machine, source: Value, start: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    elements = m.elements(source)
+    if not is_exact(elements):
+        return unknown(*elements[:20])
+    for element in elements:
+        m.spend(1)
+        start = element if start is MISSING else combine(start, element)
+    return start
+
+
+def _next(m: Machine, iterator: Value, default: Value = MISSING) -> Value:
+    if not isinstance(iterator := m.demand(iterator), List) or not is_exact(iterator.data[:1]):
+        return unknown(iterator)
+    if iterator.data:
+        return m.heap.edit(iterator).pop(0)
+    return m.fail("StopIteration") if default is MISSING else default
+
+
+def _len(m: Machine, value: Value) -> Value:
+    value = m.contents(value)
+    if type(value) in (str, bytes, range):
+        return len(value)
+    if isinstance(value, Thing) and isinstance(method := m.find(value, "__len__"), Bound):
+        return m.call(method, [], {})
+    unordered = m.unordered
+    found = length(m.elements(value))
+    m.unordered = unordered
+    return found
+
+
+def _range(m: Machine, *bounds: Value) -> Value:
+    bounds = tuple(map(m.demand, bounds))
+    return range(*bounds) if all(isinstance(bound, int) for bound in bounds) else unknown(*bounds)
+
+
+def _dict(m: Machine, /, *args: Value, **keywords: Value) -> Dict:
+    made = Dict(m)
+    made.update(m, *args, **keywords)
+    return made
+
+
+def _defaultdict(m: Machine, factory: Value = None, /, *args: Value, **keywords: Value) -> Dict:
+    return Dict(m, _dict(m, *args, **keywords).data.items(), factory)
+
+
+def _fromkeys(m: Machine, keys: Value, value: Value = None) -> Dict:
+    return _dict(m, tuple(_row((key, value)) for key in m.elements(keys)))
+
+
+def _chain(m: Machine, *sources: Value) -> Iterable[Value]:
+    for source in sources:
+        elements = m.elements(sure(source))
+        yield from (Maybe(e, source.facts, source.many) for e in elements) if type(source) is Maybe else elements
+
+
+def _endless(elements: Iterable[Value]) -> Iterable[Value]:
+    return [*itertools.islice(elements, _ENDLESS), anything()]
+
+
+MODELS: dict[str, Callable[..., Value]] = {
+    "builtins.len": _len,
+    "builtins.range": _range,
+    "builtins.list": listing(lambda m, source=(): m.elements(source)),
+    "builtins.iter": listing(lambda m, source: m.elements(source)),
+    "builtins.tuple": lambda m, source=(): tuple(m.elements(source)),
+    "builtins.set": lambda m, source=(): Set.of(m, m.elements(source)),
+    "builtins.frozenset": lambda m, source=(): Set.of(m, m.elements(source)),
+    "builtins.dict": _dict,
+    "builtins.dict.fromkeys": _fromkeys,
+    "builtins.reversed": listing(lambda m, source: reversed(m.elements(source))),
+    "builtins.zip": listing(_zip),
+    "builtins.enumerate": listing(_enumerate),
+    "builtins.map": listing(_map),
+    "builtins.filter": listing(_filter),
+    "builtins.sorted": _sorted,
+    "builtins.min": _extreme(last=False),
+    "builtins.max": _extreme(last=True),
+    "builtins.any": _quantifier(stops_on=True),
+    "builtins.all": _quantifier(stops_on=False),
+    "builtins.sum": lambda m, source, start=0: _fold(m, source, start, lambda a, b: m.operate("+", a, b)),
+    "builtins.next": _next,
+    "functools.reduce": lambda m, f, source, start=MISSING: _fold(m, source, start, lambda a, b: m.call(f, [a, b], {})),
+    "collections.OrderedDict": _dict,
+    "collections.defaultdict": _defaultdict,
+    "types.MappingProxyType": _dict,
+    "itertools.product": listing(_product),
+    "itertools.chain": listing(_chain),
+    "itertools.chain.from_iterable": listing(lambda m, sources: _chain(m, *m.elements(sources))),
+    "itertools.combinations": _selections(itertools.combinations),
+    "itertools.combinations_with_replacement": _selections(itertools.combinations_with_replacement),
+    "itertools.permutations": _selections(itertools.permutations),
+    "itertools.islice": listing(_islice),
+    "itertools.zip_longest": listing(_zip_longest),
+    "itertools.filterfalse": listing(lambda m, function, source: _filter(m, function, source, keep=False)),
+    "itertools.starmap": listing(
+        lambda m, f, rows: (anything(r) if type(r) is Maybe else m.call(f, m.elements(r), {}) for r in m.elements(rows))
+    ),
+    "itertools.pairwise": listing(lambda m, source: _zip(m, (items := tuple(m.elements(source))), items[1:])),
+    "itertools.repeat": listing(
+        lambda m, value, times=None: (
+            _endless(itertools.repeat(value)) if times is None else itertools.repeat(value, times)
+        )
+    ),
+    "itertools.cycle": listing(lambda m, source: _endless(itertools.cycle(m.elements(source)))),
+    "itertools.count": listing(lambda m, start=0, step=1: _endless(itertools.count(start, step))),
+}

@@ -1,0 +1,197 @@
+"""Classes whose constructors Python generates: dataclasses, named tuples and enums."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from testgen.interpret import strings
+from testgen.interpret.classes import CONTENTS, Class, Descriptor, Instance
+from testgen.interpret.containers import Dict, List
+from testgen.interpret.functions import Bound, Function, Wrapper
+from testgen.interpret.values import MISSING, UNKNOWN, Args, Builtin, Keywords, Thing, Value, sure
+
+if TYPE_CHECKING:
+    from testgen.interpret.machine import Machine
+
+FIELDS = "<fields>"
+_ENUMS = {"enum.Enum", "enum.IntEnum", "enum.StrEnum", "enum.Flag", "enum.IntFlag"}
+_AUTO = Thing()
+
+
+class Field(Thing):
+    __slots__ = ("default", "factory", "init", "shown")
+
+    def __init__(self, m: Machine, default: Value = UNKNOWN, **options: Value) -> None:
+        self.default, self.factory = default, options.get("default_factory", options.get("factory"))
+        self.init, self.shown = options.get("init", True) is True, options.get("repr", True) is True
+
+
+def method(m: Machine, function: Callable[..., Value]) -> Wrapper:
+    """A model that binds to an instance as a function does."""
+    return Wrapper(m, Builtin(function))
+
+
+def _fields(m: Machine, cls: Class) -> dict[str, Value]:
+    classes = [base for base in reversed(cls.mro(m)) if isinstance(base, Class)]
+    return {name: cls.member(m, name) for base in classes for name in m.elements(sure(base.data.get(FIELDS, ())))}
+
+
+def _initialize(m: Machine, instance: Instance, args: Args, keywords: Keywords) -> None:
+    given = iter(args)
+    for name, default in _fields(m, instance.cls).items():
+        value = MISSING if isinstance(default, Field) and not default.init else next(given, keywords.get(name, MISSING))
+        if value is MISSING and isinstance(default, Field):
+            value = default.default if default.factory is None else m.call(default.factory, [], {})
+        instance.set_attr(m, name, value if value is not MISSING else UNKNOWN if default is MISSING else default)
+
+
+def _describe(m: Machine, instance: Instance) -> Value:
+    shown = [name for name, field in _fields(m, instance.cls).items() if getattr(field, "shown", True)]
+    parts = [strings.concatenate([f"{name}=", strings.to_text(m, m.attr(instance, name), "r")]) for name in shown]
+    return strings.concatenate([instance.cls.name, "(", strings.separated(", ", parts), ")"])
+
+
+def _values(m: Machine, instance: Instance) -> Dict:
+    return Dict(m, [(name, m.attr(instance, name)) for name in _fields(m, instance.cls)])
+
+
+def _replace(m: Machine, instance: Instance, /, **changes: Value) -> Value:
+    return m.call(instance.cls, [], {**_values(m, instance).data, **changes})
+
+
+def _dataclass(m: Machine, cls: Value = None, **options: Value) -> Value:
+    if cls is None:
+        return Builtin(lambda m, cls: _dataclass(m, cls, **options))
+
+    def initialize(m: Machine, instance: Instance, /, *args: Value, **keywords: Value) -> None:
+        _initialize(m, instance, args, keywords)
+        if isinstance(hook := instance.special(m, "post_init"), Bound):
+            m.call(hook, [], {})
+
+    def equals(m: Machine, left: Instance, right: Value) -> Value:
+        comparable = isinstance(right, Instance) and right.cls is left.cls
+        return comparable and m.compare("==", _values(m, left), _values(m, right))
+
+    for name, function in {"init": initialize, "repr": _describe, "eq": equals}.items():
+        if f"__{name}__" not in cls.data and options.get(name, True):
+            cls.set_attr(m, f"__{name}__", method(m, function))
+    return cls
+
+
+def _make_named_tuple(m: Machine, cls: Class) -> Class:
+    def initialize(m: Machine, instance: Instance, /, *args: Value, **keywords: Value) -> None:
+        _initialize(m, instance, args, keywords)
+        instance.set_attr(m, CONTENTS, tuple(_values(m, instance).data.values()))
+
+    for name, function in {
+        "__init__": initialize,
+        "__repr__": _describe,
+        "_replace": _replace,
+        "_asdict": _values,
+    }.items():
+        cls.data.setdefault(name, method(m, function))
+    cls.data["_fields"] = cls.data.get(FIELDS, ())
+    cls.bases = (*cls.bases, m.builtin("tuple"))
+    return cls
+
+
+def _namedtuple(m: Machine, typename: str, field_names: Value, *, defaults: Value = (), **options: Value) -> Value:
+    names = field_names.replace(",", " ").split() if type(field_names) is str else m.elements(field_names)
+    names = [name[0] if type(name) is tuple else name for name in names]
+    if not all(type(name) is str for name in (typename, *names)):
+        return UNKNOWN
+    members = dict(zip(reversed(names), reversed(m.elements(defaults or ())), strict=False))
+    return _make_named_tuple(m, Class(m, typename, (), {**members, FIELDS: tuple(names)}, m.frames[-1]))
+
+
+def _make_enum(m: Machine, cls: Class, lineage: list[str]) -> None:
+    members = Dict(m)
+    mixed = any(
+        base in lineage for base in ("builtins.str", "builtins.int", "enum.IntEnum", "enum.StrEnum", "enum.IntFlag")
+    )
+    last: Value = 0
+    for name, value in list(cls.data.items()):
+        if name.startswith(("_", "<", "*")) or isinstance(value, Function | Wrapper | Descriptor):
+            continue
+        if value is _AUTO:
+            flag = any("Flag" in base for base in lineage)
+            value = (
+                name.lower()
+                if "enum.StrEnum" in lineage
+                else m.operate("*", last, 2) or 1
+                if flag
+                else m.operate("+", last, 1)
+            )
+        last = value
+        member = next((old for old in members.data.values() if m.compare("==", old.data["value"], value) is True), None)
+        if member is None:
+            member = Instance(m, cls)
+            member.data.update({"name": name, "_name_": name, "value": value, **({CONTENTS: value} if mixed else {})})
+        cls.data[name] = members.data[name] = member
+
+    def by_value(m: Machine, value: Value) -> Value:
+        matches = (e for e in members.data.values() if e is value or m.compare("==", e.data["value"], value) is True)
+        return next(matches, UNKNOWN)
+
+    def text(m: Machine, member: Instance) -> Value:
+        plain = {"enum.IntEnum", "enum.StrEnum", "enum.IntFlag"}.intersection(lineage)
+        return strings.to_text(m, member.data["value"]) if plain else f"{m.attr(cls, '__name__')}.{member.data['name']}"
+
+    cls.data.update({"__members__": members, "<construct>": Builtin(by_value)})
+    if cls.own(m, "__str__", resolve=False) is MISSING:
+        cls.data["__str__"] = method(m, text)
+
+
+def finish_class(m: Machine, cls: Class) -> None:
+    """Do what the metaclass of a class that has just been defined would."""
+    lineage = cls.lineage(m, resolve=False) if cls.bases else []
+    if "typing.NamedTuple" in lineage[:2]:
+        _make_named_tuple(m, cls)
+    elif _ENUMS.intersection(lineage):
+        _make_enum(m, cls, lineage)
+
+
+def _functional_enum(m: Machine, name: str, names: Value) -> Class:
+    listed = names.replace(",", " ").split() if type(names) is str else m.elements(names)
+    members = (
+        dict(names.data) if isinstance(names, Dict) else dict(e if type(e) is tuple else (e, _AUTO) for e in listed)
+    )
+    cls = Class(m, name, (m.external("enum.Enum"),), members, m.frames[-1])
+    finish_class(m, cls)
+    return cls
+
+
+def _namespace(m: Machine, /, **values: Value) -> Instance:
+    instance = Instance(m, Class(m, "SimpleNamespace", (), {}, m.frames[-1]))
+    instance.data.update(values)
+    return instance
+
+
+def _extend(make: str) -> Callable[..., None]:
+    def initialize(m: Machine, instance: Instance, /, *args: Value, **keywords: Value) -> None:
+        instance.set_attr(m, CONTENTS, m.call(m.builtin(make), args, keywords))
+
+    return initialize
+
+
+MODELS: dict[str, Callable[..., Value]] = {
+    **dict.fromkeys(
+        ("dataclasses.dataclass", "attr.dataclass", "attrs.define", "attrs.frozen", "attr.define"), _dataclass
+    ),
+    **dict.fromkeys(("dataclasses.field", "attrs.field"), Field),
+    "dataclasses.replace": _replace,
+    "dataclasses.asdict": _values,
+    "dataclasses.astuple": lambda m, instance: tuple(_values(m, instance).data.values()),
+    "dataclasses.fields": lambda m, cls: List(
+        m, [_namespace(m, name=name) for name in _fields(m, getattr(cls, "cls", cls))]
+    ),
+    "collections.namedtuple": _namedtuple,
+    "typing.NamedTuple": _namedtuple,
+    "enum.Enum": _functional_enum,
+    "enum.auto": lambda m: _AUTO,
+    "enum.unique": lambda m, cls: cls,
+    "types.SimpleNamespace": _namespace,
+    "argparse.Namespace": _namespace,
+    **{f"builtins.{name}.__init__": _extend(name) for name in ("dict", "list", "tuple", "str")},
+}

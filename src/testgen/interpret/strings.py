@@ -1,0 +1,117 @@
+"""`str`, `repr`, f-strings and the other ways of making text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from string import Formatter
+from typing import TYPE_CHECKING
+
+from testgen.interpret.containers import Dict, List
+from testgen.interpret.values import SCALARS, UNKNOWN, OneOf, Text, Thing, Value, facts_of, is_exact, join, unknown
+from testgen.syntax import ir
+
+if TYPE_CHECKING:
+    from testgen.interpret.functions import Frame
+    from testgen.interpret.machine import Machine
+
+MAX_TEXT = 1_000_000
+_HUGE_WIDTH = re.compile(r"\d{5}|\*")
+_PERCENT = re.compile(r"%(?:\((\w+)\))?([-#0 +\d.]*)([a-zA-Z%])")
+
+
+def concatenate(pieces: Iterable[Value]) -> Value:
+    text = ""
+    pieces = list(pieces)
+    for position, piece in enumerate(pieces):
+        if type(piece) is OneOf and sum(type(each) is not str for each in pieces) == 1:
+            return join([concatenate([text, option, *pieces[position + 1 :]]) for option in piece.options], piece.facts)
+        if type(piece) is not str or len(text) + len(piece) > MAX_TEXT:
+            return Text(facts_of(*pieces), text + (piece.prefix if isinstance(piece, Text) else ""))
+        text += piece
+    return text
+
+
+def to_text(m: Machine, value: Value, conversion: str = "s", depth: int = 0) -> Value:
+    value = m.demand(value)
+    if type(value) in SCALARS:
+        return {"s": str, "r": repr, "a": ascii}[conversion](value)
+    m.spend(1)
+    if type(value) is OneOf:
+        return join([to_text(m, option, conversion, depth + 1) for option in value.options], value.facts)
+    if isinstance(value, Text) and conversion == "s":
+        return value
+    if depth > 10:
+        return UNKNOWN
+    if type(value) is Dict and is_exact(value.data.values()):
+        entries = [(to_text(m, k, "r", depth + 1), ": ", to_text(m, v, "r", depth + 1)) for k, v in value.data.items()]
+        return concatenate(["{", separated(", ", map(concatenate, entries)), "}"])
+    if (type(value) is tuple or type(value) is List) and is_exact(elements := m.elements(value)):
+        inside = separated(", ", [to_text(m, element, "r", depth + 1) for element in elements])
+        return concatenate(["[", inside, "]"] if type(value) is List else ["(", inside, "," * (len(value) == 1), ")"])
+    return value.text(m, conversion) if isinstance(value, Thing) else UNKNOWN
+
+
+def separated(separator: str, pieces: Iterable[Value]) -> Value:
+    return concatenate([each for piece in pieces for each in (separator, piece)][1:])
+
+
+def format_value(m: Machine, value: Value, spec: Value = "", conversion: str | None = None) -> Value:
+    if m.in_body and not m.forcing and isinstance(value, Thing) and not m.observer.mentions_device([value]):
+        return unknown(value)  # most text in a test's body is a message, and not worth following product code for
+    value = to_text(m, value, conversion) if conversion else m.demand(value)
+    if spec == "":
+        return to_text(m, value)
+    if type(value) not in SCALARS or type(spec) is not str or _HUGE_WIDTH.search(spec):
+        return unknown(value, spec)
+    try:
+        return format(value, spec)
+    except (TypeError, ValueError, OverflowError):
+        return UNKNOWN
+
+
+def evaluate_format(m: Machine, node: ir.Format, frame: Frame) -> Value:
+    return concatenate(
+        part
+        if isinstance(part, str)
+        else format_value(
+            m, m.eval(part.value, frame), evaluate_format(m, part.spec, frame) if part.spec else "", part.conversion
+        )
+        for part in node.parts
+    )
+
+
+def format_method(m: Machine, template: str, /, *args: Value, **keywords: Value) -> Value:
+    pieces = []
+    automatic = iter(args)
+    for literal, field, spec, conversion in Formatter().parse(template):
+        pieces.append(literal)
+        if field is not None:
+            first, *attributes = field.split(".")
+            value = next(automatic, UNKNOWN) if not first else args[int(first)] if first.isdigit() else keywords[first]
+            for name in attributes:
+                value = m.attr(value, name)
+            pieces.append(format_value(m, value, spec, conversion))
+    return concatenate(pieces)
+
+
+def percent(m: Machine, template: str, values: Value) -> Value:
+    remaining = iter(values if type(values) is tuple else (values,))
+    pieces: list[Value] = []
+    position = 0
+    for field in _PERCENT.finditer(template):
+        pieces.append(template[position : field.start()])
+        position = field.end()
+        name, flags, kind = field.groups()
+        if kind == "%":
+            pieces.append("%")
+            continue
+        value = m.item(values, name) if name else next(remaining, UNKNOWN)
+        if kind in "sr":
+            value, kind = format_value(m, value, "", kind), "s"
+        try:
+            known = type(value) in SCALARS and not _HUGE_WIDTH.search(flags)
+            pieces.append(f"%{flags}{kind}" % value if known else unknown(value))
+        except (TypeError, ValueError, OverflowError):
+            pieces.append(UNKNOWN)
+    return concatenate([*pieces, template[position:]])

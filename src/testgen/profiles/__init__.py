@@ -1,0 +1,73 @@
+"""What each framework's API means for devices. Each TOML file here is one `Profile`, and users add their own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class ArgumentRule:
+    """An argument that asks for a GPU, such as `accelerator="gpu"` or `load_in_8bit=True`."""
+
+    calls: tuple[str, ...]
+    keyword: str
+    position: int | None = None
+    values: Mapping[str, str] = field(default_factory=dict)
+    """The kind that each string asks for."""
+    kind: str = ""
+    """The kind that any true value asks for. A number, or a list of indices, also says how many."""
+    count: str = ""
+    """Another keyword that says how many."""
+    optional: bool = False
+    """Without the device, the call falls back to the CPU."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Names are dotted, and may have `*`. A kind may be several, as in `cuda|rocm`, and end in a count, as in `cuda:2`.
+
+    docs/profiles.md describes each key.
+    """
+
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    available: Mapping[str, str] = field(default_factory=dict)
+    flags: Mapping[str, str] = field(default_factory=dict)
+    counts: Mapping[str, str] = field(default_factory=dict)
+    capabilities: Mapping[str, str] = field(default_factory=dict)
+    capability_texts: Mapping[str, str] = field(default_factory=dict)
+    device_lists: Mapping[str, str] = field(default_factory=dict)
+    best_device: Mapping[str, str] = field(default_factory=dict)
+    best_device_calls: Mapping[str, str] = field(default_factory=dict)
+    builds: Mapping[str, str] = field(default_factory=dict)
+    build_tables: tuple[str, ...] = ()
+    build_flags: Mapping[str, str] = field(default_factory=dict)
+    handles: Mapping[str, str] = field(default_factory=dict)
+    live_handles: bool = False
+    targets: tuple[str, ...] = ()
+    target_lists: tuple[str, ...] = ()
+    uses: Mapping[str, str] = field(default_factory=dict)
+    housekeeping: Mapping[str, str] = field(default_factory=dict)
+    harmless: tuple[str, ...] = ()
+    placing: tuple[str, ...] = ()
+    device_keywords: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    methods: Mapping[str, str] = field(default_factory=dict)
+    arguments: tuple[ArgumentRule, ...] = ()
+    guards: Mapping[str, str] = field(default_factory=dict)
+    transparent: tuple[str, ...] = ()
+    callers: tuple[str, ...] = ()
+    expect_errors: tuple[str, ...] = ()
+    dispatch: tuple[str, ...] = ()
+    opaque: tuple[str, ...] = ()
+    test_cases: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()
+    nameless: tuple[str, ...] = ()
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, Any] = field(default_factory=dict)
+    returns: Mapping[str, Any] = field(default_factory=dict)
+    random: tuple[str, ...] = ()
+    seeds: tuple[str, ...] = ()
