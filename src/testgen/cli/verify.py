@@ -13,7 +13,7 @@ from testgen.errors import UserError
 from testgen.plan.description import default_lane, manifest_path
 from testgen.plan.junit import read_junit
 from testgen.plan.manifests import read_manifest
-from testgen.plan.timing_files import _parse_source
+from testgen.plan.timing_files import parse_source
 from testgen.verify.against_pytest import Request, verify_collection
 from testgen.verify.audit import audit
 from testgen.verify.findings import as_json, as_text
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 def _read_reports(settings: Settings, sources: Sequence[str]) -> list[Report]:
     """`LANE=FILE` gives the lane of a file that does not record one. A file that is named twice counts once."""
     labels = [step.label for lane in settings.lanes or [default_lane(settings)] for step in lane.steps]
-    parsed = (_parse_source(source, settings.cwd, labels) for source in sources)
+    parsed = (parse_source(source, settings.cwd, labels) for source in sources)
     reports = []
     for label, path in {path.resolve(): (label, path) for label, path in parsed}.values():
         lane, _, step = label.partition("/")

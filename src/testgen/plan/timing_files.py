@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +32,7 @@ def read_timings(
     names = NodeIds(node for file in suite.files for node in (file.path, *(test.id for test in file.tests)))
     samples: dict[str, list[_Sample]] = {}
     for source in sources:
-        given, path = _parse_source(source, settings.cwd, labels or [DEFAULT_LANE])
+        given, path = parse_source(source, settings.cwd, labels or [DEFAULT_LANE])
         for sample in _read(path, names):
             label = given or sample.label
             if not labels or (label == DEFAULT_LANE and label not in labels):
@@ -46,19 +48,18 @@ def pruned(durations: Durations, settings: Settings, suite: Suite, whole_files: 
     """Without the timings of files that are gone, and of tests that a fully analysed file no longer has."""
     tests = {without_parameters(test.id) for test in suite.tests}
     complete = {file.path for file in suite.files if file.complete and whole_files}
-    paths = {file_of(node_id) for timings in durations.values() for node_id in timings}
-    open_paths = {path for path in paths - complete if (settings.rootdir / path).is_file()}
+    is_open = cache(lambda path: path not in complete and os.path.isfile(settings.rootdir / path))
     return {
         label: {
             node_id: seconds
             for node_id, seconds in timings.items()
-            if without_parameters(node_id) in tests or ("::" in node_id and file_of(node_id) in open_paths)
+            if without_parameters(node_id) in tests or ("::" in node_id and is_open(file_of(node_id)))
         }
         for label, timings in durations.items()
     }
 
 
-def _parse_source(source: str, cwd: Path, labels: list[str]) -> tuple[str, Path]:
+def parse_source(source: str, cwd: Path, labels: list[str]) -> tuple[str, Path]:
     label, equals, name = source.partition("=")
     if not equals or (cwd / source).exists():
         return "", cwd / source
@@ -85,11 +86,13 @@ def _read(path: Path, names: NodeIds) -> Iterator[_Sample]:
 
 
 def _medians(samples: list[_Sample]) -> dict[str, float]:
-    if len(samples) == 1:
-        return {node_id: round(seconds, 4) for node_id, seconds in samples[0].seconds.items()}
-    ran: dict[str, list[float]] = {}
-    skipped: dict[str, list[float]] = {}
-    for sample in samples:
-        for node_id, seconds in sample.seconds.items():
-            (skipped if node_id in sample.skipped else ran).setdefault(node_id, []).append(seconds)
-    return {node_id: round(statistics.median(times), 4) for node_id, times in {**skipped, **ran}.items()}
+    """To a tenth of a millisecond, as they are stored."""
+    medians = samples[0].seconds
+    if samples[1:]:
+        ran: dict[str, list[float]] = {}
+        skipped: dict[str, list[float]] = {}
+        for sample in samples:
+            for node_id, seconds in sample.seconds.items():
+                (skipped if node_id in sample.skipped else ran).setdefault(node_id, []).append(seconds)
+        medians = {node_id: statistics.median(times) for node_id, times in {**skipped, **ran}.items()}
+    return {node_id: round(seconds * 10_000) / 10_000 for node_id, seconds in medians.items()}
