@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from testgen.config.settings import Settings, load_settings
-from testgen.model import Behaviour, Case, Suite, Test, TestFile
+from testgen.model import Behaviour, Case, Mark, Suite, Test, TestFile
 from testgen.plan.durations import durations_text
 from testgen.plan.manifests import manifest_text
 from testgen.plan.planner import Planned, Request, plan_suite
@@ -21,7 +21,6 @@ def made_up_suite(settings: Settings, cases: int) -> Suite:
     """One file holds 41% of the cases, and the others about 150 each."""
     rng = random.Random(0)
     worlds = [settings.base, *(step.world for lane in settings.lanes for step in lane.steps)]
-    behaviours = dict.fromkeys(worlds, Behaviour())
     files: list[TestFile] = []
     left = cases
     while left:
@@ -34,6 +33,7 @@ def made_up_suite(settings: Settings, cases: int) -> Suite:
             size -= count
             name = f"{path}::TestGroup{len(tests) // 50}::test_behaviour_{len(tests)}"
             ids = [f"{name}[float32-{number}]" for number in range(count)] if count > 1 else [name]
+            behaviours = dict.fromkeys(worlds, Behaviour((Mark("parametrize"),)))
             tests.append(Test(name, 1, tuple(Case(node_id, behaviours) for node_id in ids)))
         files.append(TestFile(path, tuple(tests)))
     return Suite(tuple(files), settings.base)

@@ -52,7 +52,7 @@ def _checked_pins(
     """A pin that all lanes share may be past the count of a lane that has none of its tests."""
     shared = settings.options.sharding.pins if len(settings.lanes) > 1 else {}
     for prefix, shard in sharding.pins.items():
-        if shard >= count and (prefix not in shared or any(_may_match(prefix, atom) for atom in atoms)):
+        if shard >= count and (prefix not in shared or any(may_match(prefix, atom) for atom in atoms)):
             raise UserError(
                 f"{prefix!r} is pinned to shard {shard}, but lane {lane!r} has {count}, numbered 0 to {count - 1};"
                 " lower the pin, or plan more shards"
@@ -60,5 +60,5 @@ def _checked_pins(
     return {prefix: shard for prefix, shard in sharding.pins.items() if shard < count}
 
 
-def _may_match(prefix: str, atom: Atom) -> bool:
+def may_match(prefix: str, atom: Atom) -> bool:
     return atom.id.startswith(prefix) or prefix.startswith((f"{atom.id}[", f"{atom.id}::"))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import json
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -67,13 +67,13 @@ def _flattened(files: Any) -> dict[str, Any]:
 
 
 def _checked(timings: dict[str, Any], path: Path) -> dict[str, float]:
-    checked = {}
     for node_id, seconds in timings.items():
-        if type(seconds) not in (int, float) or not -_LONGEST < seconds < _LONGEST or math.isnan(seconds):
+        if type(seconds) not in (float, int) or not -_LONGEST < seconds < _LONGEST:
             raise UserError(f"{path}: {node_id!r} has {seconds!r:.40}, which is not a number of seconds")
-        plain = "\\" not in node_id and node_id.isascii() and not node_id.startswith("./")
-        checked[node_id if plain else clean_id(node_id)] = max(seconds, 0.0)
-    return checked
+    ids = "\n".join(timings)
+    if "\\" in ids or "./" in ids or not ids.isascii() or min(timings.values(), default=0) < 0:
+        return {clean_id(node_id): max(seconds, 0.0) for node_id, seconds in timings.items()}
+    return timings
 
 
 def durations_text(durations: Durations) -> str:
@@ -81,10 +81,10 @@ def durations_text(durations: Durations) -> str:
     sections = []
     for label in sorted(label for label in durations if durations[label]):
         files: dict[str, dict[str, dict[str, float]]] = {}
-        for node_id, seconds in sorted(durations[label].items()):
-            test = without_parameters(node_id)
+        timings = durations[label]
+        for test, ids in itertools.groupby(sorted(timings), without_parameters):
             path, _, name = test.partition("::")
-            files.setdefault(path, {}).setdefault(name, {})[node_id[len(test) :]] = seconds
+            files.setdefault(path, {}).setdefault(name, {}).update({i[len(test) :]: timings[i] for i in ids})
         lines = (f"  {_compact(path)}: {_compact(_unnested(tests))}" for path, tests in files.items())
         sections.append(f" {_compact(label)}: {{\n" + ",\n".join(lines) + "\n }")
     return f'{{"version": {DURATIONS_VERSION}, "durations": {{\n' + ",\n".join(sections) + "\n}}\n"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import statistics
 from collections.abc import Iterable
@@ -36,7 +37,7 @@ class Timings:
 
     def estimate(self, node_id: str) -> float:
         """For one case: its test's mean, or its file's median, or the step's mean."""
-        if self.slow_place(node_id) is not None:
+        if self._slow and self.slow_places([node_id]):
             return self._mean * SLOW_FACTOR
         test = without_parameters(node_id)
         if test not in self._estimates:
@@ -44,11 +45,10 @@ class Timings:
             self._estimates[test] = statistics.fmean(times) if times else self._file_median(file_of(test))
         return self._estimates[test]
 
-    def slow_place(self, node_id: str) -> int | None:
-        """Where the list of slow tests names an untimed case, or something that holds it."""
-        if not self._slow or node_id in self.cases:
-            return None
-        return next((self._slow[outer] for outer in enclosing_ids(node_id) if outer in self._slow), None)
+    def slow_places(self, ids: Iterable[str]) -> dict[str, int]:
+        """Where the list of slow tests names these cases, or something that holds them, if they have no timing."""
+        untimed = (node_id for node_id in ids if node_id not in self.cases) if self._slow else ()
+        return {node: self._slow[outer] for node in untimed for outer in enclosing_ids(node) if outer in self._slow}
 
     def times_of(self, test_id: str) -> list[float]:
         return self._by_test.get(test_id, [])
@@ -69,8 +69,8 @@ class Timings:
     @cached_property
     def _by_test(self) -> dict[str, list[float]]:
         tests: dict[str, list[float]] = {}
-        for node_id, seconds in self.cases.items():
-            tests.setdefault(without_parameters(node_id), []).append(seconds)
+        for test, ids in itertools.groupby(self.cases, without_parameters):
+            tests.setdefault(test, []).extend(map(self.cases.__getitem__, ids))
         return tests
 
     @cached_property

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from testgen.errors import UserError
 from testgen.plan.packing import TOLERATED, Packing, best_possible
 from testgen.plan.pieces import Piece, leaf, nest, setup_costs
-from testgen.plan.workload import MICROS, Atom
+from testgen.plan.units import fewest_units
+from testgen.plan.workload import MICROS, Atom, divided
 from testgen.runtime.assignment import Assignment
 from testgen.runtime.groups import Member, find_groups
 from testgen.runtime.ids import enclosing_ids, file_of, without_parameters
@@ -29,8 +30,10 @@ class Placement(NamedTuple):
 def place(atoms: Sequence[Atom], rules: Assignment, previous: LanePlan | None = None) -> Placement:
     """`rules` has the count of shards, the pins and the configured groups."""
     count = rules.shards
+    share = sum(atom.micros for atom in atoms) // count
+    atoms = _fine_enough(atoms, rules, share, previous.assignment.units if previous else ())
     found, names = _leaves(atoms, rules)
-    pinned, free = _set_aside(found, rules)
+    pinned, free = _set_aside(found, rules, any(atom.slow is not None for atom in atoms))
     fixed = [sum(piece.micros for piece in pieces) for pieces in pinned]
     best = best_possible((piece.micros for piece in free), fixed)
     costs = setup_costs(atoms)
@@ -51,25 +54,30 @@ def place(atoms: Sequence[Atom], rules: Assignment, previous: LanePlan | None = 
 
     placed = {atom.id: n for n in range(count) for piece in (*pinned[n], *shards[n]) for atom in piece.atoms}
     groups = {name: placed[atom_id] for name, atom_id in sorted(names.items())}
-    return Placement(_units(placed), groups, _rounded(packing.loads))
+    return Placement(fewest_units(placed), groups, _rounded(packing.loads))
 
 
 def place_by_md5(atoms: Sequence[Atom], rules: Assignment) -> Placement:
     loads = [0] * rules.shards
-    for atom in atoms:
+    for atom in divided(atoms, 0):
         loads[rules.shard_of(atom.id)] += atom.micros
     return Placement({}, {}, _rounded(loads))
 
 
 def shards_for(atoms: Sequence[Atom], rules: Assignment, seconds: float) -> int:
     """How many shards keep each within this time, or within the longest leaf where that is longer."""
-    sizes = [piece.micros for piece in _leaves(atoms, rules)[0]]
     limit = max(round(seconds * MICROS), 1)
+    sizes = [piece.micros for piece in _leaves(_fine_enough(atoms, rules, limit), rules)[0]]
     count = max(math.ceil(sum(min(size, limit) for size in sizes) / limit), 1)
     short = [size for size in sizes if size <= limit]
     while short and best_possible(short, [0] * max(count - (len(sizes) - len(short)), 1)) > limit:
         count += 1 + count // 50
     return count
+
+
+def _fine_enough(atoms: Sequence[Atom], rules: Assignment, shard_micros: int, units: Iterable[str] = ()) -> list[Atom]:
+    """No balance needs a test cut that is a five-hundredth of a shard."""
+    return divided(atoms, shard_micros // 500, itertools.chain(units, rules.pins, *rules.keep_together))
 
 
 def _leaves(atoms: Sequence[Atom], rules: Assignment) -> tuple[list[Piece], dict[str, str]]:
@@ -86,14 +94,14 @@ def _leaves(atoms: Sequence[Atom], rules: Assignment) -> tuple[list[Piece], dict
     return found, {name: atoms[group.members[0]].id for group in groups for name in group.names}
 
 
-def _set_aside(found: list[Piece], rules: Assignment) -> tuple[list[list[Piece]], list[Piece]]:
+def _set_aside(found: list[Piece], rules: Assignment, any_slow: bool) -> tuple[list[list[Piece]], list[Piece]]:
     """Each shard's pinned leaves and its turn of the slow ones, whose time is only a guess; and the other leaves."""
     pinned: list[list[Piece]] = [[] for _ in range(rules.shards)]
     free, slow = [], []
     for piece in found:
         if rules.pins and (shard := _pin(piece, rules)) is not None:
             pinned[shard].append(piece)
-        elif places := [atom.slow for atom in piece.atoms if atom.slow is not None]:
+        elif any_slow and (places := [atom.slow for atom in piece.atoms if atom.slow is not None]):
             slow.append((min(places), piece))
         else:
             free.append(piece)
@@ -154,34 +162,3 @@ def _moves_many(before: list[list[Piece]], after: list[list[Piece]]) -> bool:
 
 def _rounded(loads: Iterable[int]) -> list[float]:
     return [round(load / MICROS, 2) for load in loads]
-
-
-def _units(placed: dict[str, int]) -> dict[str, int]:
-    """The fewest entries that say the same: each file, class and test takes the shard of most of its parts."""
-    files: dict[str, dict[str, int]] = {}
-    for node_id, shard in placed.items():
-        files.setdefault(file_of(node_id), {})[node_id] = shard
-    units: dict[str, int] = {}
-    for path, members in files.items():
-        if len(shards := set(members.values())) == 1:
-            units[path] = shards.pop()
-        else:
-            _add_units(units, path, None, [(list(enclosing_ids(node))[-2::-1], n) for node, n in members.items()])
-    return dict(sorted(units.items()))
-
-
-def _add_units(units: dict[str, int], unit: str, outer: int | None, members: list[tuple[list[str], int]]) -> None:
-    """Each member is the ids from just inside `unit` down to an atom, and the atom's shard."""
-    counts = Counter(shard for _, shard in members)
-    own = next((shard for ids, shard in members if not ids), min(counts, key=lambda n: (-counts[n], n)))
-    if own != outer:
-        units[unit] = own
-    if len(counts) > 1:
-        parts: dict[str, list[tuple[list[str], int]]] = {}
-        for ids, shard in members:
-            if len(ids) == 1 and shard != own:
-                units[ids[0]] = shard
-            elif len(ids) > 1:
-                parts.setdefault(ids[0], []).append((ids[1:], shard))
-        for part, inside in parts.items():
-            _add_units(units, part, units.get(part, own), inside)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import gc
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,16 +16,15 @@ from testgen.analysis.verdicts import Selection
 from testgen.config.lanes import Lane, Step
 from testgen.config.settings import Settings
 from testgen.config.sharding import LaneSharding
-from testgen.model import Suite, TestFile
-from testgen.plan.counts import place_lane
+from testgen.model import Suite
+from testgen.plan.counts import may_match, place_lane
 from testgen.plan.description import default_lane, describe_lane, filled, sharding_of
 from testgen.plan.durations import Durations, merged, stored_durations
 from testgen.plan.estimates import Timings
-from testgen.plan.groups import group_rules, test_groups
+from testgen.plan.groups import test_groups
 from testgen.plan.manifests import ids_by_file
-from testgen.plan.placement import place
 from testgen.plan.timing_files import pruned, read_timings
-from testgen.plan.workload import MICROS, Call, Workload, find_workload, unselected_ids
+from testgen.plan.workload import Call, Workload, find_workload, unselected_ids
 from testgen.runtime.assignment import hashed_shard
 from testgen.runtime.ids import file_of
 from testgen.runtime.manifest import MANIFEST_VERSION, Manifest, parse_manifest
@@ -61,17 +62,31 @@ def plan_manifest(settings: Settings, request: Request) -> Planned:
     return plan_suite(settings, suite, request)
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """A plan makes millions of records and no cycles, and looking for cycles would add half to its time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@_uncollected()
 def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
     notes: list[str] = []
     fresh = read_timings(settings, suite, request.timing_files, notes.append)
     durations = merged(stored_durations(settings, request.output), fresh)
     left_out = _left_out(settings, suite, request.since, notes) if request.since else None
-    lanes, selections = {}, []
+    lanes = {}
+    listed: set[str] = set()
     for lane in settings.lanes or [default_lane(settings)]:
         calls = [_call(settings, lane, step, durations) for step in lane.steps]
-        selections += [call.selection for call in calls]
         workload = find_workload(suite.files, calls)
-        if workload.timed < _FEW_TIMED and any(call.timings.cases for call in calls):
+        listed.update(workload.running, workload.skipped)
+        if workload.timed < _FEW_TIMED and (request.timing_files or any(call.timings.cases for call in calls)):
             notes.append(
                 f"warning: only {workload.timed:.0%} of the tests of lane {lane.name!r} have a timing, so the rest are"
                 f" estimated; were the timings taken with another rootdir than {settings.rootdir}?"
@@ -80,32 +95,9 @@ def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
     if settings.options.sharding.method == "md5":
         notes.append("warning: the md5 method is not balanced, ignores groups, and loses cases whose ids change")
     head = {"version": MANIFEST_VERSION, "paths": sorted(request.paths), "since": request.since, "lanes": lanes}
-    document = filled({**head, "unselected": ids_by_file(unselected_ids(suite.tests, selections))})
+    document = filled({**head, "unselected": ids_by_file(unselected_ids(suite.tests, listed))})
     keep = pruned(durations, settings, suite, not any("::" in path for path in request.paths)) if fresh else durations
     return Planned(document, parse_manifest(document, "the new plan"), keep, notes)
-
-
-def plan_file(settings: Settings, file: TestFile, step: Step, durations: Durations, shards: int) -> dict[str, int]:
-    """The units of one file in one step. Pins only keep their tests together, since they count a lane's shards."""
-    lane = _lane_of(settings, step)
-    atoms = find_workload([file], [_file_call(settings, step, durations)]).atoms
-    return place(atoms, group_rules(settings, [lane], shards)).units
-
-
-def file_seconds(settings: Settings, file: TestFile, step: Step, durations: Durations) -> tuple[float, bool]:
-    """How long one file takes in one step, and whether any of that was measured."""
-    call = _file_call(settings, step, durations)
-    atoms = find_workload([file], [call]).atoms
-    return sum(atom.micros for atom in atoms) / MICROS, call.timings.measured(file.path) is not None
-
-
-def _lane_of(settings: Settings, step: Step) -> Lane:
-    return next((lane for lane in settings.lanes if lane.name == step.lane), default_lane(settings))
-
-
-def _file_call(settings: Settings, step: Step, durations: Durations) -> Call:
-    slow = sharding_of(settings, _lane_of(settings, step)).slow
-    return Call(Selection(settings, step), Timings(durations, step.label, slow))
 
 
 def _call(settings: Settings, lane: Lane, step: Step, durations: Durations) -> Call:
@@ -136,10 +128,13 @@ def _plan_lane(
         atoms = [atom for atom in workload.atoms if not (atom.test and atom.test.id in left_out)]
         # No shard is to be longer than it is for the whole lane.
         share = sum(atom.micros for atom in atoms) / max(sum(atom.micros for atom in workload.atoms), 1)
-        pins = {p: shard for p, shard in rules.pins.items() if any(atom.id.startswith(p) for atom in atoms)}
+        pins = {p: shard for p, shard in rules.pins.items() if any(may_match(p, atom) for atom in atoms)}
         whole, count = (
             rules.shards,
-            max(min(math.ceil(share * rules.shards), len(atoms)), max(pins.values(), default=0) + 1),
+            max(
+                min(math.ceil(share * rules.shards), sum(atom.cases for atom in atoms)),
+                max(pins.values(), default=0) + 1,
+            ),
         )
         fewer = LaneSharding(count, None, pins, sharding.keep_together, sharding.slow)
         rules, placement = place_lane(settings, lane.name, fewer, atoms, None)

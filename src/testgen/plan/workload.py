@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from testgen.analysis.verdicts import Selection
+from testgen.config.filters import Filters
 from testgen.model import Case, Mark, Outcome, Test, TestFile
 from testgen.plan.estimates import Timings
 from testgen.runtime.groups import GROUPING_MARKS
@@ -15,10 +19,11 @@ from testgen.runtime.ids import without_parameters
 MICROS = 1_000_000
 """Plans count whole microseconds, so that no sum depends on its order or on the machine."""
 _LEAST = 10
+"""For a case that was too quick to time, so that a suite of them is still shared out."""
 
 
 class Atom(NamedTuple):
-    """A case, or a whole test whose ids are not all known and stable."""
+    """A test or a case."""
 
     id: str
     micros: int
@@ -29,6 +34,8 @@ class Atom(NamedTuple):
     """Those that form groups."""
     slow: int | None = None
     """Its place in the list of slow tests, if it has no timing."""
+    parts: Mapping[str, int] | None = None
+    """The micros of each case, for a test that may be divided. Few ever are, so the cases are not atoms yet."""
 
 
 class Call(NamedTuple):
@@ -48,96 +55,119 @@ class Workload(NamedTuple):
     """The share of the tests that have a timing."""
 
 
+class _Batch(NamedTuple):
+    """Cases of one test that one step selects and treats alike."""
+
+    cases: list[Case]
+    timings: Timings
+    skipped: bool
+    marks: tuple[Mark, ...]
+
+    def seconds(self, ids: list[str]) -> list[float]:
+        measured = self.timings.cases
+        return [measured[i] if i in measured else 0.0 if self.skipped else self.timings.estimate(i) for i in ids]
+
+
 def find_workload(files: Iterable[TestFile], calls: Sequence[Call]) -> Workload:
     atoms: list[Atom] = []
     running: list[str] = []
     skipped: list[str] = []
     tests = timed = 0
     for file in files:
+        reaching = [call for call in calls if call.selection is None or call.selection.reaches(file.path)]
         for test in file.tests:
-            chosen = [_chosen_cases(test, call.selection) for call in calls]
-            if not any(chosen):
+            chosen = [batches for call in reaching if (batches := list(_batches(test, call)))]
+            if not chosen:
                 continue
-            atoms += (
-                _case_atoms(test, chosen, calls) if _is_divisible(test, calls) else [_test_atom(test, chosen, calls)]
-            )
-            live = [_live_cases(cases, call.selection) for cases, call in zip(chosen, calls, strict=True)]
-            running += listed_ids(test, live)
-            if any(len(some) < len(cases) for some, cases in zip(live, chosen, strict=True)):
-                alive = {id(case) for cases in live for case in cases}
-                skipped += listed_ids(test, [[case for case in cases if id(case) not in alive] for cases in chosen])
+            batches = list(itertools.chain(*chosen))
+            atoms += _divisible_atoms(test, batches) if _is_divisible(test, reaching) else [_test_atom(test, chosen)]
+            live = {case.id for batch in batches if not batch.skipped for case in batch.cases}
+            running += _listed_ids(test, live)
+            skipped += _listed_ids(test, {case.id for b in batches if b.skipped for case in b.cases} - live)
             tests += 1
-            timed += any(call.timings.measured(without_parameters(test.id)) is not None for call in calls)
+            timed += any(call.timings.measured(without_parameters(test.id)) is not None for call in reaching)
         if not file.complete:
-            atoms += _unlisted_atoms(file, calls)
+            atoms += _unlisted_atoms(file, [call.timings for call in reaching])
     return Workload(atoms, running, skipped, timed / tests if tests else 1.0)
 
 
-def listed_ids(test: Test, chosen: Sequence[Sequence[Case]]) -> list[str]:
-    """The test's id, or its cases' where only some are chosen and they can be named."""
-    if not any(chosen):
-        return []
-    if len(chosen[0]) == len(test.cases) or not test.stable:
-        return [test.id]
-    ids = {case.id for cases in chosen for case in cases}
-    return [test.id] if None in ids or ids == {case.id for case in test.cases} else sorted(filter(None, ids))
+def divided(atoms: Iterable[Atom], longer_than: int, named: Iterable[str] = ()) -> list[Atom]:
+    """With an atom for each case of the tests that are long, or that one of these ids or prefixes looks inside."""
+    tests = {test for node_id in named if (test := without_parameters(node_id)) != node_id}
+    found = []
+    for atom in atoms:
+        if atom.parts and (atom.micros > longer_than or atom.id in tests):
+            found += [Atom(node_id, micros, 1, atom.test) for node_id, micros in atom.parts.items()]
+        else:
+            found.append(atom)
+    return found
 
 
-def unselected_ids(tests: Iterable[Test], selections: Sequence[Selection | None]) -> list[str]:
-    """What no step selects, as a manifest lists it."""
-    steps = [selection for selection in selections if selection]
-    ids = []
-    for test in tests if steps else ():
-        cases = [case for case in test.cases if all(step.selects(test, case) is False for step in steps)]
-        ids += listed_ids(test, [cases])
-    return ids
+def unselected_ids(tests: Iterable[Test], listed: Set[str]) -> list[str]:
+    """What no lane lists, as a manifest lists it."""
+    others = (test for test in tests if test.id not in listed)
+    return [node for test in others for node in _listed_ids(test, {c.id for c in test.cases if c.id not in listed})]
 
 
 def grouping_marks(case: Case) -> tuple[Mark, ...]:
-    return tuple(
-        mark for behaviour in case.behaviours.values() for mark in behaviour.marks if mark.name in GROUPING_MARKS
-    )
+    return tuple(mark for seen in case.behaviours.values() for mark in seen.marks if mark.name in GROUPING_MARKS)
 
 
-def _chosen_cases(test: Test, selection: Selection | None) -> Sequence[Case]:
-    if selection is None:
-        return test.cases
-    if not selection.reaches(test.path):
-        return ()
-    return [case for case in test.cases if selection.selects(test, case) is not False]
+def _listed_ids(test: Test, ids: Set[str | None]) -> list[str]:
+    """The test's id, or these of its cases where they are not all and can be named."""
+    if not ids:
+        return []
+    whole = not test.stable or None in ids or len(ids) == len(test.cases)
+    return [test.id] if whole else sorted(filter(None, ids))
 
 
-def _live_cases(cases: Sequence[Case], selection: Selection | None) -> Sequence[Case]:
-    if selection is None:
-        return cases
-    world = selection.step.world
-    return [case for case in cases if case.behaviours[world].outcome is not Outcome.SKIPS]
+def _batches(test: Test, call: Call) -> Iterator[_Batch]:
+    """Deciding once for the cases that behave alike is what lets a large suite be planned in seconds."""
+    selection = call.selection
+    for behaviours, alike in itertools.groupby(test.cases, attrgetter("behaviours")):
+        cases = list(alike)
+        if selection and _reads_ids(selection.filters):
+            cases = [case for case in cases if selection.selects(test, case) is not False]
+        elif selection and selection.selects(test, cases[0]) is False:
+            continue
+        if cases:
+            skipped = selection is not None and behaviours[selection.step.world].outcome is Outcome.SKIPS
+            yield _Batch(cases, call.timings, skipped, grouping_marks(cases[0]))
 
 
-def _case_atoms(test: Test, chosen: Sequence[Sequence[Case]], calls: Sequence[Call]) -> Iterable[Atom]:
-    atoms: dict[str, Atom] = {}
-    for cases, call in zip(chosen, calls, strict=True):
-        for case in cases:
-            node_id = case.id or test.id
-            micros = _micros(_case_seconds(node_id, case, call))
-            if node_id in atoms:
-                atoms[node_id] = atoms[node_id]._replace(micros=atoms[node_id].micros + micros)
-            else:
-                atoms[node_id] = Atom(node_id, micros, 1, test, grouping_marks(case), call.timings.slow_place(node_id))
-    return atoms.values()
+@cache
+def _reads_ids(filters: Filters) -> bool:
+    return bool(filters.keyword or filters.deselect or filters.ignore_ids) or any("::" in p for p in filters.paths)
 
 
-def _test_atom(test: Test, chosen: Sequence[Sequence[Case]], calls: Sequence[Call]) -> Atom:
-    micros = sum(_micros(_test_seconds(test, cases, call)) for cases, call in zip(chosen, calls, strict=True) if cases)
-    marks = tuple(mark for cases in chosen for case in cases for mark in grouping_marks(case))
-    timings = calls[0].timings
-    places = (timings.slow_place(case.id or test.id) for case in test.cases if not timings.times_of(test.id))
-    slow = next((place for place in places if place is not None), None)
-    return Atom(test.id, micros, max(map(len, chosen)), test, marks, slow)
+def _divisible_atoms(test: Test, batches: Sequence[_Batch]) -> list[Atom]:
+    micros: dict[str, int] = {}
+    marks: dict[str, tuple[Mark, ...]] = {}
+    slow: dict[str, int | None] = {}
+    for batch in batches:
+        ids = [case.id or test.id for case in batch.cases]
+        for node_id, seconds in zip(ids, batch.seconds(ids), strict=True):
+            micros[node_id] = micros.get(node_id, 0) + _micros(seconds)
+        if batch.marks:
+            marks.update(dict.fromkeys(ids, batch.marks))
+        slow.update(batch.timings.slow_places(ids))
+    if marks or slow or len(micros) == 1:
+        return [Atom(node, own, 1, test, marks.get(node, ()), slow.get(node)) for node, own in micros.items()]
+    return [Atom(test.id, sum(micros.values()), len(micros), test, parts=micros)]
+
+
+def _test_atom(test: Test, chosen: Sequence[Sequence[_Batch]]) -> Atom:
+    """`chosen` has each step's batches."""
+    micros = sum(_micros(_test_seconds(test, batches)) for batches in chosen)
+    marks = tuple(mark for batches in chosen for batch in batches for mark in batch.marks)
+    timings = chosen[0][0].timings
+    ids = [] if timings.times_of(test.id) else [case.id or test.id for case in test.cases]
+    slow = min(timings.slow_places(ids).values(), default=None)
+    return Atom(test.id, micros, len(test.cases), test, marks, slow)
 
 
 def _is_divisible(test: Test, calls: Sequence[Call]) -> bool:
-    known = test.complete and test.stable and all(case.id for case in test.cases)
+    known = test.complete and test.stable and all(map(attrgetter("id"), test.cases))
     return known and not any(_timed_otherwise(test, call.timings) for call in calls)
 
 
@@ -146,28 +176,22 @@ def _timed_otherwise(test: Test, timings: Timings) -> bool:
     return bool(timings.times_of(test.id)) and not any(case.id in timings.cases for case in test.cases)
 
 
-def _case_seconds(node_id: str, case: Case, call: Call) -> float:
-    if node_id not in call.timings.cases and not _live_cases([case], call.selection):
-        return 0.0
-    return call.timings.seconds(node_id)
-
-
-def _test_seconds(test: Test, cases: Sequence[Case], call: Call) -> float:
-    if times := call.timings.times_of(test.id):
+def _test_seconds(test: Test, batches: Sequence[_Batch]) -> float:
+    timings = batches[0].timings
+    if times := timings.times_of(test.id):
         return math.fsum(times)
-    if test.id == test.path and call.timings.tests_in(test.path):
+    if test.id == test.path and timings.tests_in(test.path):
         return 0.0  # its timed tests are atoms of their own
-    return math.fsum(_case_seconds(case.id or test.id, case, call) for case in cases)
+    return math.fsum(math.fsum(batch.seconds([case.id or test.id for case in batch.cases])) for batch in batches)
 
 
-def _unlisted_atoms(file: TestFile, calls: Sequence[Call]) -> Iterator[Atom]:
+def _unlisted_atoms(file: TestFile, timings: Sequence[Timings]) -> Iterator[Atom]:
     """The tests that real runs had, in a file whose tests the analysis could not all list."""
     known = {without_parameters(test.id) for test in file.tests}
-    timings = [call.timings for call in calls if call.selection is None or call.selection.reaches(file.path)]
     for test_id in sorted({test_id for timing in timings for test_id in timing.tests_in(file.path)} - known):
         times = [timing.times_of(test_id) for timing in timings]
         yield Atom(test_id, sum(_micros(math.fsum(some)) for some in times if some), max(map(len, times)), None)
 
 
 def _micros(seconds: float) -> int:
-    return max(round(seconds * MICROS), _LEAST)
+    return round(seconds * MICROS) or _LEAST

@@ -11,8 +11,7 @@ def file_of(node_id: str) -> str:
 
 def without_parameters(node_id: str) -> str:
     """Parameters can hold anything, `::` included, and so can a path hold `[`."""
-    names = node_id.find("::")
-    bracket = node_id.find("[", names) if names >= 0 else -1
+    bracket = node_id.find("[", node_id.find("::"))
     return node_id if bracket < 0 else node_id[:bracket]
 
 
