@@ -22,7 +22,7 @@ _VISIBILITY_VARIABLES = {
     "xpu": ("ZE_AFFINITY_MASK",),
 }
 _TPU_VENDOR = "0x1ae0"
-_STORAGE_AND_NETWORK_CLASSES = ("0x01", "0x02")
+_TPU_MODELS = ("0x0027", "0x0056", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076")  # it makes network cards too
 
 
 def machine_count(kind: str) -> int:
@@ -61,6 +61,5 @@ def _visible_count(listed: str, present: int) -> int:
 
 
 def _is_tpu(device: Path) -> bool:
-    if (device / "vendor").read_text().strip() != _TPU_VENDOR:
-        return False
-    return not (device / "class").read_text().startswith(_STORAGE_AND_NETWORK_CLASSES)
+    vendor, model = ((device / name).read_text().strip() for name in ("vendor", "device"))
+    return vendor == _TPU_VENDOR and model in _TPU_MODELS
