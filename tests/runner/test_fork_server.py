@@ -1,6 +1,6 @@
 import os
 
-from testgen.runner.fork_server import open_files
+from testgen.runner.plugin.fork_server import open_files
 
 HEAVY = "import os\nopen('imports', 'a').write(os.environ['BACKEND'] + ' ')\nstate = []"
 SOURCE = """

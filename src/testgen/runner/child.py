@@ -6,7 +6,6 @@ import math
 import os
 import re
 import signal
-import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -42,10 +41,8 @@ class Child:
     def __init__(
         self, launcher: Launcher, job: Job, scratch: Path, limits: Limits, variables: Mapping[str, str] | None = None
     ) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="child-", dir=scratch))
-        journal.write_job(self.folder, job)
-        arguments = ["-p", "testgen.runner.plugin", f"--testgen-job={self.folder}"]
-        self.process = launcher.launch(arguments, variables or {}, self.folder / journal.OUTPUT)
+        self.folder = journal.write_job(scratch, job)
+        self.process = launcher.launch(self.folder, variables or {})
         self.ended = False
         self.status: int | None = None
         """None if it was killed as overdue."""

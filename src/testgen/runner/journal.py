@@ -6,6 +6,7 @@ The child appends each event as it happens, so what it has done is known however
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Mapping, Sequence
 from json import dumps, loads
 from os import getpid, write  # bound now, since tests patch them
@@ -57,7 +58,13 @@ class CoverageJob(NamedTuple):
     failed: bool
 
 
-Job = ListJob | RunJob | CoverageJob
+class ServeJob(NamedTuple):
+    descriptor: int
+    """Of the connection to the runner."""
+    modules: Sequence[str]
+
+
+Job = ListJob | RunJob | CoverageJob | ServeJob
 
 
 class Configured(NamedTuple):
@@ -136,10 +143,13 @@ def _decode(line: bytes) -> Any:
     return record
 
 
-def write_job(folder: Path, job: Job) -> None:
+def write_job(scratch: Path, job: Job) -> Path:
+    """Returns the new child's folder."""
+    folder = Path(tempfile.mkdtemp(prefix="child-", dir=scratch))
     (folder / JOB).write_bytes(_encode(job))
     for name in (EVENTS, OUTPUT, STACK):
         (folder / name).touch()
+    return folder
 
 
 def read_job(folder: Path) -> Job:

@@ -1,4 +1,4 @@
-"""The two ways to start pytest: in a fresh interpreter, or from the fork server."""
+"""The two ways to start pytest on a job: in a fresh interpreter, or from the fork server."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Protocol
 
-from testgen.runner.journal import read_output
+from testgen.runner.journal import OUTPUT, ServeJob, read_output, write_job
 from testgen.runner.processes import Poll, Process, describe_exit, spawn
 from testgen.runner.results import StepFailure
 from testgen.runner.signals import pause, wait_for
 
 
 class Launcher(Protocol):
-    def launch(self, arguments: Sequence[str], variables: Mapping[str, str], log: Path) -> Process:
-        """Start pytest with these arguments and variables, beside the step's."""
+    def launch(self, folder: Path, variables: Mapping[str, str]) -> Process:
+        """Start pytest on the job in this folder, with these variables beside the step's."""
 
 
 @dataclass(frozen=True)
@@ -28,32 +28,31 @@ class Fresh:
     cwd: Path
     env: Mapping[str, str]
 
-    def launch(self, arguments: Sequence[str], variables: Mapping[str, str], log: Path) -> Process:
-        command = [sys.executable, "-m", "pytest", *arguments, *self.arguments]
-        return spawn(command, self.cwd, {**self.env, **variables}, log)
+    def launch(self, folder: Path, variables: Mapping[str, str], keep: Sequence[int] = ()) -> Process:
+        command = [sys.executable, "-m", "pytest", "-p", "testgen.runner.plugin", f"--testgen-job={folder}"]
+        return spawn([*command, *self.arguments], self.cwd, {**self.env, **variables}, folder / OUTPUT, keep)
 
 
 class Forked:
-    """The server preloads in the background until the first child is asked for."""
+    """The server preloads in the background until the first child is asked for.
 
-    def __init__(self, fresh: Fresh, modules: Sequence[str], log: Path, limit: float) -> None:
-        self._arguments = list(fresh.arguments)
-        self._log = log
+    It sends a pid with None when it is ready and when it has forked, and with a status when a child has exited.
+    """
+
+    def __init__(self, fresh: Fresh, modules: Sequence[str], scratch: Path, limit: float) -> None:
         self._limit = limit
         self._statuses: dict[int, int] = {}
         self._ready = False
         self._pipe, theirs = Pipe()
         with theirs:
-            command = [sys.executable, "-m", "testgen.runner.fork_server", str(theirs.fileno())]
-            self._server = spawn(command, fresh.cwd, fresh.env, log, [theirs.fileno()])
-        self._pipe.send((self._arguments, modules))
+            self._folder = write_job(scratch, ServeJob(theirs.fileno(), modules))
+            self._server = fresh.launch(self._folder, {}, [theirs.fileno()])
 
-    def launch(self, arguments: Sequence[str], variables: Mapping[str, str], log: Path) -> Process:
+    def launch(self, folder: Path, variables: Mapping[str, str]) -> Process:
         def start(tag: Mapping[str, str]) -> tuple[int, Poll]:
-            self._pipe.send(([*arguments, *self._arguments], {**variables, **tag}, str(log)))
+            self._pipe.send((str(folder), {**variables, **tag}))
             while (pid := self._receive()) is None:
                 pass
-            self._statuses.pop(pid, None)
             return pid, lambda: self._poll(pid)
 
         try:
@@ -76,6 +75,7 @@ class Forked:
         """The pid of a new child, or None if the news was of an exit."""
         pid, status = self._pipe.recv()
         if status is None:
+            self._statuses.pop(pid, None)  # that of an earlier child with this number
             return int(pid)
         self._statuses[pid] = status
         return None
@@ -88,4 +88,4 @@ class Forked:
         return self._statuses.get(pid, -signal.SIGKILL)  # with the server gone, the child is given up and killed
 
     def _failure(self, message: str) -> StepFailure:
-        return StepFailure("fork server", message, read_output(self._log))
+        return StepFailure("fork server", message, read_output(self._folder / OUTPUT))

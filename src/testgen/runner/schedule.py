@@ -39,6 +39,8 @@ class Policy:
 @dataclass
 class Schedule:
     launcher: Launcher
+    fresh: Launcher
+    """For pytest-xdist, whose workers find their job on the command line, which in a fork is the server's."""
     scratch: Path
     policy: Policy
     pool: GpuPool | None
@@ -77,7 +79,8 @@ class Schedule:
             if devices is None:
                 return
             variables = pool.variables(devices) if pool else {}
-            child = Child(self.launcher, RunJob(batch.items, batch.spread), self.scratch, self.policy.limits, variables)
+            launcher = self.fresh if batch.spread else self.launcher
+            child = Child(launcher, RunJob(batch.items, batch.spread), self.scratch, self.policy.limits, variables)
             self._flights.append(Flight(self._waiting.popleft(), child, devices, len(devices) < len(pool or ())))
 
     def _reset_if_due(self) -> None:

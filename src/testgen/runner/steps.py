@@ -70,7 +70,9 @@ class StepRunner:
                 for result in listed.uncollected:
                     progress.show(result, 0)
                 shared = pool if jobs > 1 else None  # a child that runs alone sees every device
-                Schedule(launcher, self.scratch, policy, shared, self.services, report, progress).run(batches)
+                Schedule(launcher, self._fresh, self.scratch, policy, shared, self.services, report, progress).run(
+                    batches
+                )
 
     def list_items(self, every_shard: bool = False) -> Listed:
         """Always in a fresh interpreter, whose coverage includes the import of what the fork server preloads."""
@@ -106,7 +108,7 @@ class StepRunner:
     def _launcher(self) -> Iterator[Launcher]:
         keys = self.request.keys
         if keys.fork_server:
-            server = Forked(self._fresh, keys.preload or (), self.scratch / "fork-server", limits_of(keys).startup)
+            server = Forked(self._fresh, keys.preload or (), self.scratch, limits_of(keys).startup)
             with closing(server):
                 yield server
         else:

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import pytest
 
-from testgen.runner.journal import CAPTURED, STACK, CoverageJob, Journal, RunJob, read_job
+from testgen.runner.journal import CAPTURED, STACK, CoverageJob, Journal, ListJob, RunJob, ServeJob, read_job
 from testgen.runner.plugin.collecting import Collection
 from testgen.runner.plugin.coverage import CoverageReport, measure_apart
 from testgen.runner.plugin.running import Running
@@ -29,8 +29,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     """Runs before capturing and coverage start, and before any conftest can hang."""
     options = early_config.known_args_namespace
     folder: Path = options.testgen_job
+    while isinstance(job := read_job(folder), ServeJob):
+        from testgen.runner.plugin.fork_server import serve
+
+        folder = serve(job, early_config)
     faulthandler.register(signal.SIGQUIT, os.open(folder / STACK, os.O_WRONLY | os.O_APPEND))
-    for plugin in _plugins(folder, options):
+    for plugin in _plugins(job, folder, options):
         early_config.pluginmanager.register(plugin)
 
     def named_file(**settings: Any) -> IO[Any]:
@@ -42,8 +46,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         return (yield)
 
 
-def _plugins(folder: Path, options: argparse.Namespace) -> list[object]:
-    job = read_job(folder)
+def _plugins(job: ListJob | RunJob | CoverageJob, folder: Path, options: argparse.Namespace) -> list[object]:
     if isinstance(job, CoverageJob):
         return [CoverageReport(job, options)]
     measure_apart(folder, options)
