@@ -219,6 +219,6 @@ def test_since_plans_what_the_change_reaches_with_its_group(committed, capsys):
 
 def test_a_file_that_cannot_be_analysed_is_planned_from_its_timings(repo):
     timings = {f"test_bad.py::test_{n}[x]": 5 for n in range(4)}
-    repo.write({"test_bad.py": "def (", "test_a.py": plain_tests(1), "d.json": json.dumps(timings)})
+    repo.write({"test_bad.py": "def (", "d.json": json.dumps(timings)})
     assert emit(repo, "--shards=2", "--durations=d.json") == 0
     assert sorted(map(lanes(repo)["all"].assignment.shard_of, timings)) == [0, 0, 1, 1]

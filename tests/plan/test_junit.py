@@ -41,6 +41,7 @@ def test_names_reruns_and_outcomes_of_a_real_run(repo):
         ("skipped", 1),
         ("passed", 1),
     ]
+    assert run.results[7].reason == "unconditional skip"
     assert run.results[5].seconds < 0.5
     assert [junit_name(node) for node in ids] == [(r.classname.removeprefix("py3.cpu."), r.name) for r in run.results]
 

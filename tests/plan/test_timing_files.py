@@ -70,4 +70,3 @@ def test_a_steps_own_timing_comes_first_and_an_estimate_from_the_nearest_ones():
     shared = {"a.py::t[1]": 9, "a.py::t[2]": 9, "a.py::u": 1, "b.py::v": 13}
     timings = Timings({"*": shared, "gpu": {"a.py::t[1]": 2}, "gpu/unit": {"a.py::t[2]": 4}}, "gpu/unit")
     assert [timings.seconds(node) for node in ("a.py::t[1]", "a.py::t[3]", "a.py::new", "c.py::new")] == [2, 3, 2, 5]
-    assert [timings.measured(node) for node in ("a.py::t", "a.py", "c.py")] == [6, 7, None]

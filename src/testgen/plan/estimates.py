@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 import statistics
 from collections.abc import Iterable
 from functools import cached_property
@@ -27,13 +26,6 @@ class Timings:
     def seconds(self, node_id: str) -> float:
         measured = self.cases.get(node_id)
         return self.estimate(node_id) if measured is None else measured
-
-    def measured(self, node_id: str) -> float | None:
-        """A case's time, or the sum over the timed cases of a test or a file."""
-        if node_id in self.cases:
-            return self.cases[node_id]
-        times = self.times_of(node_id) or [s for test in self.tests_in(node_id) for s in self.times_of(test)]
-        return math.fsum(times) if times else None
 
     def estimate(self, node_id: str) -> float:
         """For one case: its test's mean, or its file's median, or the step's mean."""

@@ -23,6 +23,8 @@ class Result(NamedTuple):
     outcome: Literal["passed", "failed", "skipped"] = "passed"
     """An expected failure ran, and so counts as passed."""
     tries: int = 1
+    reason: str = ""
+    """Why it was skipped."""
 
 
 class Run(NamedTuple):
@@ -72,7 +74,7 @@ class _Reader:
                 self._result = self._result._replace(outcome="failed")
                 self._in_teardown = attributes.get("message", "").startswith("failed on teardown")
             elif tag == "skipped" and attributes.get("type") != "pytest.xfail":
-                self._result = self._result._replace(outcome="skipped")
+                self._result = self._result._replace(outcome="skipped", reason=attributes.get("message", ""))
         elif tag == "testcase" and self._open:
             name = without_xdist_group(attributes.get("name", ""))
             self._result = Result(attributes.get("classname", ""), name, _seconds(attributes.get("time", "")))

@@ -85,7 +85,7 @@ def find_workload(files: Iterable[TestFile], calls: Sequence[Call]) -> Workload:
             running += _listed_ids(test, live)
             skipped += _listed_ids(test, {case.id for b in batches if b.skipped for case in b.cases} - live)
             tests += 1
-            timed += any(call.timings.measured(without_parameters(test.id)) is not None for call in reaching)
+            timed += any(call.timings.times_of(without_parameters(test.id)) for call in reaching)
         if not file.complete:
             atoms += _unlisted_atoms(file, [call.timings for call in reaching])
     return Workload(atoms, running, skipped, timed / tests if tests else 1.0)
