@@ -222,3 +222,10 @@ def test_a_file_that_cannot_be_analysed_is_planned_from_its_timings(repo):
     repo.write({"test_bad.py": "def (", "d.json": json.dumps(timings)})
     assert emit(repo, "--shards=2", "--durations=d.json") == 0
     assert sorted(map(lanes(repo)["all"].assignment.shard_of, timings)) == [0, 0, 1, 1]
+
+
+def test_a_file_that_no_run_collected_does_not_unbalance_a_well_timed_suite(repo):
+    timings = {f"test_{name}.py::test_{n}": 0.001 if n else 10 for name in "abcd" for n in range(50)}
+    repo.write({f"test_{name}.py": plain_tests(50) for name in "abcd"} | {"test_optional.py": plain_tests(20)})
+    emit(repo.write({"d.json": json.dumps(timings)}), "--shards=4", "--durations=d.json")
+    assert max(lanes(repo)["all"].seconds) < 10.1

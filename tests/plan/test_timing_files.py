@@ -8,7 +8,7 @@ from testgen.errors import UserError
 from testgen.model import Suite, World
 from testgen.plan.durations import durations_text, read_durations
 from testgen.plan.estimates import Timings
-from testgen.plan.timing_files import read_timings
+from testgen.plan.timing_files import read_timings, updated
 
 X, Y = "t/a.py::test_x", "t/a.py::test_y[1]"
 
@@ -69,4 +69,19 @@ def test_version_1_of_the_stored_file(tmp_path):
 def test_a_steps_own_timing_comes_first_and_an_estimate_from_the_nearest_ones():
     shared = {"a.py::t[1]": 9, "a.py::t[2]": 9, "a.py::u": 1, "b.py::v": 13}
     timings = Timings({"*": shared, "gpu": {"a.py::t[1]": 2}, "gpu/unit": {"a.py::t[2]": 4}}, "gpu/unit")
-    assert [timings.seconds(node) for node in ("a.py::t[1]", "a.py::t[3]", "a.py::new", "c.py::new")] == [2, 3, 2, 5]
+    assert [timings.seconds(node) for node in ("a.py::t[1]", "a.py::t[3]", "a.py::new", "c.py::new")] == [2, 3, 2, 3]
+    assert Timings({"*": shared}, "gpu", sparse=True).seconds("c.py::new") == 8
+
+
+def test_a_test_whose_ids_change_keeps_one_timing(repo):
+    repo.write({f"{run}.json": json.dumps({f"a.py::t[{run}{n}]": run for n in "xy"}) for run in (1, 2, 3)})
+    suite = Suite(tuple(files_of(["a.py::t[0]"], stable=False)), World())
+    assert read_timings(load_settings(repo.root), suite, ["1.json", "2.json", "3.json"]) == {"*": {"a.py::t": 4}}
+
+
+def test_new_timings_replace_old_ones_and_what_is_gone_is_dropped(repo):
+    repo.write({"elsewhere.py": ""})
+    kept = {X: 1, "t/a.py::test_y[2]": 1, "elsewhere.py::test": 1}
+    gone = {Y: 1, "t/a.py::test_y[renamed]": 1, "t/a.py::test_removed": 1, "deleted.py::test": 1}
+    suite = Suite(tuple(files_of([X, Y, "t/a.py::test_y[2]"])), World())
+    assert updated({"*": kept | gone}, {"*": {Y: 5}}, load_settings(repo.root), suite, True) == {"*": kept | {Y: 5}}

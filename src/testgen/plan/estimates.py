@@ -16,7 +16,9 @@ SLOW_FACTOR = 100
 
 
 class Timings:
-    def __init__(self, durations: Durations, label: str, slow: Iterable[str] = ()) -> None:
+    def __init__(self, durations: Durations, label: str, slow: Iterable[str] = (), sparse: bool = False) -> None:
+        """A few untimed files are likely typical, or never collected. With `sparse` timings they are a fair sample."""
+        self._sparse = sparse
         self.cases: dict[str, float] = {}
         for source in (EVERY_LANE, label.rpartition("/")[0], label):
             self.cases.update(durations.get(source, {}))
@@ -28,7 +30,7 @@ class Timings:
         return self.estimate(node_id) if measured is None else measured
 
     def estimate(self, node_id: str) -> float:
-        """For one case: its test's mean, or its file's median, or the step's mean."""
+        """For one case: its test's mean, or its file's median, or the step's median or mean."""
         if self._slow and self.slow_places([node_id]):
             return self._mean * SLOW_FACTOR
         test = without_parameters(node_id)
@@ -51,8 +53,12 @@ class Timings:
     def _file_median(self, path: str) -> float:
         if path not in self._estimates:
             times = [seconds for test in self.tests_in(path) for seconds in self.times_of(test)]
-            self._estimates[path] = statistics.median(times) if times else self._mean
+            self._estimates[path] = statistics.median(times) if times else self._typical
         return self._estimates[path]
+
+    @cached_property
+    def _typical(self) -> float:
+        return statistics.median(self.cases.values()) if self.cases and not self._sparse else self._mean
 
     @cached_property
     def _mean(self) -> float:

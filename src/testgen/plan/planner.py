@@ -13,23 +13,24 @@ from typing import Any, NamedTuple
 from testgen.analysis.lane_paths import check_lane_paths, repository_paths
 from testgen.analysis.suite import analyse
 from testgen.analysis.verdicts import Selection
-from testgen.config.lanes import Lane, Step
+from testgen.config.lanes import Lane
 from testgen.config.settings import Settings
 from testgen.config.sharding import LaneSharding
 from testgen.model import Suite
 from testgen.plan.counts import may_match, place_lane
 from testgen.plan.description import default_lane, describe_lane, filled, sharding_of
-from testgen.plan.durations import Durations, merged, stored_durations
+from testgen.plan.durations import Durations, stored_durations
 from testgen.plan.estimates import Timings
 from testgen.plan.groups import test_groups
 from testgen.plan.manifests import ids_by_file
-from testgen.plan.timing_files import pruned, read_timings
+from testgen.plan.timing_files import read_timings, updated
 from testgen.plan.workload import Call, Workload, find_workload, unselected_ids
 from testgen.runtime.assignment import hashed_shard
 from testgen.runtime.ids import file_of
 from testgen.runtime.manifest import MANIFEST_VERSION, Manifest, parse_manifest
 
 _FEW_TIMED = 0.5
+_MOSTLY_TIMED = 0.9
 
 
 class Request(NamedTuple):
@@ -78,15 +79,16 @@ def _uncollected() -> Iterator[None]:
 def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
     notes: list[str] = []
     fresh = read_timings(settings, suite, request.timing_files, notes.append)
-    durations = merged(stored_durations(settings, request.output), fresh)
+    durations = stored_durations(settings, request.output)
+    if fresh:
+        durations = updated(durations, fresh, settings, suite, not any("::" in path for path in request.paths))
     left_out = _left_out(settings, suite, request.since, notes) if request.since else None
     lanes = {}
     listed: set[str] = set()
     for lane in settings.lanes or [default_lane(settings)]:
-        calls = [_call(settings, lane, step, durations) for step in lane.steps]
-        workload = find_workload(suite.files, calls)
+        workload = _workload(settings, suite, lane, durations)
         listed.update(workload.running, workload.skipped)
-        if workload.timed < _FEW_TIMED and (request.timing_files or any(call.timings.cases for call in calls)):
+        if workload.timed < _FEW_TIMED and (request.timing_files or workload.timed):
             notes.append(
                 f"warning: only {workload.timed:.0%} of the tests of lane {lane.name!r} have a timing, so the rest are"
                 f" estimated; were the timings taken with another rootdir than {settings.rootdir}?"
@@ -96,13 +98,19 @@ def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
         notes.append("warning: the md5 method is not balanced, ignores groups, and loses cases whose ids change")
     head = {"version": MANIFEST_VERSION, "paths": sorted(request.paths), "since": request.since, "lanes": lanes}
     document = filled({**head, "unselected": ids_by_file(unselected_ids(suite.tests, listed))})
-    keep = pruned(durations, settings, suite, not any("::" in path for path in request.paths)) if fresh else durations
-    return Planned(document, parse_manifest(document, "the new plan"), keep, notes)
+    return Planned(document, parse_manifest(document, "the new plan"), durations, notes)
 
 
-def _call(settings: Settings, lane: Lane, step: Step, durations: Durations) -> Call:
-    selection = Selection(settings, step) if settings.lanes else None
-    return Call(selection, Timings(durations, step.label, sharding_of(settings, lane).slow))
+def _workload(settings: Settings, suite: Suite, lane: Lane, durations: Durations, sparse: bool = False) -> Workload:
+    slow = sharding_of(settings, lane).slow
+    calls = [
+        Call(Selection(settings, step) if settings.lanes else None, Timings(durations, step.label, slow, sparse))
+        for step in lane.steps
+    ]
+    workload = find_workload(suite.files, calls)
+    if 0 < workload.timed < _MOSTLY_TIMED and not sparse:
+        return _workload(settings, suite, lane, durations, sparse=True)
+    return workload
 
 
 def _left_out(settings: Settings, suite: Suite, ref: str, notes: list[str]) -> frozenset[str]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from testgen.config.settings import Settings
 from testgen.errors import UserError, did_you_mean
 from testgen.model import Suite
-from testgen.plan.durations import EVERY_LANE, Durations, read_durations
+from testgen.plan.durations import EVERY_LANE, Durations, merged, read_durations
 from testgen.plan.junit import NodeIds, read_junit, without_xdist_group
 from testgen.runtime.ids import file_of, without_parameters
 from testgen.runtime.manifest import DEFAULT_LANE
@@ -30,6 +30,7 @@ def read_timings(
     """Merge `FILE` and `LANE=FILE` arguments. A case gets the median of the runs in which it was not skipped."""
     labels = [label for lane in settings.lanes for label in (lane.name, *(step.label for step in lane.steps))]
     names = NodeIds(node for file in suite.files for node in (file.path, *(test.id for test in file.tests)))
+    unstable = {test.id for test in suite.tests if not test.stable}
     samples: dict[str, list[_Sample]] = {}
     for source in sources:
         given, path = parse_source(source, settings.cwd, labels or [DEFAULT_LANE])
@@ -38,24 +39,32 @@ def read_timings(
             if not labels or (label == DEFAULT_LANE and label not in labels):
                 label = EVERY_LANE
             if label in (*labels, EVERY_LANE):
-                samples.setdefault(label, []).append(sample)
+                samples.setdefault(label, []).append(_summed(sample, unstable))
             else:
                 warn(f"{source} has timings of lane {label!r}, which is not configured; to use them, give LANE=FILE")
     return {label: _medians(runs) for label, runs in samples.items()}
 
 
-def pruned(durations: Durations, settings: Settings, suite: Suite, whole_files: bool) -> Durations:
-    """Without the timings of files that are gone, and of tests that a fully analysed file no longer has."""
+def updated(stored: Durations, fresh: Durations, settings: Settings, suite: Suite, whole_files: bool) -> Durations:
+    """Both merged, without the timings of files, tests and cases that are gone.
+
+    `whole_files` is false if node ids narrowed the analysis, which then proves no test gone.
+    """
     tests = {without_parameters(test.id) for test in suite.tests}
     complete = {file.path for file in suite.files if file.complete and whole_files}
     is_open = cache(lambda path: path not in complete and os.path.isfile(settings.rootdir / path))
+    cases = {case.id for test in suite.tests for case in test.cases} if stored else set()
+    current = {}
+    for label, timings in stored.items():
+        rerun = set(map(without_parameters, fresh.get(label, ()))) & tests if whole_files else set()
+        current[label] = {i: time for i, time in timings.items() if i in cases or without_parameters(i) not in rerun}
     return {
         label: {
             node_id: seconds
             for node_id, seconds in timings.items()
             if without_parameters(node_id) in tests or ("::" in node_id and is_open(file_of(node_id)))
         }
-        for label, timings in durations.items()
+        for label, timings in merged(current, fresh).items()
     }
 
 
@@ -83,6 +92,17 @@ def _read(path: Path, names: NodeIds) -> Iterator[_Sample]:
                 if result.outcome == "skipped":
                     sample.skipped.add(node_id)
         yield sample
+
+
+def _summed(sample: _Sample, unstable: set[str]) -> _Sample:
+    """A test whose ids change gets one timing, or each run would add to its cases."""
+    if not unstable:
+        return sample
+    seconds: dict[str, float] = {}
+    for node_id, own in sample.seconds.items():
+        key = test if (test := without_parameters(node_id)) in unstable else node_id
+        seconds[key] = seconds.get(key, 0.0) + own
+    return sample._replace(seconds=seconds)
 
 
 def _medians(samples: list[_Sample]) -> dict[str, float]:

@@ -172,8 +172,9 @@ def _is_divisible(test: Test, calls: Sequence[Call]) -> bool:
 
 
 def _timed_otherwise(test: Test, timings: Timings) -> bool:
-    """Whether real runs had none of the analysed ids, which then cannot be trusted to split the test."""
-    return bool(timings.times_of(test.id)) and not any(case.id in timings.cases for case in test.cases)
+    """Whether real runs had mostly other ids than the analysed ones, which then cannot be trusted to divide it."""
+    times = timings.times_of(test.id)
+    return bool(times) and 2 * sum(case.id in timings.cases for case in test.cases) < len(times)
 
 
 def _test_seconds(test: Test, batches: Sequence[_Batch]) -> float:
