@@ -1,5 +1,6 @@
 import json
 import textwrap
+from importlib import import_module
 from typing import NamedTuple
 
 import pytest
@@ -65,6 +66,8 @@ class Project:
 
 @pytest.fixture
 def project(repo, monkeypatch, capsysbinary):
+    for module in ("testgen.devices.assessment", "testgen.lint.fix.editor"):
+        import_module(module)  # once here, and not again in every forked worker
     monkeypatch.chdir(repo.root)
     for name in ("NO_COLOR", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)

@@ -94,6 +94,21 @@ def test_a_skip_on_an_unknown_condition_may_keep_it_from_failing(project):
 @pytest.mark.parametrize(
     "source",
     [
+        f"if not torch.cuda.is_available():\n    pytest.skip('', allow_module_level=True)\ndef test_a():\n    {USE}",
+        f"def test_a():\n    torch.manual_seed(0)\n    if not torch.cuda.is_available():\n        return\n    {USE}",
+        f"import other\n@pytest.mark.skipif(not other.has_gpu(), reason='')\ndef test_a():\n    {USE}",
+    ],
+    ids=["module-skip", "return-after-set-up", "unknown-probe"],
+)
+def test_any_guard_needs_a_selecting_mark(project, source):
+    assert project.module(source).found() == []
+    assert project.found("--gpu-select", "gpu") == ["gpu-test-never-runs test_a"]
+    assert project.module(source.replace("def test", "@pytest.mark.gpu\ndef test")).found("--gpu-select", "gpu") == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
         pytest.param('def test_a():\n    assert torch.device("cuda").type == "cuda"', id="named"),
         pytest.param(f"def test_a():\n    with pytest.raises(AssertionError):\n        {USE}", id="expected"),
         pytest.param(f"def test_a():\n    try:\n        {USE}\n    except Exception:\n        pass", id="caught"),

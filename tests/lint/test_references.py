@@ -81,6 +81,23 @@ def test_pins_groups_and_slow_lists(project):
     ]
 
 
+def test_a_list_of_ids_in_a_conftest(project):
+    conftest = """
+        SLOW = [
+            "tests/test_a.py::test_sized[1]",
+            "tests/test_old.py::test_sized",
+            "tests/test_a.py::test_sized[1]",
+        ]
+
+        def pytest_collection_modifyitems(items):
+            items.sort(key=lambda item: item.nodeid in SLOW)
+    """
+    assert complaints(project.write({"conftest.py": conftest})) == [
+        ("conftest.py", 3, "the listed id 'tests/test_old.py::test_sized' matches no test"),
+        ("conftest.py", 4, "the listed id 'tests/test_a.py::test_sized[1]' is listed twice"),
+    ]
+
+
 def test_an_entry_for_a_test_outside_the_linted_paths_is_not_stale(project):
     project.write({"testgen.toml": CONFIGURED, "other/test_b.py": "def test_elsewhere(): pass\n"})
     project.write({"excluded.txt": "test_elsewhere\ntest_gone\n"})

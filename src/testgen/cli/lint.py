@@ -18,6 +18,7 @@ from testgen.lint.formats import FORMATS, View, render
 from testgen.lint.request import Request
 from testgen.output import write_atomically
 from testgen.project.files import Files
+from testgen.project.memo import remembered
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -65,9 +66,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _report(settings: Settings, request: Request) -> Report:
-    from testgen.lint.engine import lint
+    def compute(files: Files) -> Report:
+        from testgen.lint.engine import lint
 
-    return lint(settings, request, Files(settings.rootdir))
+        return lint(settings, request, files)
+
+    return remembered(settings, f"lint {request}", compute)
 
 
 def _drafts(settings: Settings, request: Request, report: Report, verb: str) -> Mapping[str, bytes]:

@@ -65,7 +65,8 @@ class Context:
         for test in self.tests:
             for case in test.cases:
                 if case.need is not Need.NONE or any(b.outcome is Outcome.FAILS for b in case.behaviours.values()):
-                    found.setdefault(test.id, []).append(place(test, case, self.selections, self.configured))
+                    placement = place(test, case, self.selections, self.suite.base, self.configured)
+                    found.setdefault(test.id, []).append(placement)
         return found
 
     def placed(self, question: Callable[[Placement], object]) -> Iterator[tuple[Test, list[Placement]]]:

@@ -24,7 +24,7 @@ from testgen.project.files import Files
 
 
 def lint(settings: Settings, request: Request, files: Files) -> Report:
-    """Every file that is read outside the analysis is read through `files`."""
+    """Everything that the report depends on is recorded in `files`."""
     return judge(gather(settings, request, files))
 
 
@@ -39,7 +39,7 @@ def gather(settings: Settings, request: Request, files: Files) -> Context:
         here = settings.relative(".")
         paths = tuple(repository_paths(settings)) if here == "." or here.startswith("..") else (here,)
     worlds = [*(step.world for step in steps), with_many_gpus(settings.base), with_one_gpu(settings.base)]
-    suite = analyse(settings, paths, dict.fromkeys(worlds))
+    suite = analyse(settings, paths, worlds, files=files)
     if not any("::" in path for path in paths):
         check_lane_paths(settings, steps, suite)
     return Context(settings, suite, lanes, selections, files, configured, paths, rules)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from testgen.analysis.verdicts import Selection, Status
+from testgen.analysis.verdicts import Selection
 from testgen.config.lanes import MANY_GPUS, Step
 from testgen.model import ANY_GPU, Behaviour, Case, Device, Need, Outcome, Test, World
 
@@ -16,58 +16,54 @@ class Placement(NamedTuple):
     """The steps that have the devices that it uses."""
     missed: bool
     """There are such steps, and it is certain that none selects it."""
-    others: tuple[tuple[Step, Status], ...]
-    """The other steps that select it, or may."""
+    others: Mapping[Step, Behaviour]
+    """The other steps that select it, or may, with what it does there."""
+    failing: tuple[Step, ...]
+    """Those that are sure to select it, and lack a device that it uses. None, if it is stranded."""
+    without_gpu: tuple[Step, ...]
+    """Those failing steps that have no GPU or, if it has no guard at all, none of a kind that it uses."""
+    stranded: bool
+    """It needs a GPU, no step with one selects it, and the steps that do select it skip it or may."""
     doubt: str
     """Why it cannot be known whether some step selects it, if it cannot."""
 
-    @property
-    def stranded(self) -> bool:
-        """It needs a GPU, no step with one selects it, and the steps that do select it skip it or may."""
-        return (
-            self.case.need is Need.REQUIRED
-            and self.missed
-            and bool(self.others)
-            and not any(
-                status is Status.RUNS or (status is Status.FAILS and surely_fails(self.behaviour(step)))
-                for step, status in self.others
-            )
-        )
 
-    @property
-    def failing(self) -> list[Step]:
-        """The steps that run it, although they lack a device that it uses."""
-        steps = [step for step, status in self.others if status is Status.FAILS and fails(self.behaviour(step))]
-        return [] if self.stranded else steps
-
-    def without_gpu(self, base: World) -> list[Step]:
-        """The failing steps that have no GPU or, if it has no guard at all, none of a kind that it uses."""
-        unguarded = fails(self.case.behaviours.get(base))
-        return [
-            step
-            for step in self.failing
-            if not step.world.gpus
-            or (unguarded and not all(step.world.count_of(device.kind) for device in self.behaviour(step).uses))
-        ]
-
-    def behaviour(self, step: Step) -> Behaviour:
-        return self.case.behaviours[step.world]
-
-
-def place(test: Test, case: Case, selections: Sequence[Selection], configured: bool) -> Placement:
-    capable, others, answers, doubt = [], [], [], ""
+def place(test: Test, case: Case, selections: Sequence[Selection], base: World, configured: bool) -> Placement:
+    capable: dict[Step, bool | None] = {}
+    others: dict[Step, Behaviour] = {}
+    failing, doubt = [], ""
     for selection in selections:
-        step, selected = selection.step, selection.selects(test, case)
-        verdict = selection.verdict(test, case)
-        if selected is None and verdict.status is Status.UNDECIDED:
-            doubt = f"in lane {step.label!r} it {verdict.reason}" if verdict.reason.startswith("may") else doubt
+        step = selection.step
+        seen = _as_skipped(case, step.world)
+        selected, verdict = selection.selects(test, seen), selection.verdict(test, seen)
+        if selected is None and verdict.reason.startswith("may be"):
+            doubt = f"in lane {step.label!r} it {verdict.reason}"
         if _could_run(case, step.world, configured):
-            capable.append(step)
-            answers.append(selected)
-        elif selected is not False:
-            others.append((step, verdict.status))
-    missed = bool(answers) and all(answer is False for answer in answers)
-    return Placement(case, tuple(capable), missed, tuple(others), doubt)
+            capable[step] = selected
+        elif selected is not False and verdict.behaviour:
+            others[step] = verdict.behaviour
+            failing += [step] * bool(selected and fails(verdict.behaviour))
+    missed = bool(capable) and all(selected is False for selected in capable.values())
+    alone = case.behaviours.get(base)
+    # A case that needs a GPU and gets to its end without one has returned early.
+    returns = alone is not None and alone.outcome is Outcome.RUNS
+    goes_on = any(surely_fails(b) or (b.outcome is Outcome.RUNS and not returns) for b in others.values())
+    stranded = case.need is Need.REQUIRED and missed and bool(others) and not goes_on
+    failing = [] if stranded else failing
+    without_gpu = [
+        step
+        for step in failing
+        if not step.world.gpus or (fails(alone) and not all(step.world.count_of(d.kind) for d in others[step].uses))
+    ]
+    return Placement(case, tuple(capable), missed, others, tuple(failing), tuple(without_gpu), stranded, doubt)
+
+
+def _as_skipped(case: Case, world: World) -> Case:
+    """A module that skips itself without a GPU has no cases there. For lint, each of its cases skips."""
+    if world in case.behaviours or world.gpus or case.need is not Need.REQUIRED or not case.behaviours:
+        return case
+    marks = next(iter(case.behaviours.values())).marks
+    return case._replace(behaviours={world: Behaviour(marks, Outcome.SKIPS)})
 
 
 def _could_run(case: Case, world: World, configured: bool) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from collections.abc import Collection, Iterable, Iterator
+from itertools import accumulate, groupby
 from typing import Literal, NamedTuple
 
 from testgen.config.filters import contains
@@ -41,25 +41,35 @@ def lists_of(context: Context) -> Iterator[TestList]:
         named = sum(bool(_LOOKS_LIKE_A_TEST.search(e.text)) and not re.match(r"[^[]*[\"'=,]", e.text) for e in entries)
         if path in configured or 2 * named > len(entries):
             yield TestList(path, "exclusion", "part", entries)
+    for references in dict.fromkeys(file.references for file in context.suite.files):
+        for (path, line), group in groupby(references, lambda entry: (entry.path, entry.line)):
+            outline = context.outlines[path]
+            start = sum(len(text) + 1 for text in outline.lines[: line - 1])
+            yield TestList(path, "listed id", "start", _located(outline.text, start, [e.message for e in group]))
     path = settings.relative(settings.place.file)
     for sharding in (settings.options.sharding, *(lane.sharding for lane in settings.lanes)):
         yield from _sharding_lists(path, sharding, context.outlines)
 
 
 def _sharding_lists(path: str, sharding: LaneSharding, outlines: Outlines) -> Iterator[TestList]:
-    def located(key: str, texts: Iterable[str]) -> tuple[Entry, ...]:
+    def located(key: str, texts: Collection[str]) -> tuple[Entry, ...]:
         source = outlines[path].text if texts else ""
-        position, entries = max(source.find(key), 0), []
-        for text in texts:
-            found = re.compile(rf"""["']{re.escape(text)}["']""").search(source, position)
-            position = found.end() if found else position
-            entries.append(Entry(source.count("\n", 0, position) + 1, text))
-        return tuple(entries)
+        return _located(source, max(source.find(key), 0), texts)
 
     kept = [prefix for group in sharding.keep_together for prefix in ([group] if isinstance(group, str) else group)]
     yield TestList(path, "pin", "start", located("pins", sharding.pins))
     yield TestList(path, "keep-together entry", "start", located("keep-together", kept))
     yield TestList(path, "slow-list entry", "whole", located("slow", sharding.slow))
+
+
+def _located(source: str, position: int, texts: Iterable[str]) -> tuple[Entry, ...]:
+    """Each entry with the line of its string, searching on from a position in the file."""
+    entries = []
+    for text in texts:
+        found = re.compile(rf"""["']{re.escape(text)}["']""").search(source, position)
+        position = found.end() if found else position
+        entries.append(Entry(source.count("\n", 0, position) + 1, text))
+    return tuple(entries)
 
 
 class Ids:

@@ -8,7 +8,7 @@ from testgen.lint.placement import describe, name_lanes
 from testgen.lint.rule import rule
 from testgen.model import Outcome
 
-_FATES = {Outcome.SKIPS: "skips", Outcome.RETURNS: "returns early"}
+_FATES = {Outcome.SKIPS: "skips", Outcome.RETURNS: "returns early", Outcome.RUNS: "returns early"}
 
 
 @rule(Severity.ERROR, active=lambda context: context.split)
@@ -51,8 +51,8 @@ def gpu_test_never_runs(context: Context) -> Iterator[Finding]:
     """
     for test, placements in context.placed(lambda placement: placement.stranded):
         first = placements[0]
-        steps = [step for step, _ in first.others]
-        seen = first.behaviour(steps[0])
+        steps = list(first.others)
+        seen = first.others[steps[0]]
         fate = _FATES.get(seen.outcome, "may skip")
         message = (
             f"needs {describe(first.case.devices)} and runs nowhere: it {fate} in {name_lanes(steps)}, "

@@ -54,7 +54,7 @@ def stale_test_reference(context: Context) -> Iterator[Finding]:
         if "." in context.scope:
             return linted
         worlds = [selection.step.world for selection in context.selections]
-        suite = analyse(context.settings, repository_paths(context.settings), worlds, needs=False)
+        suite = analyse(context.settings, repository_paths(context.settings), worlds, False, context.files)
         return Ids(suite, context.outlines)
 
     yield from dict.fromkeys(finding for found in lists for finding in _check(found, linted, everywhere))

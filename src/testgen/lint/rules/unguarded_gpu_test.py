@@ -52,7 +52,7 @@ def unguarded_gpu_test(context: Context) -> Iterator[Finding]:
     base = context.suite.base
     plain = Selection(context.settings, Step("pytest", world=base))
     for test, placements in context.placed(lambda placement: surely_fails(placement.case.behaviours.get(base))):
-        exposed = [found for found in placements if not found.without_gpu(base) and plain.selects(test, found.case)]
+        exposed = [found for found in placements if not found.without_gpu and plain.selects(test, found.case)]
         if exposed:
             seen = exposed[0].case.behaviours[base]
             message = f"needs {describe(seen.uses)} and has no guard, so plain pytest fails without one"

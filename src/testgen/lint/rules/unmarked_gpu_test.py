@@ -39,10 +39,10 @@ def unmarked_gpu_test(context: Context) -> Iterator[Finding]:
         assert torch.ones(2, device="cuda").sum() == 2
     ```
     """
-    for test, placements in context.placed(lambda placement: placement.without_gpu(context.suite.base)):
+    for test, placements in context.placed(lambda placement: placement.without_gpu):
         first = placements[0]
-        steps = first.without_gpu(context.suite.base)
-        seen = first.behaviour(steps[0])
+        steps = first.without_gpu
+        seen = first.others[steps[0]]
         remedy = context.conventions.remedy(test, first)
         missing = "no guard and no selecting mark" if remedy and remedy.marks else "no guard"
         runners = f"{name_lanes(steps)} would run it" if context.split else "runs without one"

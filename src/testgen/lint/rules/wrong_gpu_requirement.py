@@ -48,10 +48,10 @@ def wrong_gpu_requirement(context: Context) -> Iterator[Finding]:
 
 
 def _mismatch(placement: Placement, base: World) -> tuple[Behaviour, str] | None:
-    if placement.without_gpu(base):
+    if placement.without_gpu:
         return None
     for step in placement.failing:
-        if surely_fails(seen := placement.behaviour(step)) and step.world != with_many_gpus(base):
+        if surely_fails(seen := placement.others[step]) and step.world != with_many_gpus(base):
             return seen, f"lane {step.label!r} would run it with {describe(step.world.gpus)}"
     behaviours = placement.case.behaviours
     if base in behaviours and behaviours[base].outcome is Outcome.FAILS:
