@@ -136,6 +136,35 @@ def test_skips_in_every_lane(repo):
     assert ("always-skipped", "test_a.py::test_lane[three]") not in audit(repo, "one.xml", "two.xml")[1]
 
 
+def test_what_the_analysis_cannot_list_is_judged_by_the_run(repo):
+    generated = """
+        import hashlib, pytest
+
+        for size in range(hashlib.sha1().digest_size // 10):
+            globals()[f"test_{size}"] = lambda size=size: pytest.skip("too large") if size else None
+    """
+    guarded = """
+        import os, pytest
+
+        if "CARD" not in os.environ:
+            pytest.skip("no card", allow_module_level=True)
+
+        def test_b(): pass
+    """
+    repo.write({"pytest.ini": "", "testgen.toml": "", "test_a.py": generated, "test_b.py": guarded})
+    repo.write({"test_c.py": "import absent\ndef test_c(): pass"})
+    run_job(repo, "all.xml", "--continue-on-collection-errors")
+    status, found = audit(repo, "all.xml")
+    assert status == 1
+    assert found == {
+        ("always-skipped", "test_a.py::test_1"),
+        ("always-skipped", "test_b.py"),
+        ("ran-nowhere", "test_c.py::test_c"),
+    }
+    configure(repo, 'never-runs.reasons = ["too large", "no card"]')
+    assert audit(repo, "all.xml")[1] == {("ran-nowhere", "test_c.py::test_c")}
+
+
 def test_a_plan_for_a_change_excuses_what_it_left_out(repo):
     repo.write({"pytest.ini": "", "test_a.py": "def test_a(): pass", "test_b.py": "def test_b(): pass"})
     lane = {"shards": 1, "units": {}, "left-out": {"test_b.py": ["test_b"]}}

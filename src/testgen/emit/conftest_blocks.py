@@ -51,10 +51,9 @@ def _with_imports(text: bytes, options: ConftestSettings, newline: bytes) -> byt
     block = _block(_FIRST, "".join(map(_IMPORT_FIRST.format, options.import_first)), newline)
     if after is not None:
         return before + (block + after if options.import_first else after.removeprefix(newline))
-    lines = text.splitlines(keepends=True)
-    count = _preamble_length(text)
     if not options.import_first:
         return text
+    lines, count = text.splitlines(keepends=True), _preamble_length(text)
     before, after = b"".join(lines[:count]), b"".join(lines[count:])
     return _ended(before, newline) + block + (newline if after else b"") + after
 

@@ -32,7 +32,9 @@ class Allowances:
         self._excuses = Excuses(settings)
         self._suppressions = Suppressions(Outlines(Files(settings.rootdir)))
 
-    def judged(self, fault: Discrepancy, test: Test, cases: Sequence[Case]) -> Iterator[Discrepancy]:
+    def judged(
+        self, fault: Discrepancy, test: Test, cases: Sequence[Case], reasons: list[str]
+    ) -> Iterator[Discrepancy]:
         """Nothing if the absence was planned or accepted, a note if a plain skip explains it, or else the fault."""
         if any(plan.assignment.leaves_out(fault.id) for plan in self._plans):
             return
@@ -41,7 +43,8 @@ class Allowances:
         if any(self._suppressions.hides(about(test, "")._replace(rule=rule)) for rule in _ABSENCE_RULES):
             return
         behaviours = [behaviour for case in cases for behaviour in case.behaviours.values()]
-        if all(self._excuses.cover(test, case, [behaviour.reason for behaviour in behaviours]) for case in cases):
+        reasons = reasons + [behaviour.reason for behaviour in behaviours]  # JUnit has none for a file's skip
+        if all(self._excuses.cover(test, case, reasons) for case in cases):
             return
         if all(behaviour.unconditional for behaviour in behaviours):
             fault = fault._replace(message=f"{fault.message}; its skip has no condition", error=False)

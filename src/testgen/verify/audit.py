@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from typing import NamedTuple
 
 from testgen.analysis.lane_paths import repository_paths
 from testgen.analysis.suite import analyse
 from testgen.config.lanes import Lane
 from testgen.config.settings import Settings
 from testgen.errors import UserError
-from testgen.model import Case, Suite, Test
-from testgen.plan.junit import NodeIds
+from testgen.model import Behaviour, Case, Suite, Test, World
+from testgen.plan.junit import NodeIds, Result
 from testgen.runtime.ids import enclosing_ids, file_of, without_parameters
 from testgen.runtime.manifest import Manifest
 from testgen.verify.allowances import Allowances
 from testgen.verify.findings import Discrepancy, Verification
 from testgen.verify.jobs import Report, job_faults, may_be_absent
 
-Outcomes = dict[str, list[tuple[Report, str]]]
-"""For each node id, the files that have it, with its outcome there."""
+
+class _Entry(NamedTuple):
+    report: Report
+    result: Result
+    shared: bool
+    """Two paths have this JUnit name, so the result may be the other's."""
+
+
+Outcomes = dict[str, list[_Entry]]
+"""By node id. A file that pytest skipped whole, or failed to collect, has its path as its id."""
 
 
 def audit(
@@ -38,15 +47,14 @@ def audit(
 
     absent = [lane for lane in settings.lanes if lane not in lanes or may_be_absent(lane, reports, manifest)]
     allowances = Allowances(settings, absent, reports, manifest)
-    by_test: dict[str, Outcomes] = defaultdict(dict)
-    for node, seen in outcomes.items():
-        by_test[without_parameters(node)][node] = seen
     found = [*job_faults(reports, lanes, manifest), *_ran_twice(outcomes, bool(settings.lanes))]
-    for test in suite.tests:
-        cases = [case for case in test.cases if not worlds.keys().isdisjoint(case.behaviours)]
-        if cases and test.id != test.path:
-            found += _absences(test, cases, by_test.pop(test.id, {}), outcomes, allowances)
-    found += _unlisted_absences(suite, by_test, outcomes, allowances)
+    for test, cases, own in _subjects(suite, worlds.keys(), outcomes):
+        found += _absences(test, cases, own, outcomes, allowances)
+    reported = set(map(file_of, outcomes))
+    for file in suite.files:
+        if not file.complete and file.path not in reported and not allowances.may_run_elsewhere(file.path):
+            message = "no job ran anything in this file, whose tests the analysis could not all list"
+            found.append(Discrepancy("not-compared", file.path, message, error=False))
     if unmatched and not paths:
         message = f"{len(unmatched)} results are of no test file that the analysis knows, such as {unmatched[0]}"
         found.append(Discrepancy("not-compared", "", message, error=False))
@@ -55,7 +63,7 @@ def audit(
 
 
 def _outcomes(suite: Suite, reports: Sequence[Report]) -> tuple[Outcomes, list[str]]:
-    """The second result names what matches no test file. A file that was skipped whole has its path as its id."""
+    """The second result names what matches no test file."""
     ids = NodeIds(node for file in suite.files for node in (file.path, *(test.id for test in file.tests)))
     outcomes: Outcomes = defaultdict(list)
     unmatched = []
@@ -63,8 +71,7 @@ def _outcomes(suite: Suite, reports: Sequence[Report]) -> tuple[Outcomes, list[s
         for result in report.results:
             nodes = ids.find_all(result.classname, result.name) or ids.find_all("", result.name)
             for node in nodes:
-                # Where two paths have one JUnit name, a result may be either's.
-                outcomes[node].append((report, result.outcome if len(nodes) == 1 else "ambiguous"))
+                outcomes[node].append(_Entry(report, result, len(nodes) > 1))
             if not nodes and result.name:
                 unmatched.append(f"{result.classname}.{result.name}".lstrip("."))
     return dict(outcomes), unmatched
@@ -73,48 +80,54 @@ def _outcomes(suite: Suite, reports: Sequence[Report]) -> tuple[Outcomes, list[s
 def _ran_twice(outcomes: Outcomes, has_lanes: bool) -> Iterator[Discrepancy]:
     for node, seen in outcomes.items():
         steps = defaultdict(list)
-        for report, outcome in seen:
-            if "::" in node and outcome != "ambiguous" and (report.job.lane or not has_lanes):
+        for report, _, shared in seen:
+            if "::" in node and not shared and (report.job.lane or not has_lanes):
                 steps[report.job.label].append(report.file)
         for label, files in steps.items():
             if len(files) > 1:
                 yield Discrepancy("ran-twice", node, f"it is in {' and '.join(files)}", lane=label)
 
 
-def _absences(test: Test, cases: list[Case], own: Outcomes, every: Outcomes, allowances: Allowances) -> Iterator[Discrepancy]:
+def _subjects(suite: Suite, worlds: Set[World], outcomes: Outcomes) -> Iterator[tuple[Test, list[Case], Outcomes]]:
+    """Each test that the analysis or the run knows, with the cases that CI's machines have, and its results."""
+    by_test: dict[str, Outcomes] = defaultdict(dict)
+    for node, seen in outcomes.items():
+        by_test[without_parameters(node)][node] = seen
+    listed = {file_of(node) for node in outcomes if "::" in node}
+    never_listed = outcomes.keys() - listed
+    for test in suite.tests:
+        cases = [case for case in test.cases if "::" in test.id and not worlds.isdisjoint(case.behaviours)]
+        if cases or test.path in never_listed:
+            yield test, cases or list(test.cases), by_test.pop(test.id, {})
+    others = {test_id: "" for test_id in by_test if "::" in test_id}
+    for file in suite.files:
+        if not file.tests and file.path not in listed and (file.skipped is not None or file.path in never_listed):
+            others[file.path] = file.skipped or ""
+    for test_id, reason in others.items():
+        unknown = Case(None, dict.fromkeys(worlds, Behaviour(reason=reason, open_marks=True)))
+        yield Test(test_id, 1, (unknown,), stable=False), [unknown], by_test[test_id]
+
+
+def _absences(
+    test: Test, cases: list[Case], own: Outcomes, every: Outcomes, allowances: Allowances
+) -> Iterator[Discrepancy]:
     """Case by case where the run bears out the analysed ids, and for the test as a whole otherwise."""
     known = {case.id: [case] for case in test.cases}
-    subjects = {test.id: ([entry for seen in own.values() for entry in seen], cases)}
+    parts = {test.id: ([entry for seen in own.values() for entry in seen], cases)}
     if own and test.stable:
-        subjects = {node: (seen, known.get(node, cases)) for node, seen in own.items()}
+        parts = {node: (seen, known.get(node, cases)) for node, seen in own.items()}
         if own.keys() <= known.keys():
-            subjects |= {case.id: ([], [case]) for case in cases if case.id and case.id not in own}
+            parts |= {case.id: ([], [case]) for case in cases if case.id and case.id not in own}
     outer = [entry for name in enclosing_ids(test.id) if name != test.id for entry in every.get(name, ())]
-    for node, (seen, its_cases) in subjects.items():
-        if fault := _absence(node, seen, outer):
-            yield from allowances.judged(fault, test, its_cases)
+    for node, (seen, its_cases) in parts.items():
+        if all(entry.result.outcome == "skipped" for entry in seen):
+            reasons = [entry.result.reason for entry in seen]
+            yield from allowances.judged(_absence(node, [*seen, *outer]), test, its_cases, reasons)
 
 
-def _absence(node: str, seen: list[tuple[Report, str]], outer: list[tuple[Report, str]]) -> Discrepancy | None:
-    """`outer` are the results of its file or class, which pytest writes when it cannot list their tests."""
-    if any(outcome != "skipped" for _, outcome in seen):
-        return None
-    if lanes := sorted({report.job.label for report, outcome in (*seen, *outer) if outcome == "skipped"}):
-        where = ", ".join(filter(None, lanes))
-        return Discrepancy("always-skipped", node, f"every job that had it skipped it{f' ({where})' if where else ''}")
-    return Discrepancy("ran-nowhere", node, "pytest failed to collect it" if outer else "no job ran it")
-
-
-def _unlisted_absences(
-    suite: Suite, by_test: dict[str, Outcomes], every: Outcomes, allowances: Allowances
-) -> Iterator[Discrepancy]:
-    """Of tests that the analysis could not list, only the results can speak."""
-    reported = set(map(file_of, every))
-    for file in suite.files:
-        if not file.complete and file.path not in reported:
-            message = "no job ran anything in this file, whose tests the analysis could not all list"
-            yield Discrepancy("not-compared", file.path, message, error=False)
-    for test_id, own in by_test.items():
-        fault = _absence(test_id, [entry for seen in own.values() for entry in seen], [])
-        if fault and "::" in test_id and not allowances.may_run_elsewhere(file_of(test_id)):
-            yield fault
+def _absence(node: str, entries: list[_Entry]) -> Discrepancy:
+    """The entries are skips, or failures to collect its file or class."""
+    if lanes := {entry.report.job.label for entry in entries if entry.result.outcome == "skipped"}:
+        where = ", ".join(sorted(filter(None, lanes)))
+        return Discrepancy("always-skipped", node, f"every job that had it skipped it{where and f' ({where})'}")
+    return Discrepancy("ran-nowhere", node, "pytest failed to collect it" if entries else "no job ran it")
