@@ -139,6 +139,7 @@ def test_pytests_own_junit_options_apply_to_the_merged_file(run, repo):
         (["--", "--pdb"], "", "cannot pass on --pdb"),
         ([], "run.isolate = 'module'", "run.isolate: 'module' is not one of"),
         ([], "run.isolate-paths = { gone = 'test' }", "'gone' matches nothing"),
+        ([], "env = { 'A=B' = 'c' }", "illegal environment variable name"),
         ([], "lanes.a.jobs-per-gpu = 0", "lanes.a: jobs-per-gpu must be above 0"),
         ([], "lanes.a.services.rpc = { ready = 'true' }", "'command' is missing"),
     ],

@@ -74,10 +74,11 @@ def test_files_that_fail_in_collection_cost_only_themselves(run, survivors):
         "zone/test_f.py": "def test_lost(): pass",
     }
     ran = run(files=files)
-    assert ran.outcomes == {
+    outcomes = ran.outcomes
+    assert outcomes.pop("test_c") in ("crashed", "error")  # pytest 8 catches it
+    assert outcomes == {
         "test_a": "error",
         "test_b": "crashed",
-        "test_c": "crashed",
         "test_d": "pytest.skip",
         "test_fine": "passed",
         "zone": "crashed",

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from testgen.errors import UserError
 from testgen.runner.signals import doze, wait_for
 
 TAG = "TESTGEN_PROCESS_"
@@ -81,7 +82,10 @@ def spawn(command: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path, 
             )
         return child.pid, child.poll
 
-    return Process(start)
+    try:
+        return Process(start)
+    except ValueError as error:  # a NUL in a command or a variable, or `=` in a variable's name
+        raise UserError(f"cannot start {command[0]}: {error}") from None
 
 
 def stop(processes: Sequence[Process], number: int, grace: float) -> None:

@@ -55,16 +55,21 @@ class Schedule:
 
     def run(self, batches: Iterable[Batch]) -> None:
         self._waiting.extend(batches)
-        maxfail = self.report.configured.maxfail
         try:
-            while (self._waiting or self._flights) and not 0 < maxfail <= self._failures:
+            while (self._waiting or self._flights) and not self._enough_failures:
                 self._start_what_fits()
-                pause()
-                for flight in list(self._flights):
-                    self._watch(flight)
+                flying = len(self._flights)
+                while len(self._flights) == flying and not self._enough_failures:
+                    pause()
+                    for flight in list(self._flights):
+                        self._watch(flight)
         finally:
             self._abandon()
         self._reset_if_due()
+
+    @property
+    def _enough_failures(self) -> bool:
+        return 0 < self.report.configured.maxfail <= self._failures
 
     def _start_what_fits(self) -> None:
         if self._reset_due and self._flights:  # a reset would pull the device from under them
