@@ -59,7 +59,8 @@ class Bazel:
             public = 'repo(default_visibility = ["//visibility:public"])'
             write_files(overrides[name], {"MODULE.bazel": f'module(name = "{name}")', "REPO.bazel": public, **files})
         options = [
-            f"startup --output_user_root={self.home}/output --max_idle_secs=300 --host_jvm_args=-XX:TieredStopAtLevel=1",
+            f"startup --output_user_root={self.home}/output --max_idle_secs=300",
+            "startup --host_jvm_args=-XX:TieredStopAtLevel=1",  # the server lives too briefly to gain from more
             f"common --repository_disable_download --registry=file://{self.home}/modules --lockfile_mode=off",
             *(f"common --override_module={name}={path}" for name, path in overrides.items()),
             # conda-forge's sandbox programs need the libraries of their prefix.

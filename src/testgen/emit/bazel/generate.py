@@ -54,7 +54,7 @@ def generate(settings: Settings, timing_files: Sequence[str] = ()) -> Generated:
         exports = layout.missing_exports(package)
         if not file.managed:
             notes += _closed_package_notes(file.path.relative_to(workspace.root), package, targets, exports)
-        elif rules or exports or file.generated:
+        elif rules or exports or (file.generated and workspace.is_own(package)):
             texts[file.path] = merged(file, [Call("exports_files", {"": exports}), *rules] if exports else rules)
     if idle := [path for path in tests if not tests[path]]:
         notes.append(f"no lane selects a test of {_some(idle)}, so no target runs {'them' if idle[1:] else 'it'}")

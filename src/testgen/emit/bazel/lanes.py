@@ -108,8 +108,9 @@ class TestLanes:
         allowed = max(placement.seconds) * _SLOWDOWN + _START_SECONDS
         sizes = _SIZES[on_gpu:]  # GPU tests may have been timed where they skip
         size, timeout, _ = next((each for each in sizes if allowed <= each[2]), sizes[-1])
-        plan = {_name(unit): shard for unit, shard in placement.units.items()}
-        return {"size": size, "timeout": timeout} | ({"shard_count": count, "plan": plan} if count > 1 else {})
+        used = sorted(set(placement.units.values()))  # the planner leaves a shard empty if that costs no time
+        plan = {_name(unit): used.index(shard) for unit, shard in placement.units.items()}
+        return {"size": size, "timeout": timeout} | ({"shard_count": len(used), "plan": plan} if used[1:] else {})
 
     def _kept_in(self, path: str) -> list[list[str]]:
         """The configured groups, as prefixes of the names in one file."""

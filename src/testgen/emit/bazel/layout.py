@@ -32,8 +32,9 @@ class Layout:
     def __init__(self, workspace: Workspace, sources: Iterable[str], data: Iterable[str]) -> None:
         self.workspace = workspace
         sources = list(sources)
-        kept = (package for package, file in workspace.build_files.items() if merged(file, ()) is not None)
-        folders = {next(folders_of(self.from_root(path))) for path in sources}
+        found = workspace.build_files.items()
+        kept = (package for package, file in found if not workspace.is_own(package) or merged(file, ()) is not None)
+        folders = {workspace.rootdir, *(next(folders_of(self.from_root(path))) for path in sources)}
         self._packages = {".", *kept, *filter(workspace.may_add_package, folders)}
         self._taken = {Label(rule.package, rule.name) for rule in workspace.written}
         for path in (*sources, *data):

@@ -92,12 +92,15 @@ class Targets:
         contents["deps"] |= self._pip.for_pytest()
         if self.libraries[path].name != f"{label.name}.lib":
             contents["deps"].add(self.use_library(path, package))
+        # pytest finds the project's own entry points only where it is installed.
+        plugins = (plugin.partition(":")[0] for plugin in self._imports.plugins)
         own = {
             "name": label.name,
             "src": self._layout.use_file(path, package),
             "config": config and self._layout.use_file(config, package),
-            # Entry points are found only in installed packages.
-            "args": [word for plugin in self._imports.plugins for word in ("-p", plugin.partition(":")[0])],
+            "args": [
+                word for name in plugins if self._imports.locate(name, path) in self._files for word in ("-p", name)
+            ],
             "tags": {tag for spec, extra in self._extra if spec.match_file(path) for tag in extra.tags},
         }
         self.rules[package].append(Call("testgen_test", {**own, **contents, **self._tests[path]}))

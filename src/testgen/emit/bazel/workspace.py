@@ -58,7 +58,12 @@ class Workspace:
         return not any(contains(folder, path) for folder in ("..", *self.outside))
 
     def may_add_package(self, folder: str) -> bool:
-        return folder not in self._claimed and not self.is_closed(folder)
+        """Bazel takes a space in a file's name, but cannot start a test in a package that has one."""
+        return folder not in self._claimed and bool(re.fullmatch(r"[\w./+-]+", folder, re.ASCII))
+
+    def is_own(self, package: str) -> bool:
+        """Outside the rootdir, generated rules may be another project's."""
+        return contains(self.rootdir, package)
 
     def is_closed(self, package: str) -> bool:
         return package in self.build_files and not self.build_files[package].managed
