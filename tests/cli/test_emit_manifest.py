@@ -59,6 +59,7 @@ def test_each_lane_lists_its_tests_and_gets_its_own_shards(project):
     assert emit(project, cwd="tests") == 0
     cpu, gpu = lanes(project).values()
     assert gpu.tests == ("tests/test_gpu.py::test_0", "tests/test_gpu.py::test_1", "tests/test_ops.py::test_conv[cuda]")
+    assert len(cpu.assignment.importers("tests/test_gpu.py")) == 1
     assert (cpu.seconds, gpu.seconds) == ((0.8, 0.8), (0.3,))
     assert [len(shard) for shard in each_shard(project, 2, "--testgen-lane=cpu")] == [8, 8]
 

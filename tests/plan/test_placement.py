@@ -128,6 +128,12 @@ def test_one_test_more_or_less_moves_under_one_percent(seed, shards):
         assert plan(others, shards, fewer) == fewer
 
 
+def test_lifting_a_pin_lets_the_plan_balance():
+    seconds = {f"a.py::test_{n}": 1 for n in range(10)}
+    pinned = plan(seconds, 2, rules={"pins": {"a.py": 1}})
+    assert (pinned.seconds, plan(seconds, 2, pinned).seconds) == ((0, 10), (5, 5))
+
+
 def test_new_timings_and_another_count_are_met_by_moving_part_of_the_suite():
     rng = random.Random(0)
     seconds = random_suite(rng)

@@ -40,7 +40,7 @@ def compare(old: Manifest, new: Manifest, count_was_given: bool) -> list[Differe
         if name in old.lanes and (drift := _drift(old.lanes[name], lane)):
             differences.append(Difference(False, f"lane {name!r} has drifted: {drift}"))
     if not differences and old.digest != new.digest:
-        differences.append(Difference(False, "some cases were added or removed"))
+        differences.append(Difference(False, "some files or cases were added or removed"))
     return differences
 
 
@@ -105,7 +105,7 @@ def _state(states: dict[str, str], cases: Iterable[str]) -> str | None:
 
 
 def _drift(old: LanePlan, new: LanePlan) -> str:
-    if (old.assignment.units, old.seconds) == (new.assignment.units, new.seconds):
+    if old.seconds == new.seconds:
         return ""
     before, after = (
         f"{plan.assignment.shards} shards of up to {max(plan.seconds, default=0)} s" for plan in (old, new)

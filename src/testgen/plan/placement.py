@@ -45,7 +45,7 @@ def place(atoms: Sequence[Atom], rules: Assignment, previous: LanePlan | None = 
         shards = packing.balance()
     else:
         shards = packing.add_waiting()
-        if max(packing.loads) > best * TOLERATED and _rounded(packing.loads) != list(previous.seconds):
+        if max(packing.loads) > best * TOLERATED and not _is_unchanged(previous, rules, names, packing.loads):
             mended = Packing(*start)
             moved = mended.balance()
             bearable = max(packing.loads) <= best * _WORTH_MOVING and _is_small_edit(atoms, packing.loads, previous)
@@ -140,6 +140,13 @@ def _by_previous_shard(
 
 def _listed_tests(plan: LanePlan) -> set[str]:
     return set(map(without_parameters, (*plan.tests, *plan.skipped)))
+
+
+def _is_unchanged(previous: LanePlan, rules: Assignment, groups: Iterable[str], loads: list[int]) -> bool:
+    """If so, an imbalance is one that the previous plan chose to bear."""
+    old = previous.assignment
+    same_rules = (old.pins, old.keep_together, set(old.groups)) == (rules.pins, rules.keep_together, set(groups))
+    return same_rules and _rounded(loads) == list(previous.seconds)
 
 
 def _is_small_edit(atoms: Sequence[Atom], loads: list[int], previous: LanePlan) -> bool:

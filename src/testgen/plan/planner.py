@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import gc
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,18 +14,16 @@ from testgen.analysis.suite import analyse
 from testgen.analysis.verdicts import Selection
 from testgen.config.lanes import Lane
 from testgen.config.settings import Settings
-from testgen.config.sharding import LaneSharding
 from testgen.model import Suite
-from testgen.plan.counts import may_match, place_lane
+from testgen.plan.change import fewer_shards, left_out_since
+from testgen.plan.counts import place_lane
 from testgen.plan.description import default_lane, describe_lane, filled, sharding_of
 from testgen.plan.durations import Durations, stored_durations
 from testgen.plan.estimates import Timings
-from testgen.plan.groups import test_groups
 from testgen.plan.manifests import ids_by_file
 from testgen.plan.timing_files import read_timings, updated
 from testgen.plan.workload import Call, Workload, find_workload, unselected_ids
 from testgen.runtime.assignment import hashed_shard
-from testgen.runtime.ids import file_of
 from testgen.runtime.manifest import MANIFEST_VERSION, Manifest, parse_manifest
 
 _FEW_TIMED = 0.5
@@ -82,7 +79,7 @@ def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
     durations = stored_durations(settings, request.output)
     if fresh:
         durations = updated(durations, fresh, settings, suite, not any("::" in path for path in request.paths))
-    left_out = _left_out(settings, suite, request.since, notes) if request.since else None
+    left_out = left_out_since(settings, suite, request.since, notes.append) if request.since else None
     lanes = {}
     listed: set[str] = set()
     for lane in settings.lanes or [default_lane(settings)]:
@@ -113,15 +110,6 @@ def _workload(settings: Settings, suite: Suite, lane: Lane, durations: Durations
     return workload
 
 
-def _left_out(settings: Settings, suite: Suite, ref: str, notes: list[str]) -> frozenset[str]:
-    from testgen.analysis.affected import affected_since
-
-    affected = affected_since(settings, suite, ref)
-    if affected.everything:
-        notes.append(f"every test is affected: {affected.everything}")
-    return affected.left_out.difference(*(g for g in test_groups(settings, suite) if not g <= affected.left_out))
-
-
 def _plan_lane(
     settings: Settings, lane: Lane, workload: Workload, request: Request, left_out: frozenset[str] | None
 ) -> dict[str, Any]:
@@ -132,29 +120,20 @@ def _plan_lane(
     rules, placement = place_lane(settings, lane.name, sharding, workload.atoms, previous)
     change: dict[str, Any] = {}
     if left_out is not None:
-        dropped = [atom for atom in workload.atoms if atom.test and atom.test.id in left_out]
-        atoms = [atom for atom in workload.atoms if not (atom.test and atom.test.id in left_out)]
-        # No shard is to be longer than it is for the whole lane.
-        share = sum(atom.micros for atom in atoms) / max(sum(atom.micros for atom in workload.atoms), 1)
-        pins = {p: shard for p, shard in rules.pins.items() if any(may_match(p, atom) for atom in atoms)}
-        whole, count = (
-            rules.shards,
-            max(
-                min(math.ceil(share * rules.shards), sum(atom.cases for atom in atoms)),
-                max(pins.values(), default=0) + 1,
-            ),
-        )
-        fewer = LaneSharding(count, None, pins, sharding.keep_together, sharding.slow)
-        rules, placement = place_lane(settings, lane.name, fewer, atoms, None)
-        # One shard still imports a file with nothing affected, for the tests that the analysis does not know.
-        idle = {path: hashed_shard(path, count) for path in {file_of(atom.id) for atom in dropped}}
-        placement = placement._replace(units=dict(sorted({**idle, **placement.units}.items())))
-        ids = ids_by_file(atom.test.id for atom in dropped if atom.test)
-        change = {"spare-shards": whole - count, "skip": not atoms or None, "left-out": ids}
-    description = describe_lane(settings, lane)
-    description.pop("pins", None)
+        kept = [atom for atom in workload.atoms if not (atom.test and atom.test.id in left_out)]
+        dropped = left_out.intersection(atom.test.id for atom in workload.atoms if atom.test)
+        whole = rules
+        fewer = fewer_shards(whole, sharding.slow, workload.atoms, kept)
+        rules, placement = place_lane(settings, lane.name, fewer, kept, None)
+        change = {
+            "spare-shards": whole.shards - rules.shards,
+            "skip": not kept or None,
+            "left-out": ids_by_file(dropped),
+        }
+    # One shard imports a file with nothing to run, for the tests that it gains or that the analysis missed.
+    idle = {} if rules.md5 else {path: hashed_shard(path, rules.shards) for path in workload.paths}
     plan = {
-        **description,
+        **describe_lane(settings, lane),
         "shards": rules.shards,
         "pins": [{"prefix": prefix, "shard": shard} for prefix, shard in rules.pins.items()],
         "groups": placement.groups,
@@ -162,4 +141,5 @@ def _plan_lane(
         **change,
     }
     listed = {"tests": ids_by_file(workload.running), "skipped": ids_by_file(workload.skipped)}
-    return {**filled(plan), "units": placement.units, **filled(listed)}
+    del plan["units"]
+    return {**filled(plan), "units": dict(sorted({**idle, **placement.units}.items())), **filled(listed)}

@@ -48,6 +48,8 @@ class Call(NamedTuple):
 class Workload(NamedTuple):
     atoms: list[Atom]
     """In pytest's order."""
+    paths: list[str]
+    """The files that it collects, whether or not it selects a test in them."""
     running: list[str]
     """Ids as a manifest lists them."""
     skipped: list[str]
@@ -70,11 +72,14 @@ class _Batch(NamedTuple):
 
 def find_workload(files: Iterable[TestFile], calls: Sequence[Call]) -> Workload:
     atoms: list[Atom] = []
+    paths: list[str] = []
     running: list[str] = []
     skipped: list[str] = []
     tests = timed = 0
     for file in files:
         reaching = [call for call in calls if call.selection is None or call.selection.reaches(file.path)]
+        if reaching:
+            paths.append(file.path)
         for test in file.tests:
             chosen = [batches for call in reaching if (batches := list(_batches(test, call)))]
             if not chosen:
@@ -88,7 +93,7 @@ def find_workload(files: Iterable[TestFile], calls: Sequence[Call]) -> Workload:
             timed += any(call.timings.times_of(without_parameters(test.id)) for call in reaching)
         if not file.complete:
             atoms += _unlisted_atoms(file, [call.timings for call in reaching])
-    return Workload(atoms, running, skipped, timed / tests if tests else 1.0)
+    return Workload(atoms, paths, running, skipped, timed / tests if tests else 1.0)
 
 
 def divided(atoms: Iterable[Atom], longer_than: int, named: Iterable[str] = ()) -> list[Atom]:
