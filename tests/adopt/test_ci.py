@@ -253,7 +253,23 @@ def test_scripts_gate_if_another_service_names_them(propose):
         "ci/build.sh": "make check",
     })  # fmt: skip
     assert {name: lane.gating for name, lane in lanes.items()} == {"Jenkinsfile": True, "gpu": True, "local": False}
-    assert propose.listed == ['Jenkinsfile:2: this CI service\'s files are not read: sh "pytest somewhere"']
+    assert propose.listed == [
+        'Jenkinsfile:2: this CI service\'s files are not read: sh "pytest somewhere"',
+        "ci/build.sh:1: what make runs is not followed: make check",
+    ]
+
+
+def test_a_call_that_no_job_reaches_is_listed(propose):
+    lanes = propose(workflow('[ -n "${KEY:-}" ] || exit 1\npytest tests/unit\n[ "${ALL:-}" = 1 ] && pytest tests'))
+    assert [step.paths for step in lanes["ci"].steps] == [("tests/unit",)]
+    assert propose.listed == [f"{WORKFLOW}:9: no job was seen to reach it, so it has no step: pytest tests"]
+
+
+def test_a_variable_that_is_set_under_an_unknown_condition_is_unknown(propose):
+    steps = (
+        """[{run: 'if probe; then echo M=a >> $GITHUB_ENV; else echo M=b >> $GITHUB_ENV; fi'}, {run: pytest -m $M}]"""
+    )
+    assert propose({WORKFLOW: f"on: push\njobs:\n  a:\n    steps: {steps}"})["ci"].steps[0].select == ""
 
 
 def test_files_as_windows_saves_them(propose):

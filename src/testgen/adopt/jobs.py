@@ -51,6 +51,10 @@ class Job:
     wired: bool = True
     """False for a script or tox environment that no CI file was seen to call."""
 
+    def deserves_step(self, call: Call) -> bool:
+        """What only may run tests, in a script that only may be part of CI, is merely listed."""
+        return self.wired or not call.doubt
+
 
 class Checkout:
     """The files of a repository, and which of them have been read."""
@@ -58,6 +62,8 @@ class Checkout:
     def __init__(self, top: Path) -> None:
         self.top = top
         self.followed: set[str] = set()
+        self.written: dict[Origin, str | None] = {}
+        """The text of each call of pytest in them, until some job reaches it."""
 
     def relative(self, cwd: str, name: str) -> str | None:
         """The path from the top of a file that is in the checkout."""

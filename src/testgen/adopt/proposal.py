@@ -38,7 +38,7 @@ def propose_lanes(found: Sequence[Found], service_variables: frozenset[str]) -> 
     """`service_variables` are those, such as `CI`, that the CI service sets and tests read."""
     families: dict[tuple[str, str], list[Found]] = {}
     for entry in found:
-        if translations := [made for made in entry.translations if made.lane is None]:
+        if translations := [one for one in entry.translations if not one.lane and entry.job.deserves_step(one.call)]:
             families.setdefault((entry.job.file, entry.job.name), []).append(Found(entry.job, translations))
     uses = Counter(name for _, name in families)
     per_file = Counter(file for file, _ in families)

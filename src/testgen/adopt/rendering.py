@@ -38,7 +38,9 @@ def configuration(lanes: Sequence[ProposedLane], untranslated: Sequence[str], pr
     """`prefix` is `tool.testgen.` for `pyproject.toml`."""
     blocks = []
     if untranslated:
-        heading = "These calls could not be translated exactly, so their steps may select more than they do:"
+        heading = (
+            "These calls could not be translated exactly. A step that stands for one may select more than it does:"
+        )
         blocks.append("\n".join([f"# {heading}", *(f"# - {_printable(line)}" for line in untranslated)]))
     for lane in lanes:
         title = f"{prefix}lanes.{_key(lane.name)}"

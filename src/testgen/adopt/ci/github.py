@@ -46,14 +46,16 @@ def jobs(checkout: Checkout) -> Iterator[Job]:
 def _gating_event(events: Table) -> str:
     """The event, if there is one, that starts the workflow for every change before it is merged."""
     for name in ("pull_request", "pull_request_target"):
-        if name in events and {"opened", "synchronize"} & set(
-            map(spelled, items(table(events, name).get("types", "opened")))
-        ):
+        if name in events and _lists(table(events, name).get("types", "opened"), "opened", "synchronize"):
             return name
     push = table(events, "push")
-    if "push" in events and {"*", "**"} & set(map(spelled, items(push.get("branches", [] if "tags" in push else "*")))):
+    if "push" in events and _lists(push.get("branches", [] if "tags" in push else "**"), "*", "**"):
         return "push"
     return "merge_group" if "merge_group" in events else ""
+
+
+def _lists(value: object, *words: str) -> bool:
+    return any(item in words for item in items(value))
 
 
 def _workflow_jobs(

@@ -13,6 +13,7 @@ from tree_sitter import Language, Node, Parser
 
 from testgen.adopt import tox
 from testgen.adopt.jobs import UNKNOWN, Call, Checkout, Origin, shown, unreadable
+from testgen.adopt.options import only_asks
 from testgen.adopt.shell import conditions
 from testgen.adopt.shell.programs import Kind, Program, identify, is_about_tests
 from testgen.adopt.shell.state import State
@@ -29,6 +30,18 @@ _MENTION = re.compile(r"^(?!\s*#|.*\binstall\b).*(?<![\w.-])pytest(?![\w.=<>-])"
 def mentions_pytest(text: str) -> Iterator[tuple[int, str]]:
     """The lines, counted from 0, that seem to call pytest in text that cannot be followed."""
     return ((number, line) for number, line in enumerate(text.splitlines()) if _MENTION.match(line))
+
+
+def _pytest_commands(node: Node) -> Iterator[Node]:
+    if b"pytest" not in (node.text or b""):
+        return
+    if node.type != "command":
+        for child in node.named_children:
+            yield from _pytest_commands(child)
+    elif any(
+        kind is Kind.PYTEST and not only_asks(words) for kind, words, _ in identify([*map(source, node.children)])
+    ):
+        yield node
 
 
 def _ends_in_error(node: Node) -> bool:
@@ -73,12 +86,14 @@ class Shell(Statements):
             return True
         if node.has_error or _ends_in_error(node):
             words.append(UNKNOWN)
+        origin = self._origin_of(node)
+        self.checkout.written[origin] = None
         if words[0] in self.state.functions:
             return self._call(words, env)
         if words[0] == "echo" and targets and targets[0]:
-            self.appended.setdefault(self.words.text(targets[0][0]), []).append(" ".join(words[1:]))
+            line = " ".join(words[1:]) if self.certain else f"{''.join(words[1:2]).partition('=')[0]}={UNKNOWN}"
+            self.appended.setdefault(self.words.text(targets[0][0]), []).append(line)
             return True
-        origin = self._origin_of(node)
         if (status := self._builtin(words, origin)) is not ...:
             return status
         self.output.append(self._printed(words))
@@ -103,6 +118,8 @@ class Shell(Statements):
     def _follow(self, text: str, origin: Origin) -> None:
         root = _PARSER.parse(f"{text}\n".encode(errors="replace")).root_node
         with self._inside(origin):
+            for node in _pytest_commands(root):
+                self.checkout.written.setdefault(self._origin_of(node), shown(source(node)))
             self.block([root] if root.type == "ERROR" else root.children)
 
     @contextmanager
@@ -134,8 +151,8 @@ class Shell(Statements):
     def _builtin(self, words: list[str], origin: Origin) -> Status | EllipsisType:
         state = self.state
         match words:
-            case ["exit" | "return" | "break" | "continue" as keyword, *_]:
-                raise Jump(keyword)
+            case ["exit" | "return" | "break" | "continue", *_]:
+                raise Jump(*words)
             case ["true" | "false" | ":" as name, *_]:
                 return name != "false"
             case ["test", *operands]:

@@ -22,7 +22,11 @@ Status = bool | None
 
 
 class Jump(Exception):
-    """`exit`, `return`, `break` or `continue`."""
+    """`exit`, `return`, `break` or `continue`, and the words after it."""
+
+    @property
+    def fails(self) -> bool:
+        return self.args[0] == "exit" and self.args[1:] not in ((), ("0",)) and UNKNOWN not in self.args
 
 
 class Exhausted(Exception):
@@ -38,6 +42,8 @@ class Statements(ABC):
         self.locals: dict[str, Array | None] = {}
         """What the running function's local variables hide."""
         self.steps = 0
+        self.certain = True
+        """Whether no unknown condition guards the statement that is being followed."""
 
     @abstractmethod
     def command(self, node: Node, redirects: Sequence[Node] = ()) -> Status: ...
@@ -138,8 +144,14 @@ class Statements(ABC):
 
     def _branch(self, condition: Status, then: Callable[[], Status], otherwise: Callable[[], Status]) -> Status:
         if condition is not None:
-            return then() if condition else otherwise()
+            try:
+                return then() if condition else otherwise()
+            except Jump as jump:
+                if jump.fails and self.certain:  # the job does pass, so it must set a variable that was not seen
+                    return None
+                raise
         start, ends, jumps = self.state, [], []
+        certain, self.certain = self.certain, False
         for way in (then, otherwise):
             self.state = start.copy()
             try:
@@ -147,6 +159,7 @@ class Statements(ABC):
                 ends.append(self.state)
             except Jump as jump:
                 jumps.append(jump)
+        self.certain = certain
         if not ends:
             raise min(jumps, key=lambda jump: ("continue", "break", "return", "exit").index(jump.args[0]))
         self.state = merge(*ends) if ends[1:] else ends[0]
