@@ -15,6 +15,7 @@ from testgen.analysis.graph.sources import Sources
 from testgen.analysis.graph.tests import TestLinker, collected, is_listed, unlisted
 from testgen.config.settings import Settings
 from testgen.model import Suite
+from testgen.project.collector import uncollected
 
 if TYPE_CHECKING:
     Digraph = nx.DiGraph[str]
@@ -46,7 +47,8 @@ class Graph:
         self.digraph: Digraph = nx.DiGraph()
         self.digraph.add_nodes_from(edges.of)
         for source, targets in edges.of.items():
-            self.digraph.add_edges_from((source, target, {"kind": kind}) for target, kind in targets.items())
+            for target, kind in targets.items():
+                self.digraph.add_edge(source, target, kind=kind)
 
     def node(self, node: str) -> Node:
         names, path = self.names, path_of(node)
@@ -101,5 +103,6 @@ def _route(node: str, towards: dict[str, str]) -> Iterator[str]:
         node = towards[node]
 
 
+@uncollected()
 def build_graph(settings: Settings, suite: Suite) -> Graph:
     return Graph(suite, Names(Sources(settings, suite, {})))

@@ -32,9 +32,7 @@ class Listing:
             self._named.setdefault(posixpath.basename(path), []).append(path)
             while (path := posixpath.dirname(path)) and path not in self.folders:
                 self.folders.add(path)
-        modules = (name[:-3] for name in self._named if name.endswith(".py"))
-        self.stems = {*modules, *map(posixpath.basename, self.folders)}
-        """Every word that could be the name of a top-level module."""
+        self._folder_names = set(map(posixpath.basename, self.folders))
 
     def under(self, folder: str) -> list[str]:
         if folder == ".":
@@ -52,7 +50,7 @@ class Listing:
         if not fixed:
             beside = self.under(parent(source)) if "." in pattern and not pattern.endswith((".py", "*")) else ()
             return [path for path in beside if fnmatchcase(posixpath.basename(path), posixpath.basename(pattern))]
-        if posixpath.basename(fixed) not in self.stems:
+        if posixpath.basename(fixed) not in self._folder_names:
             return []
         folder = source
         while folder != "." and not folder.endswith(".."):

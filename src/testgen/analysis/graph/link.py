@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from testgen.analysis.graph import edges
@@ -11,6 +11,7 @@ from testgen.analysis.graph.edges import ANY_FIXTURE, ANY_MEMBER, ANY_MODULE, Ed
 from testgen.analysis.graph.names import OUTSIDE, Names, is_special, name_of, owner_of, path_of
 from testgen.analysis.graph.records import LOADS, READ, SELF, STORE, SUBCLASSES, SUPER, TOUCH, Handover, Reference, Uses
 from testgen.analysis.graph.registries import Registries
+from testgen.analysis.graph.summary import MAIN
 
 _CALLER_LEVELS = 2
 
@@ -19,7 +20,8 @@ class Linker:
     """`tests` are the definitions of tests and of their classes. Imports become nodes only if they are `changed`."""
 
     def __init__(self, names: Names, tests: Collection[str], changed: Collection[str]) -> None:
-        self.names, self.sources, self.tests, self.changed = names, names.sources, tests, changed
+        self.names, self.sources, self.tests = names, names.sources, tests
+        self.transparent = {node for node, each in names.definitions.items() if each.kind == "import"} - {*changed}
         self.edges = Edges()
         self.test_code = {path for path in names.modules if self.sources.is_test_code(path)}
         self.support = {path for path in names.modules if self.sources.is_test_support(path)}
@@ -32,6 +34,8 @@ class Linker:
         """For each attribute name, the code that looks it up on an unknown receiver."""
         self.handed: defaultdict[str, set[str]] = defaultdict(set)
         """For each symbol, the modules that it treats as values."""
+        self.named: defaultdict[str, set[str]] = defaultdict(set)
+        """For each symbol, the modules that its strings name."""
         self.namespaces: set[str] = set()
         self._own_names: dict[str, list[str]] = {}
 
@@ -67,23 +71,14 @@ class Linker:
                     self.edges.add(reader, [edges.contents(container)], "looks in")
         if any(ANY_MODULE in targets for targets in self.edges.of.values()):
             self.open(ANY_MODULE, [module for module in names.modules if module not in self.test_code])
-        done: set[str] = set()
-        while pending := sorted(self.namespaces - done):
-            done.update(pending)
-            for module in pending:
-                found = [node for name in names.namespace(module) for node in names.lookup(module, name)]
-                classes = [node for node in found if names.kind(node) == "class"]
-                found += [node for each in classes for node in names.inherited(names.lineage(each), "*")]
-                found += [edges.contents(node) for node in found if node in self.held or node in self.folders]
-                kept = [node for node in found if node != OUTSIDE and self.is_node(node)]
-                self.edges.add(edges.namespace(module), [module, *kept], "holds")
-                self.open(edges.namespace(module), self.sources.submodules(module))
-
-    def is_node(self, symbol: str) -> bool:
-        return self.names.kind(symbol) != "import" or symbol in self.changed
+        for module in sorted(self.namespaces):
+            found = [node for name in names.namespace(module) for node in names.lookup(module, name)]
+            found += [edges.contents(node) for node in found if node in self.held or node in self.folders]
+            kept = [node for node in found if node != OUTSIDE]
+            self.depend(edges.namespace(module), [module, *kept], "holds", reads=False)
 
     def depend(self, user: str, symbols: Iterable[str], kind: str = "uses", reads: bool = True) -> None:
-        kept = [symbol for symbol in symbols if self.is_node(symbol)]
+        kept = [symbol for symbol in symbols if symbol not in self.transparent]
         self.edges.add(user, kept, kind)
         if reads:
             for symbol in kept:
@@ -100,7 +95,7 @@ class Linker:
         symbols = list(meaning.symbols)
         for value in meaning.values if user in self.names.modules and reference.use != READ else ():
             if self.names.kind(value) == "class":  # an import makes the instance; those who use it do the rest
-                symbols.remove(value)
+                symbols = [symbol for symbol in symbols if symbol != value]
                 symbols += self.names.constructors(value, called=touches)
         self.depend(user, symbols, kind, reads=not touches)
         if meaning.namespaces and not touches:
@@ -121,15 +116,15 @@ class Linker:
         if user != path:
             self.imports(user, uses.imports)
         for word in uses.words:
-            first, *rest = word.split(".")
-            if first in self.sources.listing.stems:
+            if self.sources.spelled(word, path):
+                first, *rest = word.split(".")
                 meaning = self.names.meaning(Reference(first, tuple(rest)), path)
                 self.depend(user, [node for node in meaning.symbols if node in self.names.definitions], "names")
-                self.handed[user].update(value for value in meaning.values if value in self.names.modules and rest)
+                self.named[user].update(value for value in meaning.values if value in self.names.modules)
         for pattern in uses.paths:
             files = self.sources.listing.match(pattern, path)
             if path not in self.support or path.endswith("conftest.py"):  # here a script's name is seldom run
-                self.handed[user].update(file for file in files if file in self.names.modules and file != path)
+                self.named[user].update(file for file in files if file in self.names.modules and file != path)
                 files = [file for file in files if not file.endswith(".py")]
             if self.names.kind(user) == "constant" and files and "." not in pattern:
                 self.folders.setdefault(user, []).extend(files)
@@ -173,14 +168,16 @@ class Linker:
         names = self.names
         loaders = {node for node in (*names.definitions, *names.modules) if LOADS in names.code(node).uses.traits}
         searchers = {user for name, users in self.asked.items() if "*" in name for user in users}
-        for user in sorted(self.with_callers(searchers | loaders)):
-            self.open(user, self.modules_near(user, by_word=False))
-        callers = {caller for loader in loaders for caller in self.readers.get(loader, ())}
+        for user in sorted(self.with_callers(searchers)):
+            self.open(user, self.modules_near(user, self.handed))
+        callers = {caller for loader in loaders for caller in self.callers(loader)}
         for user in sorted(self.with_callers(loaders)):
-            modules = self.modules_near(user, by_word=True)
-            self.open(user, modules)
+            modules = self.modules_near(user, self.named)
+            self.open(user, [*modules, *filter(None, (self.sources.submodule(each, MAIN) for each in modules))])
             definition = names.code(user)
             told = bool(definition.parameters) and path_of(user) not in self.test_code
+            # A module that loads by name as it is imported would make every test depend on everything.
+            told |= user in names.modules and user not in self.test_code
             if not (modules or told) and (user in loaders or (user in callers and not definition.uses.words)):
                 self.edges.add(user, [ANY_MODULE], "may import")
         for user in sorted(self.with_callers(self.asked.get(SUBCLASSES, set()))):
@@ -191,23 +188,23 @@ class Linker:
         found = level = {user for user in users if self.names.kind(user)}
         for _ in range(_CALLER_LEVELS):
             level |= {owner_of(node) for node in level if self.names.kind(owner_of(node)) == "class"}
-            level = {caller for node in level for caller in self.readers.get(node, ()) if self.names.kind(caller)}
+            level = {caller for node in level for caller in self.callers(node)}
             found = found | level
         return found
 
-    def modules_near(self, user: str, by_word: bool) -> list[str]:
-        """The modules that a symbol, its constants and the fixtures that it asks for have as values."""
+    def callers(self, node: str) -> list[str]:
+        """Those that can give it arguments, which those of a `__getattr__` cannot."""
+        readers = () if name_of(node) == "__getattr__" else self.readers.get(node, ())
+        return [reader for reader in readers if self.names.kind(reader)]
+
+    def modules_near(self, user: str, modules: Mapping[str, set[str]]) -> list[str]:
+        """The modules that a symbol, its constants and the fixtures that it asks for have in `modules`."""
         names, path = self.names, path_of(user)
         definition = names.code(user)
         near = [user, *(node for node in self.edges.of[user] if names.kind(node) == "constant")]
         for scope in (owner_of(user), path, *self.sources.plugins.get(path, ())) if path in self.test_code else ():
             near += filter(None, map(names.members.get(scope, {}).get, definition.parameters))
-        found = {module for node in near for module in self.handed.get(node, ())}
-        for node in near if by_word else ():
-            words = names.code(node).uses.words
-            stems = [word for word in words if word in self.sources.listing.stems]
-            found.update(module for word in stems for module in self.sources.locate(word, path))
-        return sorted(found & names.modules.keys())
+        return sorted({module for node in near for module in modules.get(node, ())})
 
     def link_attributes(self) -> None:
         """A name on an unknown receiver means each member of that name, and each such name in a module that is
@@ -217,7 +214,7 @@ class Linker:
         for node in names.classes:
             for name, member in names.members.get(node, {}).items():
                 candidates[name].append(member)
-        passed = sorted(set().union(*self.handed.values()))
+        passed = sorted(self.namespaces.union(*self.handed.values()))
         for module in passed:
             for name in (*names.namespace(module), *(self.last_word(m) for m in self.sources.submodules(module))):
                 for node in names.lookup(module, name) if name in self.asked else ():
@@ -266,7 +263,7 @@ class Linker:
             elsewhere = private and any(path_of(user) != path_of(node) for user in self.asked.get(name, ()))
             if is_special(name) or elsewhere or (decorated and names.kind(member) == "constant"):
                 self.depend(node, [member], "has")
-            elif self.is_node(member):
+            elif member not in self.transparent:
                 self.edges.add(node, [member], edges.MAY_USE)
 
     def own_names(self, node: str) -> list[str]:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from testgen.analysis.graph.records import GLOBAL, SELF, SUBCLASSES, SUPER, UNKNOWN, Definition, Reference
+from testgen.analysis.graph.records import GLOBAL, SELF, SUBCLASSES, SUPER, TREE, UNKNOWN, Definition, Reference
 from testgen.analysis.graph.sources import Sources
 
 OUTSIDE = "<outside>"
@@ -61,13 +61,15 @@ class Names:
             for name, definition in summary.definitions.items():
                 self.definitions[node := f"{path}::{name}"] = definition
                 self.members.setdefault(owner_of(node), {})[name_of(node)] = node
+        self._kinds = dict.fromkeys(self.modules, "module") | {n: each.kind for n, each in self.definitions.items()}
         self.classes = [node for node, definition in self.definitions.items() if definition.kind == "class"]
         self._found: dict[tuple[str, str], tuple[str, ...]] = {}
+        self._lazily: dict[tuple[str, str], list[str]] = {}
         self._meanings: dict[tuple[str, str, tuple[str, ...]], Meaning] = {}
         self._lineages: dict[str, tuple[str, ...]] = {}
 
     def kind(self, node: str) -> str:
-        return self.definitions[node].kind if node in self.definitions else "module" if node in self.modules else ""
+        return self._kinds.get(node, "")
 
     def code(self, node: str) -> Definition:
         """A symbol's definition, or what a module runs."""
@@ -83,7 +85,7 @@ class Names:
         return self._meanings[key]
 
     def lookup(self, module: str, name: str) -> tuple[str, ...]:
-        """What an attribute of a module can be, with the imports that lead there."""
+        """What an attribute of a module, or a class's own member, can be, with the imports that lead there."""
         if (module, name) not in self._found:
             found: dict[str, None] = {}
             pending, seen = [(module, name)], {(module, name)}
@@ -144,10 +146,15 @@ class Names:
         if node := self.members.get(module, {}).get(name):
             yield node
             for origin, names, _ in self.definitions[node].aliases:
-                targets = self.locate(origin, module)
+                targets = self.locate(origin, path_of(module))
                 yield from ((target, names[0]) if names else target for target in targets)
                 if not targets:
                     yield OUTSIDE
+                for target in targets if names else ():
+                    if names[0] not in self.members.get(target, ()) and not self.sources.submodule(target, names[0]):
+                        yield from self._lazy(target, names[0])
+        if module not in self.modules:
+            return
         if submodule := self.sources.submodule(module, name):
             yield submodule
         for star in self.modules[module].stars:
@@ -156,13 +163,19 @@ class Names:
                 if exports is None or name in exports:
                     yield target, name
 
+    def _through_imports(self, members: list[str]) -> tuple[str, ...]:
+        found = (node for member in members for node in self.lookup(owner_of(member), name_of(member)))
+        return tuple(node for node in found if node in self.definitions)
+
     def _lazy(self, module: str, name: str) -> list[str]:
         """What a module may give for a name that it does not bind."""
-        getter = self.members.get(module, {}).get("__getattr__")
-        pending = [module] if getter and not is_special(name) else []
-        for current in pending:
-            pending.extend(self.sources.submodules(current))
-        return [*filter(None, [getter]), *(node for each in pending[1:] for node in self.lookup(each, name))]
+        if "__getattr__" not in self.members.get(module, ()) or is_special(name):
+            return []
+        if (module, name) not in self._lazily:
+            self._lazily[module, name] = []  # a module inside may import the name from this one
+            inside = self.sources.tree(module)[1:]
+            self._lazily[module, name] = list(dict.fromkeys(n for each in inside for n in self.lookup(each, name)))
+        return self._lazily[module, name]
 
     def _meaning(self, where: str, origin: str, names: tuple[str, ...]) -> Meaning:
         if origin == UNKNOWN:
@@ -170,9 +183,9 @@ class Names:
         if origin in (SELF, SUPER):
             if self.kind(where) != "class" or not names:
                 return Meaning(attributes=names)
-            members = tuple(self.inherited(self.lineage(where)[origin == SUPER :], names[0]))
+            members = self._through_imports(self.inherited(self.lineage(where)[origin == SUPER :], names[0]))
             if names[0] == SUBCLASSES or "*" in names[0]:  # the instance may be of any subclass
-                return Meaning(members, attributes=names)
+                return Meaning(members, attributes=("*" if "*" in names[0] else names[0], *names[1:]))
             return Meaning(members, () if names[1:] else members, members if names[1:] else (), names[1:])
         start = [where] if origin == GLOBAL else self.locate(origin, where)
         if "*" in origin:
@@ -188,8 +201,11 @@ class Names:
             found: list[str] = []
             for value in values:
                 kind = self.kind(value)
-                if kind == "module" and name == "*":
+                if kind == "module" and name == TREE:
+                    namespaces += self.sources.tree(value)
+                elif kind == "module" and name == "*":
                     namespaces.append(value)
+                    found += self.sources.submodules(value) if names[index + 1 :] else ()
                 elif kind == "module" and "*" in name:
                     matching = [each for each in self.namespace(value) if fnmatchcase(each, name)]
                     found += [node for each in matching for node in self.lookup(value, each)]
@@ -198,28 +214,18 @@ class Names:
                     found += known
                     if not (bare and index == 0) and not known:
                         found += self._lazy(value, name)
+                        symbols += self.inherited([value], "__getattr__")
                         symbols.append(f"{value}::{name}")  # it was deleted, or is assigned from elsewhere
                         attributes += names[index + 1 :]
                 elif kind == "class" and name == SUBCLASSES:
                     found += self.subclasses(value)
                 elif kind == "class" and (members := self.inherited(self.lineage(value), name)):
-                    found += members
+                    found += self._through_imports(members)
                 elif kind:
                     holders.append(value)
                     attributes += names[index:]
-            for node in found:
-                if self.kind(node) == "import":
-                    found += self._behind(node, found)
             symbols += [node for node in found if node in self.definitions]
             values = [node for node in dict.fromkeys(found) if self.kind(node) != "import"]
         if any(value in self.definitions for value in values):  # `from .f import f` hides the module `f`
             values = [value for value in values if value not in self.modules]
-        return Meaning(*(tuple(dict.fromkeys(each)) for each in (symbols, values, holders, attributes, namespaces)))
-
-    def _behind(self, alias: str, known: list[str]) -> list[str]:
-        """What an imported name is, where `lookup` does not tell: in a class body, or from a lazy module."""
-        found: list[str] = []
-        for origin, names, _ in self.definitions[alias].aliases:
-            for module in self.locate(origin, path_of(alias)):
-                found += (self.lookup(module, names[0]) or self._lazy(module, names[0])) if names else [module]
-        return [node for node in found if node not in known]
+        return Meaning(tuple(symbols), tuple(values), tuple(holders), tuple(attributes), tuple(namespaces))

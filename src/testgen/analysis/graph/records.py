@@ -27,6 +27,8 @@ LOADS = "loads"
 READS_DOCS = "reads docstrings"
 EXTENDS_PATH = "extends sys.path"
 
+TREE = "**"
+"""The name that stands for everything in a package and under it."""
 SUBCLASSES = "__subclasses__"
 _KINDS = ("module", "class", "function", "constant", "import")
 

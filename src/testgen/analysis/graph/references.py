@@ -7,7 +7,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from testgen.analysis.graph import records, strings
-from testgen.analysis.graph.records import CALL, FORWARD, GLOBAL, READ, SELF, STORE, SUPER, TOUCH, UNKNOWN, Reference
+from testgen.analysis.graph.records import (
+    CALL,
+    FORWARD,
+    GLOBAL,
+    READ,
+    SELF,
+    STORE,
+    SUPER,
+    TOUCH,
+    TREE,
+    UNKNOWN,
+    Reference,
+)
 from testgen.syntax import ir
 
 _MUTATORS = ("append", "add", "extend", "insert", "update", "setdefault", "register")
@@ -16,7 +28,7 @@ _LISTERS = frozenset({"vars", "dir", "getmembers"})
 _FIXTURE_GETTERS = frozenset({"getfixturevalue", "lazy_fixture", "lf"})
 _TRAITS = {
     **dict.fromkeys(("__doc__", "getdoc", "doctest", "getsource"), records.READS_DOCS),
-    **dict.fromkeys(("executable", "run_path", "spec_from_file_location"), records.LOADS),
+    **dict.fromkeys(("run_path", "spec_from_file_location"), records.LOADS),
 }
 
 
@@ -113,13 +125,15 @@ class Finder:
         while isinstance(node, ir.Attr):
             if node.name in _TRAITS:
                 self.traits.add(_TRAITS[node.name])
+            elif node.name == "executable" and ir.dotted(node) == "sys.executable":
+                self.traits.add(records.LOADS)
             # What is done with a namespace or a search path is not followed, so anything in it may be used.
-            names = ("*",) if node.name in ("__dict__", "__path__") else (node.name, *names)
+            names = ("*",) if node.name == "__dict__" else (TREE,) if node.name == "__path__" else (node.name, *names)
             node = node.value
         if isinstance(node, ir.Name):
             if node.id in _TRAITS:
                 self.traits.add(_TRAITS[node.id])
-            self.add(Reference(GLOBAL, (node.id, *names), use))
+            self.add(Reference(GLOBAL, (TREE,) if (node.id, names) == ("__path__", ()) else (node.id, *names), use))
         elif not (isinstance(node, ir.Call | ir.Item) and self.lookup(node, use, names)):
             if isinstance(node, ir.Item) and use in (TOUCH, STORE):
                 self.refer(node.value, use)

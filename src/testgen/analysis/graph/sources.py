@@ -96,10 +96,18 @@ class Sources:
 
     def locate(self, name: str, importer: str) -> tuple[str, ...]:
         """The modules of the repository that an import can mean: several if part of its name is computed."""
-        key = name, posixpath.dirname(importer)
+        key = name, importer.rpartition("/")[0]
         if key not in self._located:
             self._located[key] = tuple(self._locate(name, importer))
         return self._located[key]
+
+    def spelled(self, word: str, importer: str) -> str | None:
+        """The top-level module that a string starts with, if it does."""
+        first = word.partition(".")[0]
+        if first not in self._top_level_names:
+            return None
+        location = self.imports.locate(first, importer)
+        return location if location and location.endswith(".py") else None
 
     def submodule(self, package: str, name: str) -> str | None:
         if (folder := self.folder_of(package)) is None:
@@ -110,11 +118,16 @@ class Sources:
     def submodules(self, package: str) -> list[str]:
         return self._children.get(self.folder_of(package) or "", [])
 
+    def tree(self, package: str) -> list[str]:
+        """A module and all that are under it."""
+        return [package, *(module for child in self.submodules(package) for module in self.tree(child))]
+
     @staticmethod
     def folder_of(module: str) -> str | None:
         """A package's folder."""
         if module.endswith(".py"):
-            return parent(module) if module.rpartition("/")[2] == "__init__.py" else None
+            folder, _, name = module.rpartition("/")
+            return (folder or ".") if name == "__init__.py" else None
         return module
 
     def packages_above(self, module: str) -> list[str]:
@@ -135,6 +148,13 @@ class Sources:
     def is_test_support(self, path: str) -> bool:
         """Test files, and the helpers in a folder of tests."""
         return self.is_test_code(path) or not {"test", "tests"}.isdisjoint(path.split("/"))
+
+    @cached_property
+    def _top_level_names(self) -> set[str]:
+        """Of the modules and packages that are in no package."""
+        packages = {parent(path) for path in self.listing.ending("__init__.py")}
+        modules = [path.removesuffix(".py") for path in self.listing.paths if path.endswith(".py")]
+        return {posixpath.basename(each) for each in (*packages, *modules) if posixpath.dirname(each) not in packages}
 
     @cached_property
     def _children(self) -> dict[str, list[str]]:
@@ -197,9 +217,7 @@ class Sources:
                 if names and not module.endswith(".py"):
                     yield from filter(None, [self.imports.submodule(module, names[0])])
         for uses in all_uses(summary):
-            for word in uses.words:
-                if (first := word.partition(".")[0]) in self.listing.stems:
-                    yield from (module for module in self.locate(first, path) if module.endswith(".py"))
+            yield from filter(None, (self.spelled(word, path) for word in uses.words))
             for pattern in uses.paths:
                 yield from (file for file in self.listing.match(pattern, path) if file.endswith(".py"))
 

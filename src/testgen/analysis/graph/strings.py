@@ -11,6 +11,7 @@ _OPENERS = frozenset({"open", "listdir", "scandir", "walk", "copytree"})
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[sdr]")
 _DOTTED = re.compile(r"[^\W\d]\w*(?:[.:][^\W\d]\w*)*")
 _IMPORT = re.compile(r"\b(?:import|from|-m) +([^\W\d][\w.]*)")
+_FROM = re.compile(r"\bfrom ([\w.]+) import ([\w, ]+)")
 _FILE = re.compile(r"[^\n:]*(?:\.\w*[A-Za-z]\w*|[/\\][^\n:]*)")
 _LONGEST_NAME = 200
 
@@ -71,4 +72,7 @@ def words_in(text: str) -> list[str]:
     """The dotted names that a string is, or that it imports if it is a program or a command."""
     if len(text) <= _LONGEST_NAME and _DOTTED.fullmatch(text):
         return [text.replace(":", ".")]
-    return _IMPORT.findall(text) if "import " in text or "-m " in text else []
+    if "import " not in text and "-m " not in text:
+        return []
+    imported = [f"{module}.{name}" for module, names in _FROM.findall(text) for name in re.findall(r"\w+", names)]
+    return [*_IMPORT.findall(text), *imported, *(word for word in _DOTTED.findall(text) if "." in word)]
