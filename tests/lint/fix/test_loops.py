@@ -61,6 +61,17 @@ def test_a_module_constant_and_a_pair_of_variables(project):
     assert '@pytest.mark.parametrize("device, size", ROWS)\ndef test_a(device, size):\n    torch' in project.read()
 
 
+def test_a_loop_over_a_call_keeps_its_mark_on_the_whole_test(project):
+    targets = 'def enabled_targets():\n    return ["cpu"] + ["cuda"] * torch.cuda.is_available()\n'
+    body = "size = 1\nfor target in enabled_targets():\n    torch.ones(size, device=target)\n"
+    status, out, err = project.lanes().module(targets + define(body)).testgen("lint", "--fix")
+    assert (status, out[:11]) == (0, "No findings"), out + err
+    assert project.read().removeprefix(targets) == (
+        '@pytest.mark.parametrize("target", enabled_targets())\n@pytest.mark.gpu\n'
+        "def test_a(target):\n    size = 1\n    torch.ones(size, device=target)\n"
+    )
+
+
 REFUSED = {
     "statement-after": (define(LOOP + "assert device\n"), "not the last statement"),
     "break": (define(LOOP + "    break\n"), "can end the loop"),

@@ -65,7 +65,7 @@ def test_with_no_example_the_frameworks_own_probe_is_used(project):
         "import pytest\ncupy = pytest.importorskip('cupy')\ndef test_a():\n    cupy.ones(1)",
         "import jax\ndef test_a():\n    jax.device_put(1, jax.devices('gpu')[0])",
         "import jax\ndef test_a():\n    jax.device_put(1, jax.devices('tpu')[0])",
-        "import tensorflow as tf\ndef test_a():\n    with tf.device('/GPU:0'):\n        tf.ones(1)",
+        "import tensorflow as tf\ndef test_a():\n    tf.config.experimental.get_memory_info('GPU:0')",
         "from numba import cuda\ndef test_a():\n    cuda.to_device([1])",
         "import tvm\ndef test_a():\n    tvm.runtime.tensor([1], tvm.vulkan())",
         "import tvm\ndef test_a():\n    tvm.runtime.tensor([1], tvm.cuda(1))",

@@ -103,7 +103,7 @@ class _Editor(cst.CSTTransformer):
 
     def _unroll(self, edit: Unrolling) -> tuple[list[Usable], str]:
         pytest = self._pytest(edit.site.line)
-        function, rewritten = unroll(self.module, self._nodes.get(edit.site.line), edit.fixtures, pytest.text)
+        function, rewritten = unroll(self.module, self._nodes.get(edit.site.line), edit, pytest.text)
         self._changes[function] = lambda _: rewritten
         return [pytest], "parametrized its loop over targets"
 

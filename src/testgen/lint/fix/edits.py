@@ -29,6 +29,8 @@ class Unrolling(NamedTuple):
 
     site: Site
     fixtures: tuple[str, ...]
+    calls: bool
+    """Whether its values may come from a call."""
 
 
 Edit = Marking | Unrolling

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 import libcst as cst
 import libcst.matchers as m
 
-from testgen.lint.fix.edits import Refusal
+from testgen.lint.fix.edits import Refusal, Unrolling
 
 _LOOPS_AND_SCOPES = (cst.For, cst.While, cst.FunctionDef, cst.ClassDef)
+_PATCHES = re.compile(r"patch|mock|environ", re.IGNORECASE)
 
 
 def unroll(
-    module: cst.Module, loop: cst.CSTNode | None, fixtures: Sequence[str], mark: str
+    module: cst.Module, loop: cst.CSTNode | None, edit: Unrolling, mark: str
 ) -> tuple[cst.FunctionDef, cst.FunctionDef]:
     """The function that ends with this loop, and its replacement. `mark` is the file's name for `pytest.mark`."""
     owners = [owner for owner in _functions(module.body, None) if owner[0].body.body[-1] is loop]
@@ -24,8 +26,8 @@ def unroll(
         raise Refusal("its class has a base, and `parametrize` does not work in a unittest.TestCase")
     names = _loop_names(loop)
     _check_flow(module, function, loop)
-    _check_state(function, loop, names, fixtures)
-    values = _values(module, function, holder, loop)
+    _check_state(function, loop, names, edit.fixtures)
+    values = _values(module, function, holder, loop, edit.calls)
 
     block = cst.ensure_type(function.body, cst.IndentedBlock)
     jumps = {jump for jump in _own(loop.body) if isinstance(jump, cst.Continue)}
@@ -103,30 +105,21 @@ def _check_state(function: cst.FunctionDef, loop: cst.For, names: list[str], fix
 
 
 def _values(
-    module: cst.Module, function: cst.FunctionDef, holder: cst.ClassDef | None, loop: cst.For
+    module: cst.Module, function: cst.FunctionDef, holder: cst.ClassDef | None, loop: cst.For, allow_call: bool
 ) -> cst.BaseExpression:
     """The loop's iterable, if it means the same when the module is imported."""
-    values = loop.iter
-    outer = holder or function
+    values, outer = loop.iter, holder or function
     later = module.body[module.body.index(outer) :] if outer in module.body else module.body
-    assigned = [
-        line
-        for line in (*later, *(holder.body.body if holder else ()))
-        if not isinstance(line, cst.FunctionDef | cst.ClassDef)
-    ]
-    unavailable = _stored(function.body) | _names(function.params) | set[str]().union(*map(_stored, assigned))
-    unavailable |= {line.name.value for line in later if isinstance(line, cst.FunctionDef | cst.ClassDef)}
-    calls = [cst.ensure_type(call, cst.Call) for call in m.findall(values, m.Call())]
-    # A fixture, a decorator or an earlier statement may patch what a call returns.
-    patched = len(function.body.body) > 1 + bool(function.get_docstring()) or len(function.params.params) > bool(holder)
-    patched = patched or any("mark." not in module.code_for_node(node) for node in function.decorators)
-    if _names(values) & unavailable or (calls and (patched or calls != [values] or calls[0].args)):
+    unavailable = _stored(function.body) | _names(function.params)
+    for line in (*later, *(holder.body.body if holder else ())):
+        unavailable |= {line.name.value} if isinstance(line, cst.FunctionDef | cst.ClassDef) else _stored(line)
+    calls = m.findall(values, m.Call())
+    plain_call = allow_call and calls == [values] and m.matches(values, m.Call(args=[]))
+    if _names(values) & unavailable or (calls and (not plain_call or _PATCHES.search(module.code_for_node(outer)))):
         raise Refusal("the loop's values are not known when the module is imported")
-    return (
-        cst.List(values.elements)
-        if isinstance(values, cst.Tuple) and "\n" not in module.code_for_node(values)
-        else values
-    )
+    if isinstance(values, cst.Tuple) and "\n" not in module.code_for_node(values):
+        return cst.List(values.elements)  # a plugin that marks targets edits the list in place
+    return values
 
 
 def _with_parameters(parameters: cst.Parameters, names: list[str]) -> cst.Parameters:

@@ -36,13 +36,16 @@ class Fixes(NamedTuple):
 
 
 def fix(settings: Settings, request: Request, findings: Sequence[Finding]) -> Fixes:
-    """Loops are unrolled first, so that the cases that come of them can then be marked."""
+    """A loop over a list is unrolled first, so that its GPU cases can be marked. One over what a call returns is
+    unrolled last, because the list is then out of reach and only the whole test can be marked."""
     fixer = _Fixer(settings, request)
-    unrolled = fixer.unroll([finding for finding in findings if finding.rule == "target-loop" and finding.test])
+    loops = {finding.test for finding in findings if finding.rule == "target-loop" and finding.test}
+    unrolled = fixer.unroll(loops, calls=False)
     wanted = [finding for finding in findings if finding.rule in MARK_RULES and finding.test not in unrolled]
     if unrolled:
         wanted += [f for f in judge(fixer.analyse(unrolled)).findings if f.rule in MARK_RULES and f.test in unrolled]
     fixer.mark(wanted)
+    fixer.unroll(loops - unrolled, calls=True)
     return Fixes(fixer.settings.drafts, {test: "; ".join(done) for test, done in fixer.done.items()}, fixer.refused)
 
 
@@ -54,6 +57,7 @@ class _Fixer:
         self.done: dict[str, list[str]] = {}
         self.refused: dict[str, str] = {}
         self._answers: dict[tuple[str, tuple[Edit, ...]], Edited] = {}
+        """Since edits were last kept."""
 
     def analyse(self, nodes: Iterable[str], edited: Mapping[str, Edited] | None = None) -> Context:
         """The files of these node ids, as they are with the edits that were kept and these further ones."""
@@ -61,20 +65,22 @@ class _Fixer:
         paths = tuple(dict.fromkeys(node.partition("::")[0] for node in nodes))
         return gather(settings, self.request._replace(paths=paths), Files(settings.rootdir, settings.drafts))
 
-    def unroll(self, findings: Sequence[Finding]) -> set[str]:
-        """Returns the tests that changed."""
-        if not findings:
+    def unroll(self, test_ids: set[str], calls: bool) -> set[str]:
+        """Returns the tests that changed. Only the last attempt, the one with `calls`, says why others did not."""
+        if not test_ids:
             return set()
-        tests = {test.id: test for test in self.analyse(finding.test or "" for finding in findings).tests}
-        plan: dict[str, list[Edit]] = {}
-        for finding in findings:
-            if test := tests.get(finding.test or ""):
-                fixtures = tuple(fixture.name for fixture in test.fixtures)
-                plan.setdefault(test.id, []).append(Unrolling(Site(finding.path, finding.line), fixtures))
+        context = self.analyse(sorted(test_ids))
+        fixtures = {test.id: tuple(fixture.name for fixture in test.fixtures) for test in context.tests}
+        plan = {
+            finding.test: [Unrolling(Site(*finding.evidence[0][:2]), fixtures[finding.test], calls)]
+            for finding in judge(context).findings
+            if finding.rule == "target-loop" and finding.test and finding.test in test_ids
+        }
         edited = self._edit(plan)
-        self.refused.update(_refusals(plan, edited))
+        refusals = _refusals(plan, edited)
+        self.refused.update(refusals if calls else {})
         self._keep(plan, edited)
-        return set(self.done)
+        return plan.keys() - refusals.keys()
 
     def mark(self, findings: Sequence[Finding]) -> None:
         """An edit in the repository's spelling that proves wrong is tried once more, in the default one."""
@@ -116,7 +122,7 @@ class _Fixer:
         return {task[0]: self._answers[task] for task in tasks}
 
     def _keep(self, plan: Plan, edited: Mapping[str, Edited]) -> None:
-        self.settings = self._with(edited)
+        self.settings, self._answers = self._with(edited), {}
         for test, edits in plan.items():
             for deed in dict.fromkeys(filter(None, (edited[edit.site.path].done.get(edit.site) for edit in edits))):
                 self.done.setdefault(test, []).append(deed)
