@@ -14,7 +14,7 @@ from testgen.collect.pytest_api import Mocker, monkeypatch
 from testgen.interpret import branching
 from testgen.interpret.branching import NEXT, Exit
 from testgen.interpret.classes import Class, Instance, bind
-from testgen.interpret.functions import Bound, Function, unknown_arguments
+from testgen.interpret.functions import Bound, Function, layers, unknown_arguments
 from testgen.interpret.library.functional import suspended
 from testgen.interpret.machine import Machine
 from testgen.interpret.trace import Trace
@@ -94,6 +94,7 @@ class _Execution:
 
     def run(self) -> Exit:
         m, item, definition = self.m, self.item, self.definition
+        m.trace.setting_up = True
         for hook in self.collection.plugins.hooks(m, "pytest_runtest_setup"):
             call_hook(m, hook, item=item)
         self._call_first(item.module, "setUpModule", "setup_module", argument=item.module)
@@ -109,6 +110,7 @@ class _Execution:
             self.value_of(name)
         if definition.unittest:
             self._call_first(self.instance, "setUp")
+        m.trace.setting_up = False
         m.trace.checks = m.trace.calls = 0
         m.trace.returns.clear()
         self._call_test()
@@ -128,8 +130,9 @@ class _Execution:
         if self.instance is not None:
             options = getattr(test, "options", None)
             test = Bound(test, self.instance) if options else bind(m, test, self.instance, self.instance.cls)
-        m.call(test, [], keywords)
         hidden = self._hidden_body()
+        m.trace.wanted = (*layers(test), hidden)
+        m.call(test, [], keywords)
         if hidden is not None and hidden not in m.trace.entered and not m.trace.returns:
             m.call(hidden, [self.instance] * (self.instance is not None), {**unknown_arguments()[1], **keywords})
 

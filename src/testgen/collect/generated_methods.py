@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from testgen.collect.marks import Unreached
-from testgen.interpret import names
+from testgen.interpret import names, strings
 from testgen.interpret.classes import Class
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.functions import Function, Wrapper, unknown_arguments
@@ -159,9 +159,9 @@ def _expand(m: Machine, input: Value, name_func: Value = None, *args: Value, **o
 
 def _parameterized_class(m: Machine, attrs: Value, input_values: Value = None, **options: Value) -> Builtin:
     keys = [attrs] if type(attrs) is str else m.elements(attrs)
-    rows = keys if input_values is None else [
-        row if type(row) is Maybe else Dict(m, zip(keys, m.elements(row), strict=False)) for row in m.elements(input_values)
-    ]  # fmt: skip
+    rows = keys if input_values is None else m.elements(input_values)
+    if input_values is not None:
+        rows = [row if type(row) is Maybe else Dict(m, zip(keys, m.elements(row), strict=False)) for row in rows]
 
     def decorate(m: Machine, base: Class) -> Class:
         tests = {name: member for name, member in base.data.items() if name.startswith("test")}
@@ -184,7 +184,7 @@ MODELS: dict[str, Callable[..., Value]] = {
     "absl.testing.parameterized.named_parameters": lambda m, *cases: _absl(m, cases, named=True),
     "absl.testing.parameterized.product": _product,
     "parameterized.parameterized.expand": _expand,
-    "parameterized.parameterized.to_safe_name": lambda m, text: _safe(m.call(m.builtin("str"), [text], {})),
+    "parameterized.parameterized.to_safe_name": lambda m, text: _safe(strings.to_text(m, text)),
     "parameterized.param": Param,
     "parameterized.parameterized_class": _parameterized_class,
 }

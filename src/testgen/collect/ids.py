@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from testgen.collect.pytest_api import HIDDEN
 from testgen.interpret import strings
 from testgen.interpret.classes import CONTENTS, Instance
-from testgen.interpret.containers import List
 from testgen.interpret.host import Host
 from testgen.interpret.machine import Machine
 from testgen.interpret.modules import ROOT
@@ -44,16 +43,8 @@ def from_value(m: Machine, value: Value) -> Value:
     """A value's own id: text, `MISSING` if pytest would use its position, or unknown."""
     if isinstance(value, Deferred) and is_class_name(value.name):
         return MISSING  # an instance, whose class need not be parsed
-    if (
-        isinstance(value, External)
-        and value.home
-        and is_class_name(value.name)
-        and not value.name.rpartition(".")[2].isupper()
-    ):
-        resolved = value if _is_defined_as_named(m, value) else m.demand(value)
-        if resolved is value:
-            return value.name.rpartition(".")[2]
-        value = resolved
+    if isinstance(value, External) and _is_defined_as_named(m, value):
+        return value.attrs[-1]
     value = m.demand(value)
     if isinstance(value, str | bytes):
         return UNKNOWN if isinstance(value, str) and ROOT in value else escape(m, value)
@@ -61,7 +52,7 @@ def from_value(m: Machine, value: Value) -> Value:
         return MISSING if value is ... or type(value) is range else str(value)
     if isinstance(value, OneOf):
         return join([from_value(m, option) for option in value.options], value.facts)
-    if isinstance(value, Result):
+    if type(value) is Result:
         return m.observer.name_of(f"{value.origin}()") or UNKNOWN
     if isinstance(value, External):
         return m.observer.name_of(value.name) or UNKNOWN
@@ -72,9 +63,12 @@ def from_value(m: Machine, value: Value) -> Value:
             return escape(m, contents)
         if "_name_" in value.data:
             return strings.to_text(m, value)
-        return name if type(name := value.data.get("__name__")) is str else MISSING
-    name = m.find(value, "__name__") if isinstance(value, Thing) else MISSING
-    return name if type(name) is str or isinstance(name, Unknown) else MISSING
+        if "__name__" not in value.data and value.cls.own(m, "__name__") is MISSING:
+            return MISSING
+    name = m.demand(m.find(value, "__name__")) if isinstance(value, Thing) else MISSING
+    return (
+        name if type(name) is str or isinstance(name, Unknown) else UNKNOWN if isinstance(name, External) else MISSING
+    )
 
 
 def _is_defined_as_named(m: Machine, value: External) -> bool:
@@ -86,13 +80,13 @@ def _is_defined_as_named(m: Machine, value: External) -> bool:
 def part_id(
     m: Machine, value: Value, argument: str, position: int | None, function: Value, hooks: Sequence[Value]
 ) -> str | None:
-    if function is not None and (given := m.force(function, [value], {})) is not None:
-        if (found := from_value(m, given)) is not MISSING:
-            return found if type(found) is str else None
+    given = None if function is None else m.force(function, [value], {})
+    if given is not None and (found := from_value(m, given)) is not MISSING:
+        return found if type(found) is str else None
     for hook in hooks:
         if (given := hook(value, argument)) is not None:
             return given if type(given) is str else None
-    if type(value) in (tuple, List) or (isinstance(value, str | bytes) and len(value) > _LONGEST_TEXT):
+    if type(value) is tuple or (isinstance(value, str | bytes) and len(value) > _LONGEST_TEXT):
         found = MISSING
     else:
         found = from_value(m, value)

@@ -99,13 +99,16 @@ class Definition(Node):
         "function",
         "line",
         "sites",
-        "unstable",
         "unittest",
+        "unstable",
+        "written",
     )
     lineage = ("Node", "Item", "Function")
 
     def __init__(self, m: Machine, parent: Node, name: str, obj: Value, marks: list[Value]) -> None:
         super().__init__(m, parent, name, obj, marks)
+        self.written = tuple(marks)
+        """The function's own marks. Those that `pytest_generate_tests` adds do not reach the items."""
         self.function: Function | None = None
         self.line = 1
         self.unittest = False
@@ -145,7 +148,7 @@ class Item(Node):
         assert definition.parent is not None
         suffix = f"[{'-'.join(part or '' for part in call.ids)}]" if call.ids else ""
         super().__init__(
-            m, definition.parent, definition.name + suffix, definition.obj, [*definition.data, *call.marks]
+            m, definition.parent, definition.name + suffix, definition.obj, [*definition.written, *call.marks]
         )
         self.definition, self.call_spec = definition, call
         self.id = self.nodeid if known and None not in call.ids else None

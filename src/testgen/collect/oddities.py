@@ -82,7 +82,7 @@ def oddities(m: Machine, collection: Collection, module: Module) -> Iterator[Obs
             continue
         reported.add(function)
         message = f"the mark {mark.name!r} of {name}() is on {where}, where pytest ignores it"
-        yield Observation(Sighting.INEFFECTIVE_MARK, *mark.site, message)
+        yield Observation(Sighting.INEFFECTIVE_MARK, mark.site.path, mark.site.line, message)
 
 
 def _is_test(m: Machine, made: Value, bound: Value) -> bool:

@@ -105,14 +105,19 @@ class Metafunc(Thing):
             definition.complete = False
         definition.direct.update(_direct(m, names, given.get("indirect", False)))
         definition.sites.update(dict.fromkeys(names, where))
-        columns = [
-            (dict(zip(names, each.values, strict=True)), tuple((name, n) for name in names), () if id_ is HIDDEN else (None if doubtful else id_,), tuple(each.marks))
+        own = [
+            Call(
+                dict(zip(names, each.values, strict=True)),
+                tuple((name, n) for name in names),
+                () if id_ is HIDDEN else (None if doubtful else id_,),
+                tuple(each.marks),
+            )
             for n, (each, id_) in enumerate(zip(sets, ids, strict=True))
-        ]  # fmt: skip
+        ]
         definition.calls = [
-            Call({**call.params, **params}, call.positions + positions, call.ids + id_, call.marks + marks)
-            for call in definition.calls
-            for params, positions, id_, marks in columns
+            Call({**old.params, **new.params}, old.positions + new.positions, old.ids + new.ids, old.marks + new.marks)
+            for old in definition.calls
+            for new in own
         ]
 
     def _ids(

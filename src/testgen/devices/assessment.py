@@ -16,7 +16,7 @@ from testgen.devices.uses import DeviceMissing
 from testgen.interpret.classes import Class
 from testgen.interpret.exceptions import Skipped
 from testgen.interpret.machine import Machine
-from testgen.interpret.modules import MODULE_STEPS, Module
+from testgen.interpret.modules import MODULE_STEPS
 from testgen.model import (
     ANY_GPU,
     Behaviour,
@@ -49,6 +49,7 @@ class Assessor:
     def __call__(self, candidate: Candidate) -> tuple[Footprint, TestFile]:
         m = self.m
         m.test_file = candidate.path
+        m.uneventful.clear()
         m.loader.forget(candidate.path)
         with m.files.recording() as reads, m.fresh(MODULE_STEPS):
             file = self._assess(Survey(m, candidate, self.needs))
@@ -173,11 +174,7 @@ class Assessor:
         if stop := next((note for each in cases if each.body for note in each.body.breakpoints), None):
             chain = _from_test(stop.evidence, definition)
             yield Observation(Sighting.BREAKPOINT, path, definition.line, "can stop in the debugger", test, chain)
-        if (
-            (function := definition.function)
-            and self.needs
-            and (line := _target_loop(self.m, function.module, function.code))
-        ):
+        if (function := definition.function) and self.needs and (line := _target_loop(self.m, function.code)):
             evidence = (Evidence(function.module.path, line, "the loop is here"),)
             message = "loops over targets, so they share one id and no target's marks apply"
             yield Observation(Sighting.TARGET_LOOP, path, definition.line, message, test, evidence)
@@ -200,14 +197,15 @@ def _from_test(evidence: tuple[Evidence, ...], definition: Definition) -> tuple[
     return tuple(each for each in evidence if not (function and each.message == f"pytest calls {function.code.name}()"))
 
 
-def _target_loop(m: Machine, module: Module, code: ir.Code) -> int | None:
-    names = m.observer.catalog.names("target_lists")  # type: ignore[attr-defined]
-    if not any(name.encode() in m.text_of(module.path) for name in names):
-        return None
-    loops = [node for node in ir.walk(code.body) if isinstance(node, ir.For) and isinstance(node.iterable, ir.Call)]
-    return min(
-        (n.line for n in loops if (ir.dotted(n.iterable.function) or "").rpartition(".")[2] in names), default=None
-    )  # type: ignore[union-attr]
+def _target_loop(m: Machine, code: ir.Code) -> int | None:
+    pending: list[ir.Statement] = list(code.body)
+    while pending:
+        node = pending.pop(0)
+        source = node.iterable if isinstance(node, ir.For) else None
+        if isinstance(source, ir.Call) and m.observer.lists_targets(ir.dotted(source.function) or ""):
+            return node.line
+        pending += getattr(node.code if isinstance(node, ir.Def) else node, "body", ())
+    return None
 
 
 def _test(definitions: list[Definition], cases: tuple[Case, ...]) -> Test:

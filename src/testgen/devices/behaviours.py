@@ -36,6 +36,8 @@ class Body(NamedTuple):
     """One evaluation of a case's fixtures and function."""
 
     ended: Raised | None = None
+    lacks: Device | None = None
+    """The device for want of which it ended."""
     may_skip: tuple[Skip, ...] = ()
     uses: tuple[Note, ...] = ()
     doubt: tuple[Evidence, ...] = ()
@@ -83,7 +85,7 @@ class Survey:
         if only is None and world in self._seen:
             return self._seen[world]
         m, collection = self.m, self.collection(world)
-        found = {}
+        found: dict[CaseKey, Seen] = {}
         around = tuple(_possible_skips(collection))
         with m.heap.overlay():
             m.heap.apply(collection.changes)
@@ -139,7 +141,7 @@ class Survey:
 
 
 def _identity(value: Value) -> Hashable:
-    return (type(value), value) if type(value) in SCALARS else id(value)
+    return (type(value).__name__, value) if type(value) in SCALARS else id(value)
 
 
 def _stand_in(name: str, value: Value) -> Value:
@@ -187,6 +189,7 @@ def _summarize(run: Run, item: Item, reads: Reads) -> Body:
         for each in idle
         if each.doubt is None and (each.function is test or test not in trace.entered or not trace.checks)
     ]
+    answers = {(topic, reply) for (topic, _), reply in reads.facts.items() if topic == "has"}
     sensitive = NO_FACTS.union(
         *(skip.facts or NO_FACTS for skip in may_skip),
         *(facts for _, facts in missing),
@@ -194,8 +197,12 @@ def _summarize(run: Run, item: Item, reads: Reads) -> Body:
         *(note.value for kind in ("depends", "suspicion") for note in notes.get(kind, ())),
         *(note.doubt or NO_FACTS for kind in ("use", "suspicion", "breakpoint") for note in notes.get(kind, ())),
     )
+    lacks = run.raised.device if isinstance(run.raised, DeviceMissing) else None
+    if type(run.raised) is Raised and GPU_WORD.search(run.raised.message) and answers == {("has", False)}:
+        lacks = Device()  # the code's own complaint that there is no GPU
     return Body(
         ended=run.raised,
+        lacks=lacks,
         may_skip=tuple(may_skip),
         uses=tuple(notes.get("use", ())),
         doubt=doubts[0] if doubts else (),
@@ -224,13 +231,10 @@ def _behaviour(marking: Marking, around: tuple[Skip, ...], body: Body | None, op
         base = base._replace(uses=strongest(note.value.device for note in body.uses if note.doubt is None))
     if isinstance(ended, Skipped):
         return base._replace(outcome=Outcome.SKIPS, reason=ended.message, evidence=ended.evidence)
-    if isinstance(ended, DeviceMissing) or (
-        ended is not None and GPU_WORD.search(ended.message) and body and body.read_world
-    ):
-        device = getattr(ended, "device", Device())
+    if body and body.lacks and ended:
         # A condition that is about GPUs, but that no profile answers, is most likely this test's guard.
         guarded = decorators or any(GPU_WORD.search(fact) and "USE_" not in fact for fact in facts)
-        base = base._replace(uses=strongest([*base.uses, device]), reason=ended.message, evidence=ended.evidence)
+        base = base._replace(uses=strongest([*base.uses, body.lacks]), reason=ended.message, evidence=ended.evidence)
         facts = facts or ("an undecided condition",) * bool(maybe)
         return base._replace(outcome=Outcome.UNKNOWN if guarded else Outcome.FAILS, facts=facts)
     if body is not None and body.returned and not body.returned.calls and not body.checks and not body.uses:

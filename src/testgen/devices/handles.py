@@ -86,7 +86,7 @@ class Target(Thing):
     __slots__ = ("kind", "options")
     lineage = ("Target",)
 
-    def __init__(self, kind: str, options: Value) -> None:
+    def __init__(self, kind: Value, options: Value) -> None:
         self.kind, self.options = kind, options
 
     def attr(self, m: Machine, name: str) -> Value:
@@ -95,7 +95,7 @@ class Target(Thing):
         return self.options if name == "attrs" else MISSING if name == "__name__" else UNKNOWN
 
     def text(self, m: Machine, conversion: str) -> Value:
-        return Text(frozenset(), f"{self.kind} -")
+        return Text(frozenset(), f"{self.kind} -" if type(self.kind) is str else "")
 
 
 def make_target(m: Machine, target: Value, *args: Value, **keywords: Value) -> Value:
@@ -105,8 +105,9 @@ def make_target(m: Machine, target: Value, *args: Value, **keywords: Value) -> V
     if isinstance(target, Dict) and type(kind := target.data.get("kind")) is str:
         return Target(kind, target)
     if type(target) is not str or "/" in target.split()[0]:  # a tag, such as nvidia/nvidia-a100
-        tagged = type(target) is str and target.startswith("nvidia/")
-        return Target("cuda", UNKNOWN) if tagged else target if isinstance(target, Target) else unknown(target)
+        if type(target) is str:
+            return Target("cuda" if target.startswith("nvidia/") else UNKNOWN, UNKNOWN)
+        return target if isinstance(target, Target) else unknown(target)
     kind, *words = target.split()
     options = [word.lstrip("-").partition("=") for word in words]
     return Target(
@@ -125,13 +126,9 @@ def spelled(m: Machine, value: Value) -> tuple[str, Value] | None:
         return split_device(value)
     if isinstance(value, Text) and (parts := split_device(value.prefix)) and not value.prefix[-1].isalpha():
         return parts[0], unknown(value)
-    return (
-        (value.spelling, value.index)
-        if isinstance(value, Handle)
-        else (value.kind, None)
-        if isinstance(value, Target)
-        else None
-    )
+    if isinstance(value, Target):
+        return spelled(m, value.kind)
+    return (value.spelling, value.index) if isinstance(value, Handle) else None
 
 
 def place_of(m: Machine, value: Value, spellings: Mapping[str, str]) -> Place | None:

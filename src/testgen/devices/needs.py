@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from testgen.collect.execution import arguments_of
-from testgen.devices.behaviours import CaseKey, Seen, Survey, strongest
+from testgen.devices.behaviours import Body, CaseKey, Seen, Survey, strongest
 from testgen.devices.handles import spelled
+from testgen.devices.vocabulary import DEVICE_NAME
 from testgen.interpret.machine import Machine
 from testgen.model import ANY_GPU, Device, Evidence, Need, Outcome, World
 
 MANY = 8
-_STOPPED = (Outcome.SKIPS, Outcome.RETURNS)
 
 
 class Finding(NamedTuple):
@@ -31,28 +31,30 @@ def cases_in(survey: Survey, world: World) -> Cases:
     if all(device.kind != ANY_GPU for device in world.devices):
         return Cases(survey.cases(world), {})
     cases = Cases(dict(survey.cases(_as_kind(world, "cuda"))), {})
-    open_ = {key for key, seen in cases.seen.items() if _wants_other_kind(seen)}
+    waiting = {key for key, seen in cases.seen.items() if _progress(seen) < 2 and not _is_plainly_skipped(seen)}
     tried = {"cuda", "cpu", ANY_GPU}
-    while (open_ or not cases.seen) and (kinds := sorted(_kinds_asked(survey) - tried)):
+    while (waiting or not cases.seen) and (kinds := sorted(_kinds_asked(survey) - tried)):
         tried.add(kind := kinds[0])
-        for key, seen in survey.cases(_as_kind(world, kind), only=open_ or None).items():
-            before = cases.seen.get(key)
-            guards_for_cuda = (
-                before is not None and before.behaviour.outcome is Outcome.FAILS and seen.behaviour.outcome in _STOPPED
-            )
-            if not _wants_other_kind(seen) or (
-                before and before.behaviour.outcome in _STOPPED and seen.behaviour.outcome is Outcome.FAILS
-            ):
-                if not guards_for_cuda:
-                    cases.seen[key], cases.kinds[key] = seen, kind
-                    open_.discard(key)
+        for key, seen in survey.cases(_as_kind(world, kind), only=waiting or None).items():
+            if key not in cases.seen or _progress(seen) > _progress(cases.seen[key]):
+                cases.seen[key], cases.kinds[key] = seen, kind
+            if _progress(seen) == 2:
+                waiting.discard(key)
     return cases
 
 
-def _wants_other_kind(seen: Seen) -> bool:
-    behaviour = seen.behaviour
-    lacks = behaviour.outcome is Outcome.UNKNOWN and seen.body is not None and seen.body.ended is not None
-    return lacks or (behaviour.outcome in (*_STOPPED, Outcome.FAILS) and not behaviour.unconditional)
+def _is_stopped(seen: Seen) -> bool:
+    return seen.behaviour.outcome in (Outcome.SKIPS, Outcome.RETURNS)
+
+
+def _progress(seen: Seen) -> int:
+    """0 if a guard stops the case, 1 if it gets as far as a device that is missing, and 2 if it gets through."""
+    return 0 if _is_stopped(seen) else 1 if seen.body and seen.body.lacks else 2
+
+
+def _is_plainly_skipped(seen: Seen) -> bool:
+    """A hook's plain `skip` may well depend on the hardware; one in the test's own file rarely does."""
+    return seen.behaviour.unconditional and seen.behaviour.evidence[0].path == seen.item.module.path
 
 
 def _kinds_asked(survey: Survey) -> set[str]:
@@ -69,70 +71,65 @@ def needs_in(survey: Survey, plain: World) -> dict[CaseKey, Finding]:
     """The needs of the cases that exist with the variables and facts of `plain`, a world with no devices."""
     without = survey.cases(plain)
     many = cases_in(survey, plain._replace(devices=(Device(ANY_GPU, MANY),)))
-    running = {key[0] for key, seen in without.items() if seen.behaviour.outcome not in _STOPPED}
-    guarded = {
-        key for key, seen in many.seen.items()
-        if seen.behaviour.outcome not in _STOPPED and (without[key].behaviour.outcome in _STOPPED if key in without else key[0] not in running)
-    }  # fmt: skip
-    if guarded and ("count", "cpu") in survey.asked:  # several devices need not be GPUs
-        on_cpus = survey.cases(plain._replace(devices=(Device("cpu", MANY),)), only=guarded)
-        guarded -= {key for key, seen in on_cpus.items() if seen.behaviour.outcome not in (*_STOPPED, Outcome.FAILS)}
+    guarded = _guarded(survey, plain, without, many.seen)
     never = {key for key, seen in without.items() if seen.body is None and key not in guarded}
     unmarked = survey.cases(plain, only=never, despite_marks=True) if never else {}
+    if guarded and any(subject.startswith(ANY_GPU) for _, subject in survey.asked):
+        on_other = survey.cases(plain._replace(devices=(Device("other", MANY),)), only=guarded)
+        many.kinds.update((key, ANY_GPU) for key, seen in on_other.items() if _progress(seen) == 2)
     found = {}
     for key in {**without, **many.seen}:
         seen = many.seen.get(key)
         finding = _judge(unmarked.get(key) or without.get(key), seen, key in guarded, many.kinds.get(key, "cuda"))
         origin = parameter_evidence(survey.m, seen or without[key]) if finding.evidence else ()
         found[key] = finding._replace(evidence=(*origin, *finding.evidence))
-    several = {key for key in guarded if found[key].devices[0].count == 1}
-    if several and any(
-        topic == "count" or (topic == "has" and not subject.endswith(":1")) for topic, subject in survey.asked
-    ):
-        one = cases_in(survey, plain._replace(devices=(Device(ANY_GPU, 1),))).seen
-        for key in several:
-            if key not in one or one[key].behaviour.outcome in _STOPPED:
-                found[key] = found[key]._replace(
-                    devices=(found[key].devices[0]._replace(count=2), *found[key].devices[1:])
-                )
+    single = {key for key in guarded if key in many.seen and found[key].devices[0].count == 1}
+    if single and any(topic == "count" or (topic == "has" and subject[-2:] != ":1") for topic, subject in survey.asked):
+        on_one = cases_in(survey, plain._replace(devices=(Device(ANY_GPU, 1),))).seen
+        for key in (key for key in single if key not in on_one or _is_stopped(on_one[key])):
+            first, *others = found[key].devices
+            found[key] = found[key]._replace(devices=(first._replace(count=2), *others))
     return found
 
 
+def _guarded(survey: Survey, plain: World, without: dict[CaseKey, Seen], many: dict[CaseKey, Seen]) -> set[CaseKey]:
+    """The cases that only a GPU lets through. One that exists only there counts if no other of its test runs."""
+    running = {key[0] for key, seen in without.items() if not _is_stopped(seen)}
+    through = [key for key, seen in many.items() if not _is_stopped(seen)]
+    guarded = {key for key in through if (_is_stopped(without[key]) if key in without else key[0] not in running)}
+    if guarded and ("count", "cpu") in survey.asked:  # several devices need not be GPUs
+        on_cpus = survey.cases(plain._replace(devices=(Device("cpu", MANY),)), only=guarded)
+        guarded -= {key for key, seen in on_cpus.items() if _progress(seen) == 2}
+    tests = {key[0] for key in guarded}
+    return guarded | {key for key, seen in without.items() if key not in many and key[0] in tests and _is_stopped(seen)}
+
+
 def _judge(without: Seen | None, many: Seen | None, guarded: bool, kind: str) -> Finding:
-    uses = [note for note in many.body.uses if not note.value.housekeeping] if many and many.body else []
-    devices = strongest([*(note.value.device for note in uses), *(many.behaviour.uses if many and not uses else ())])
-    body = without.body if without else None
+    alone, rich = (seen.body if seen and seen.body else Body() for seen in (without, many))
+    uses = [note for note in rich.uses if not note.value.housekeeping]
+    devices = strongest([*(note.value.device for note in uses), *filter(None, [rich.lacks])])
+    first_use = uses[0].evidence if uses else ()
     if guarded:
         guard = without.behaviour.evidence if without else ()
-        return Finding(Need.REQUIRED, devices or (Device(kind),), (*guard, *(uses[0].evidence if uses else ())))
-    if body and (
-        missing := getattr(body.ended, "device", None) or (without and without.behaviour.outcome is Outcome.FAILS)
-    ):
-        assert body.ended is not None
-        lacking = [missing] if isinstance(missing, Device) else [] if devices else [Device()]
-        return Finding(Need.REQUIRED, strongest([*devices, *lacking]), body.ended.evidence)
-    if body and many and many.body and body.returned and not body.checks and (uses or many.body.checks):
-        if many.body.returned is None or many.body.returned.evidence != body.returned.evidence:
-            return Finding(
-                Need.REQUIRED, devices or (Device(kind),), (body.returned.evidence, *(uses[0].evidence if uses else ()))
-            )
-    if body and body.doubt:
-        return Finding(Need.UNKNOWN, devices, body.doubt)
-    if uses:
-        return Finding(Need.OPTIONAL, devices, uses[0].evidence)
-    if many and many.body and many.body.doubt and many.body.finished:
-        return Finding(Need.OPTIONAL, (Device(kind),), many.body.doubt)
+        return Finding(Need.REQUIRED, devices or (Device(kind),), (*guard, *first_use))
+    if alone.lacks and alone.ended:
+        return Finding(Need.REQUIRED, devices or (alone.lacks,), alone.ended.evidence)
+    gets_further = alone.returned and (not rich.returned or rich.returned.evidence != alone.returned.evidence)
+    if alone.returned and gets_further and not alone.checks and (uses or rich.checks):
+        return Finding(Need.REQUIRED, devices or (Device(kind),), (alone.returned.evidence, *first_use))
+    if alone.doubt:
+        return Finding(Need.UNKNOWN, devices, alone.doubt)
+    if uses or (rich.doubt and rich.finished):
+        return Finding(Need.OPTIONAL, devices or (Device(kind),), first_use or rich.doubt)
     return Finding(Need.NONE)
 
 
 def target_of(m: Machine, seen: Seen) -> str | None:
     """The value of the parameter that names the case's target or device."""
     for name, value in arguments_of(seen.item).items():
-        if name.lstrip("=") in ("target", "device", "dev", "device_type", "accelerator") or name.endswith(
-            ("_target", "_device")
-        ):
-            if (parts := spelled(m, value)) and (name == "target" or m.observer.mentions_device([value])):
-                return parts[0] if type(parts[1]) is not int else f"{parts[0]}:{parts[1]}"
+        parts = spelled(m, value) if DEVICE_NAME.search(name) or name.endswith("accelerator") else None
+        if parts and (name == "target" or m.observer.mentions_device([value])):
+            return parts[0] if type(parts[1]) is not int else f"{parts[0]}:{parts[1]}"
     return None
 
 

@@ -9,7 +9,7 @@ from testgen.devices import probes
 from testgen.devices.catalog import Catalog
 from testgen.devices.handles import Handle, Target, spelled
 from testgen.devices.uses import inspect_call, suspect
-from testgen.devices.vocabulary import GPU_WORD, functions_worth_following, is_worth_following, mentions_gpu, words_of
+from testgen.devices.vocabulary import GPU_WORD, definitions_worth_following, is_worth_following, words_of
 from testgen.interpret.classes import Instance, Namespace
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.functions import Bound, Function, store
@@ -48,8 +48,7 @@ class Observer:
     def __init__(self, m: Machine, catalog: Catalog) -> None:
         self.m, self.catalog = m, catalog
         self._opaque = frozenset(catalog.names("opaque"))
-        self._files: dict[str, bool] = {}
-        self._functions: dict[str, set[str]] = {}
+        self._definitions: dict[str, set[str]] = {}
 
     def _made(self, makers: dict[str, probes.Maker], name: str) -> Model | None:
         return next(
@@ -89,9 +88,13 @@ class Observer:
         last = name.rpartition(".")[2]
         if name.endswith("()"):
             return MISSING if is_class_name(last) else None
-        if last.isupper() and "_" in last or last.startswith("__"):
+        is_member = is_class_name(name.rpartition(".")[0])  # perhaps of an enum, whose id depends on its kind
+        if (last.isupper() and "_" in last) or last.startswith("__") or is_member:
             return None
         return last if (is_class_name(last) and not last.isupper()) or self.catalog.find("named", name) else None
+
+    def lists_targets(self, name: str) -> bool:
+        return self.catalog.find("target_lists", name.rpartition(".")[2]) is not None
 
     def is_opaque(self, name: str) -> bool:
         return name.partition(".")[0] in self._opaque and not looks_like_support(
@@ -112,10 +115,8 @@ class Observer:
     def _names_gpu(self, value: Value, depth: int, or_cpu: bool = False) -> bool:
         kind = type(value)
         if kind is str or kind is Text or kind is Handle or kind is Target:
-            parts = spelled(self.m, value)
-            return parts is not None and (
-                parts[0] in self.catalog.spellings or (or_cpu and parts[0] in ("cpu", "llvm"))
-            )
+            word = (spelled(self.m, value) or ("", None))[0]
+            return word in self.catalog.spellings or (or_cpu and word in ("cpu", "llvm"))
         if kind is External:
             return or_cpu and GPU_WORD.search(value.name) is not None
         if kind is Maybe or kind is OneOf:
@@ -138,15 +139,10 @@ class Observer:
         if "<" in function.name or function.module.support:
             words = words_of(function.code)
             return is_worth_following(words) or not words.isdisjoint(("device", "dev"))
-        path = function.module.path
-        if not self.concerns_file(path):
-            return False
-        if path not in self._functions:
-            self._functions[path] = functions_worth_following(self.m.project.syntax(path))
-        return function.code.name in self._functions[path]
+        return self.concerns_definition(function.module.path, function.name)
 
-    def concerns_file(self, path: str) -> bool:
+    def concerns_definition(self, path: str, name: str) -> bool:
         self.m.files.look("read", path)
-        if path not in self._files:
-            self._files[path] = looks_like_support(path) or mentions_gpu(self.m.text_of(path))
-        return self._files[path]
+        if path not in self._definitions:
+            self._definitions[path] = definitions_worth_following(self.m.text_of(path))
+        return name in self._definitions[path] or looks_like_support(path) or GPU_WORD.search(name) is not None

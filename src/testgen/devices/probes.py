@@ -123,7 +123,7 @@ class BuildTable(Thing):
 
 def _handles(name: str, entry: Entry) -> Model:
     def model(m: Machine, *args: Value, **keywords: Value) -> Value:
-        first, index, *_ = *([entry.value] if entry.value else ()), *args, *keywords.values(), None
+        first, index, *_ = [*filter(None, [entry.value]), *args, *keywords.values(), None]
         first, index = m.demand(first), m.demand(index)
         if type(first) is OneOf:
             return join([model(m, option, index) for option in first.options], first.facts)

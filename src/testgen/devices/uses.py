@@ -145,9 +145,12 @@ def _flows_in(m: Machine, catalog: Catalog, value: Value, key: str, what: str, n
     for option in map(sure, options):
         if isinstance(option, Handle) and option.live and option.kinds:
             use_value(m, value if type(value) is OneOf else option, {}, what)
-        elif isinstance(option, Handle) or DEVICE_NAME.search(key) or (named and not key and option is value):
-            if (place := place_of(m, option, catalog.spellings)) and key != "target":
-                suspect(m, f"{what} is given the device {place.label!r}, and is not followed", value)
+        elif (
+            (place := place_of(m, option, catalog.spellings))
+            and key != "target"
+            and (isinstance(option, Handle) or DEVICE_NAME.search(key) or (named and not key and option is value))
+        ):
+            suspect(m, f"{what} is given the device {place.label!r}, and is not followed", value)
         if isinstance(option, Unknown) and any(
             f.startswith(UNRESOLVED) and DEVICE_NAME.search(f) for f in option.facts
         ):

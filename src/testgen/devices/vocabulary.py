@@ -6,32 +6,20 @@ import re
 
 from testgen.syntax import ir
 
-_WORDS = r"cuda|gpu|rocm|cupy|cudf|cuml|nccl|nvidia|triton|vulkan|opencl|accelerator|(?<![a-z])(?:mps|xpu|tpu|xla|metal|hip|sm_?\d\d)(?![a-z])"
+_WORDS = (
+    r"cuda|gpu|rocm|cupy|cudf|cuml|nccl|nvidia|triton|vulkan|opencl|accelerator"
+    r"|(?<![a-z])(?:mps|xpu|tpu|xla|metal|hip|sm_?\d\d)(?![a-z])"
+)
 GPU_WORD = re.compile(_WORDS, re.IGNORECASE)
 DEVICE_NAME = re.compile(r"device|(?<![a-z])(?:dev|ctx|target)s?$")
 _WORTH_FOLLOWING = re.compile(
     rf"{_WORDS}|^(?:skip|skipTest|importorskip|SkipTest|breakpoint|set_trace)$|_cpu_offload$", re.IGNORECASE
 )
-_FILE_WORDS = (
-    b"cuda",
-    b"gpu",
-    b"rocm",
-    b"cupy",
-    b"cudf",
-    b"nccl",
-    b"triton",
-    b".mps",
-    b"xpu",
-    b"pytest",
-    b"skiptest",
-    b"set_trace",
-    b"breakpoint(",
+_PROSE = re.compile(r"""\"\"\".*?\"\"\"|'''.*?'''|"[^"\n ]* [^"\n]*"|\#[^\n]*""", re.DOTALL)
+_DEFINITION = re.compile(r"^(?:(class) |( {0,4})(?:async )?def |(?=\w+(?::[^=\n]*)? = ))(\w+)", re.MULTILINE)
+_SIGNS = re.compile(
+    r"cuda|gpu|rocm|cupy|cudf|nccl|triton|[._\"'](?:mps|xpu)\b|pytest\.(?:importor)?skip|skiptest|set_trace|breakpoint\("
 )
-
-
-def mentions_gpu(source: bytes) -> bool:
-    lowered = source.lower()
-    return any(word in lowered for word in _FILE_WORDS)
 
 
 def words_of(node: tuple[object, ...]) -> set[str]:
@@ -53,16 +41,25 @@ def is_worth_following(words: set[str]) -> bool:
     return any(map(_WORTH_FOLLOWING.search, words))
 
 
-def functions_worth_following(module: ir.Module) -> set[str]:
-    """The names of a module's functions that mention a GPU or a skip, or name another that does."""
-    words: dict[str, set[str]] = {}
-    for statement in module.body:
-        for node in statement.body if isinstance(statement, ir.ClassDef | ir.If | ir.Try) else [statement]:
-            if isinstance(node, ir.Def):
-                words.setdefault(node.code.name, set()).update(words_of(node.code))
-            elif isinstance(node, ir.Assign) and isinstance(node.targets[0], ir.Name) and node is statement:
-                words.setdefault(node.targets[0].id, set()).update(words_of(node))
-    found = {name for name, own in words.items() if is_worth_following({name, *own})}
+def definitions_worth_following(source: bytes) -> set[str]:
+    """The functions, methods and classes of a module that mention a GPU or a skip, or name another that does.
+
+    It reads text, since its purpose is to spare parsing the module.
+    """
+    text = source.decode(errors="replace")
+    if not _SIGNS.search(text.lower()):
+        return set()
+    text = _PROSE.sub("", text)
+    starts = list(_DEFINITION.finditer(text))
+    pieces: list[tuple[str, str, str]] = []
+    owner = ""
+    for start, end in zip(starts, [*(each.start() for each in starts[1:]), len(text)], strict=False):
+        owner = start[3] if start[1] else owner if start[2] else ""
+        pieces.append((owner, start[3], text[start.start() : end]))
+    found = {piece for piece in pieces if _SIGNS.search(piece[2].lower())}
     for _ in range(2):
-        found |= {name for name, own in words.items() if not own.isdisjoint(found - {"__init__"})}
-    return found
+        names = {name for _, name, _ in found if not name.startswith("__")}
+        if names:
+            mention = re.compile(rf"\b(?:{'|'.join(names)})\b")
+            found |= {piece for piece in pieces if mention.search(piece[2])}
+    return {each for owner, name, _ in found for each in (owner, f"{owner}.{name}" if owner else name)}

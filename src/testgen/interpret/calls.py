@@ -8,11 +8,13 @@ from testgen.interpret import branching, names
 from testgen.interpret.classes import Class, Instance
 from testgen.interpret.functions import Bound, Function, Wrapper, invoke, unknown_arguments
 from testgen.interpret.references import Deferred, External
+from testgen.interpret.shortcuts import call_helper
 from testgen.interpret.values import (
     MISSING,
     NO_FACTS,
     UNKNOWN,
     Args,
+    Embedded,
     Keywords,
     OutOfSteps,
     Raised,
@@ -44,6 +46,8 @@ def call_function(m: Machine, function: Function, args: Args, keywords: Keywords
         return answer
     if model := m.model(name):
         return run_model(m, model, args, keywords)
+    if function.module.support and m.in_body and not m.forcing:
+        return call_helper(m, function, args, keywords)
     if function.module.support or m.forcing:
         return invoke(m, function, args, keywords)
     if not m.in_body:
@@ -81,13 +85,13 @@ def _postpone(m: Machine, callee: Value, name: str, args: Args, keywords: Keywor
 
 
 def _is_near(m: Machine, callee: External) -> bool:
-    """Whether a name is defined in a file that mentions devices, found by parsing only the packages on the way."""
+    """Whether a name has a definition that mentions devices, found by parsing only the packages on the way."""
     value: Value = callee
     for _ in range(20):
-        if not isinstance(value, External) or value.home is None:
+        if not isinstance(value, External) or value.home is None or not value.attrs:
             return True
         if value.home.endswith(".py") and not value.home.endswith("__init__.py"):
-            return m.observer.concerns_file(value.home)
+            return m.observer.concerns_definition(value.home, "".join(value.attrs[:1]))
         if value is (value := names.step(m, value)):
             return True
     return False
@@ -185,7 +189,7 @@ def decorate(m: Machine, decorator: Value, target: Value) -> Value:
 def decorated(m: Machine, decorator: Value, name: str, target: Value) -> Value:
     """What a decorator that is not followed makes of a function or class."""
     if name and m.observer.is_opaque(name):
-        return Result(NO_FACTS, f"{name}.Definition", (), {})  # a language embedded in Python, whose body never runs
+        return Embedded(m.find(target, "__name__"))
     label = name or min(facts_of(decorator), default="an unknown decorator")
     if isinstance(target, Class):
         m.set_attr(target, "<decorators>", (*target.data.get("<decorators>", ()), label))

@@ -138,7 +138,10 @@ class Class(Mutable):
             return m.unfollowed(self, self.qualified, args, keywords)
         if "<construct>" in self.data:
             return m.call(self.data["<construct>"], args, keywords)
-        instance = Instance(m, self)
+        create = self.own(m, "__new__", resolve=False)
+        instance = Instance(m, self) if create is MISSING else m.demand(m.call(create, [self, *args], keywords))
+        if not isinstance(instance, Instance):
+            return instance
         initializer = self.member(m, "__init__", resolve=not m.in_body or self.module.support)
         if initializer is not MISSING:
             m.call(bind(m, initializer, instance, self), args, keywords)
@@ -301,6 +304,8 @@ class Super(Thing):
         instance = self.receiver if isinstance(self.receiver, Instance) else None
         cls = self.receiver.cls if isinstance(self.receiver, Instance) else self.receiver
         found = cls.member(m, name, self.after, resolve=not m.in_body or cls.module.support)
+        if name == "__new__" and isinstance(found, External | Unknown):
+            return Builtin(lambda m, cls, *args, **keywords: Instance(m, cls) if isinstance(cls, Class) else UNKNOWN)
         return Builtin(lambda m, *args, **keywords: None) if found is MISSING else bind(m, found, instance, cls)
 
 

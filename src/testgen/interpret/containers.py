@@ -65,11 +65,13 @@ def index(m: Machine, elements: list[Value] | tuple[Value, ...], key: Value) -> 
 class List(Mutable):
     """Also any iterator. `unordered` says that its order came from a set, and so can change between runs."""
 
-    __slots__ = ("unordered",)
+    __slots__ = ("name", "unordered")
 
     def __init__(self, m: Machine, elements: Iterable[Value], unordered: bool = False) -> None:
         super().__init__(m.heap, list(elements))
         self.unordered = unordered
+        self.name: Value = MISSING
+        """A generator's `__name__`."""
 
     @property
     def facts(self) -> frozenset[str]:
@@ -77,7 +79,7 @@ class List(Mutable):
 
     def attr(self, m: Machine, name: str) -> Value:
         method = getattr(self, f"_{name}", None) if name[0] != "_" else None
-        return Builtin(method) if method else MISSING
+        return Builtin(method) if method else self.name if name == "__name__" else MISSING
 
     def item(self, m: Machine, key: Value) -> Value:
         found = index(m, self.data, key)
@@ -217,7 +219,8 @@ class Dict(Mutable):
         for key, value in (*entries, *keywords.items()):
             self.set_item(m, key, value)
 
-    _update = update
+    def _update(self, m: Machine, /, *sources: Value, **keywords: Value) -> None:
+        self.update(m, *sources, **keywords)
 
     def _get(self, m: Machine, key: Value, default: Value = None) -> Value:
         return self.lookup(m, key, default)
@@ -297,7 +300,7 @@ class Set(Dict):
 
     _remove = _discard
 
-    def _update(self, m: Machine, *others: Value, **keywords: Value) -> None:
+    def _update(self, m: Machine, /, *others: Value, **keywords: Value) -> None:
         m.heap.edit(self).update(self._union(m, *others).data)
 
     def _union(self, m: Machine, *others: Value) -> Set:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from testgen.interpret import branching, loops, names, strings
+from testgen.interpret import branching, loops, names, operators, strings
 from testgen.interpret.branching import NEXT, Exit
 from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set, anything
 from testgen.interpret.functions import Frame, Function, Scope
@@ -34,7 +34,7 @@ def evaluate(m: Machine, node: ir.Expr, frame: Frame) -> Value:
 
 
 def evaluate_all(m: Machine, nodes: tuple[ir.Expr, ...], frame: Frame) -> list[Value]:
-    values = []
+    values: list[Value] = []
     for node in nodes:
         if type(node) is ir.Star:
             more = m.elements(evaluate(m, node.value, frame))
@@ -171,7 +171,10 @@ def _comprehension(m: Machine, node: ir.Comprehension, frame: Frame) -> Value:
         made = Dict(m)
         made.update(m, found)
         return made
-    return List(m, found.data, m.unordered != unordered)
+    found.unordered = m.unordered != unordered
+    if node.kind == "generator":
+        found.name = "<genexpr>"
+    return found
 
 
 def _walrus(m: Machine, node: ir.Walrus, frame: Frame) -> Value:
@@ -188,8 +191,8 @@ def make_function(m: Machine, code: ir.Code, frame: Frame) -> Function:
 _FORMS: dict[type, Callable[[Machine, Any, Frame], Value]] = {
     ir.Const: lambda m, node, frame: node.value,
     ir.Name: names.lookup,
-    ir.Attr: lambda m, node, frame: m.attr(evaluate(m, node.value, frame), node.name),
-    ir.Item: lambda m, node, frame: m.item(evaluate(m, node.value, frame), evaluate(m, node.key, frame)),
+    ir.Attr: lambda m, node, frame: operators.attr(m, evaluate(m, node.value, frame), node.name),
+    ir.Item: lambda m, node, frame: operators.item(m, evaluate(m, node.value, frame), evaluate(m, node.key, frame)),
     ir.Call: _call,
     ir.Star: lambda m, node, frame: UNKNOWN,
     ir.Op: _op,

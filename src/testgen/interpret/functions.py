@@ -135,6 +135,7 @@ class Wrapper(Mutable):
 
 
 def store(m: Machine, target: Mutable, name: str, value: Value) -> None:
+    m.trace.writes += type(target) is not Scope
     if value is MISSING:
         m.heap.edit(target).pop(name, None)
     else:
@@ -159,15 +160,16 @@ def invoke(m: Machine, function: Function, args: Args, keywords: Keywords, suspe
     """Evaluate a call. A generator runs to its end and gives a list; with `suspend`, it stops at its first
     `yield` and gives an `Entered`, with the `with` and `try` blocks around that `yield` still in force."""
     frames = m.frames
-    if len(frames) > _MAX_RECURSION and (
-        len(frames) > MAX_CALL_DEPTH or sum(frame.function is function for frame in frames) > _MAX_RECURSION
-    ):
+    # Recursion under an unknown condition would never reach its base case.
+    repeats = [frame.function for frame in frames].count(function)
+    if len(frames) > MAX_CALL_DEPTH or repeats > _MAX_RECURSION or (repeats and m.in_doubt and m.in_body):
         return Entered(UNKNOWN) if suspend else UNKNOWN
     m.spend(2)
     scope = Scope(m, function.closure, _bind(m, function, args, keywords))
     frame = Frame(function.module, scope, function, f"{function.name}.<locals>.", function.line)
     if function.code.generator and not suspend:
         frame.yielded = List(m, ())
+        frame.yielded.name = function.code.name
     m.trace.entered.add(function)
     mark = len(m.pending)
     frames.append(frame)

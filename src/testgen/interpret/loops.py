@@ -15,17 +15,19 @@ from testgen.syntax import ir
 if TYPE_CHECKING:
     from testgen.interpret.machine import Machine
 
+_BODY_LOOP_STEPS = 60
+"""In a test's body, a loop over values that name no device is unrolled only until it has taken this many steps."""
 _BODY_ROUNDS = 3
-"""In a test's body, a longer loop over values that name no device is not unrolled."""
 _WHILE_ROUNDS = 2000
 
 
 def iterate(m: Machine, source: Value, target: ir.Expr, body: Action, frame: Frame, otherwise: ir.Block = ()) -> Exit:
-    if m.in_body and not m.forcing and type(source) is range and len(source[: _BODY_ROUNDS + 1]) > _BODY_ROUNDS:
-        source = (source[0], anything())
+    hurried = m.in_body and not m.forcing
+    if hurried and type(source) is range and source[_BODY_LOOP_STEPS:]:
+        source = (*source[:_BODY_ROUNDS], anything())
     elements = m.elements(source)
-    if m.in_body and not m.forcing and len(elements) > _BODY_ROUNDS and not m.observer.mentions_device(elements):
-        elements = [anything()]
+    hurried = hurried and len(elements) > 2 and not m.observer.mentions_device(elements)
+    enough = m.steps - _BODY_LOOP_STEPS
 
     def round_with(value: Value) -> Action:
         def action() -> Exit:
@@ -36,7 +38,10 @@ def iterate(m: Machine, source: Value, target: ir.Expr, body: Action, frame: Fra
         return action
 
     def rounds() -> Exit:
-        for element in elements:
+        for position, element in enumerate(elements):
+            if hurried and m.steps < enough and position < len(elements) - 1 and not m.trace.setting_up:
+                exit = _repeat(m, round_with(UNKNOWN), facts_of(element))
+                return m.block(otherwise, frame) if exit.kind == "next" else exit
             if type(element) is not Maybe:
                 exit = round_with(element)()
             elif element.many:

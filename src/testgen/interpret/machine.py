@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NoReturn, Protocol
 
@@ -13,6 +13,7 @@ from testgen.interpret.functions import Frame
 from testgen.interpret.heap import Heap, Mutable
 from testgen.interpret.modules import Loader, Module
 from testgen.interpret.references import External
+from testgen.interpret.shortcuts import Uneventful
 from testgen.interpret.trace import Note, Trace
 from testgen.interpret.values import MISSING, NO_FACTS, UNKNOWN, Args, Facts, Keywords, OutOfSteps, Raised, Value
 from testgen.model import Evidence, World
@@ -49,7 +50,8 @@ class Observer(Protocol):
     def mentions_device(self, values: Args) -> bool: ...
     def is_about_devices(self, words: Iterable[str]) -> bool: ...
     def concerns(self, function: Value) -> bool: ...
-    def concerns_file(self, path: str) -> bool: ...
+    def concerns_definition(self, path: str, name: str) -> bool: ...
+    def lists_targets(self, name: str) -> bool: ...
     def is_described(self, name: str) -> bool: ...
     def gave_up(self, name: str, args: Args, keywords: Keywords) -> None: ...
 
@@ -69,6 +71,7 @@ class Machine:
         self.answerable = frozenset(key for world in worlds for key, _ in world.facts)
         """The facts that some world gives. Only questions about these are worth recording."""
         self.test_file = ""
+        self.uneventful: dict[Hashable, list[Uneventful]] = {}
         self.patches = Mutable(self.heap, {})
         """Mocks and other writes to what is outside the repository, by dotted name."""
         self.applied = Mutable(self.heap, {})

@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv,
     "%": operator.mod, "**": operator.pow, "<<": operator.lshift, ">>": operator.rshift, "&": operator.and_,
-    "|": operator.or_, "^": operator.xor, "@": operator.matmul, "neg": operator.neg, "pos": operator.pos, "~": operator.invert,
+    "|": operator.or_, "^": operator.xor, "@": operator.matmul, "neg": operator.neg, "pos": operator.pos,
+    "~": operator.invert,
 }  # fmt: skip
 ORDER: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,

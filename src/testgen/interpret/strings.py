@@ -48,7 +48,9 @@ def to_text(m: Machine, value: Value, conversion: str = "s", depth: int = 0) -> 
         return concatenate(["{", separated(", ", map(concatenate, entries)), "}"])
     if (type(value) is tuple or type(value) is List) and is_exact(elements := m.elements(value)):
         inside = separated(", ", [to_text(m, element, "r", depth + 1) for element in elements])
-        return concatenate(["[", inside, "]"] if type(value) is List else ["(", inside, "," * (len(value) == 1), ")"])
+        return concatenate(
+            ["[", inside, "]"] if type(value) is List else ["(", inside, "," * (len(elements) == 1), ")"]
+        )
     return value.text(m, conversion) if isinstance(value, Thing) else UNKNOWN
 
 

@@ -33,10 +33,16 @@ class Trace:
     """Exceptions that only some paths raise."""
     returns: list[EarlyReturn] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    wanted: tuple[Value, ...] = ()
+    """The test's own functions, which are always evaluated."""
     entered: set[Value] = field(default_factory=set)
     """The functions that were called."""
+    setting_up: bool = False
+    """Hooks and fixtures are under evaluation, and not yet the test."""
     checks: int = 0
     """How many assertions were made."""
+    writes: int = 0
+    """How many attributes and globals were set."""
     calls: int = 0
     """How many calls were not followed."""
     probed: list[tuple[Value, int]] = field(default_factory=list)

@@ -149,6 +149,18 @@ class Result(Unknown):
         return is_class_name(self.origin)
 
 
+class Embedded(Unknown):
+    """A function or class that a decorator has compiled as another language. Its body never runs as Python."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: Value) -> None:
+        self.facts, self.name = NO_FACTS, name
+
+    def attr(self, m: Machine, name: str) -> Value:
+        return self.name if name == "__name__" else UNKNOWN
+
+
 class Maybe(Unknown):
     """An element or entry that may be absent or, with `many`, may stand for any number of them."""
 

@@ -32,7 +32,11 @@ def method(m: Machine, function: Callable[..., Value]) -> Wrapper:
     return Wrapper(m, Builtin(function))
 
 
-def _fields(m: Machine, cls: Class) -> dict[str, Value]:
+def _methods(m: Machine, **functions: Callable[..., Value]) -> dict[str, Wrapper]:
+    return {name: method(m, function) for name, function in functions.items()}
+
+
+def _fields(m: Machine, cls: Value) -> dict[str, Value]:
     classes = [base for base in reversed(cls.mro(m)) if isinstance(base, Class)]
     return {name: cls.member(m, name) for base in classes for name in m.elements(sure(base.data.get(FIELDS, ())))}
 
@@ -84,13 +88,8 @@ def _make_named_tuple(m: Machine, cls: Class) -> Class:
         _initialize(m, instance, args, keywords)
         instance.set_attr(m, CONTENTS, tuple(_values(m, instance).data.values()))
 
-    for name, function in {
-        "__init__": initialize,
-        "__repr__": _describe,
-        "_replace": _replace,
-        "_asdict": _values,
-    }.items():
-        cls.data.setdefault(name, method(m, function))
+    made = _methods(m, __init__=initialize, __repr__=_describe, _replace=_replace, _asdict=_values)
+    cls.data.update({**made, **cls.data})
     cls.data["_fields"] = cls.data.get(FIELDS, ())
     cls.bases = (*cls.bases, m.builtin("tuple"))
     return cls

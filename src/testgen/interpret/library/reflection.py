@@ -277,6 +277,7 @@ MODELS: dict[str, Callable[..., Value]] = {
     "builtins.callable": _callable,
     "builtins.type": _type,
     "builtins.super": _super,
+    "builtins.object.__new__": lambda m, cls: Instance(m, cls) if isinstance(cls, Class) else UNKNOWN,
     "builtins.object": lambda m: Sentinel(),
     "builtins.globals": lambda m: Namespace(m.frames[-1].module),
     "builtins.locals": _vars,

@@ -1,0 +1,66 @@
+"""Spares evaluating a test helper again and again when it has nothing to do with devices or skips."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, NamedTuple
+
+from testgen.interpret.classes import Instance
+from testgen.interpret.functions import Function, Wrapper, invoke
+from testgen.interpret.values import UNKNOWN, Args, Keywords, Result, Unknown, Value
+from testgen.project.files import Reads
+
+if TYPE_CHECKING:
+    from testgen.interpret.machine import Machine
+
+_WORTH_STEPS = 12
+
+
+class Uneventful(NamedTuple):
+    reads: Reads
+    result: Value
+    checks: int
+    calls: int
+
+
+def call_helper(m: Machine, function: Function, args: Args, keywords: Keywords) -> Value:
+    """A call that showed nothing, changed nothing and returned nothing known stands for later ones that have the
+    same strings, flags and functions as arguments. What is remembered ends with the test file."""
+    if "<" in function.name or m.trace.setting_up or function in m.trace.wanted:
+        return invoke(m, function, args, keywords)
+    key = function, *map(_shape, args), *keywords, *map(_shape, keywords.values()), *m.patches.data
+    trace = m.trace
+    for known in m.uneventful.get(key, ()):
+        if m.agrees(known.reads) and not m.observer.mentions_device([*args, *keywords.values()]):
+            m.files.reads.include(known.reads)
+            trace.checks += known.checks
+            trace.calls += known.calls
+            return known.result
+    events, steps, checks, calls = _events(m), m.steps, trace.checks, trace.calls
+    outer = m.files.reads
+    with m.files.recording() as reads:
+        try:
+            result = invoke(m, function, args, keywords)
+        finally:
+            outer.include(reads)
+    vague = result is None or type(result) in (Unknown, Result)
+    if vague and steps - m.steps > _WORTH_STEPS and events == _events(m) and not m.catchers:
+        entry = Uneventful(reads, result and UNKNOWN, trace.checks - checks, trace.calls - calls)
+        m.uneventful.setdefault(key, []).append(entry)
+    return result
+
+
+def _shape(value: Value) -> Hashable:
+    if isinstance(value, Instance):
+        return value.cls, *value.data, *(each for each in value.data.values() if type(each) in (str, bool))
+    if type(value) is Unknown:
+        return value.facts
+    if type(value) is int:
+        return "int", max(min(value, 2), 0)  # as in `gpus=0`
+    return value if value is None or isinstance(value, str | bool | Function | Wrapper) else type(value).__name__
+
+
+def _events(m: Machine) -> tuple[int, ...]:
+    trace = m.trace
+    skips = sum(raised.precedence for raised, _ in trace.possible)
+    return skips, len(trace.notes), trace.writes, sum(not each.checks for each in trace.returns)
