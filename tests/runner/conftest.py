@@ -55,9 +55,11 @@ def _outcome(case):
 
 
 @pytest.fixture
-def run(repo, monkeypatch, capfd):
+def run(repo, monkeypatch, capfd, tmp_path_factory):
     """Writes the files, and calls `testgen run` in this process. Other plugins load only with `-p`, to save time."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "")  # or every child compiles pytest
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
     for name in ("PLATFORM", "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "PYTHONHASHSEED"):
         monkeypatch.delenv(name, raising=False)
     repo.write({"pytest.ini": "", "conftest.py": TRACE})

@@ -19,7 +19,9 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("options", [["--isolate=test", "--jobs=2"], ["--isolate=test", "--preload=lib"]])
+@pytest.mark.parametrize(
+    "options", ["--isolate=test --jobs=2 --", "--isolate=test --preload=lib --", "--isolate=none -- -p xdist -n 2"]
+)
 def test_combined_coverage_equals_an_unisolated_runs(run, repo, options):
     repo.write(FILES)
     assert repo.pytest("-k", "not deselected").returncode == 0
@@ -27,7 +29,7 @@ def test_combined_coverage_equals_an_unisolated_runs(run, repo, options):
     expected = json.loads(report.read_text())
     report.unlink()
     # Either test alone covers less than this.
-    ran = run(*options, "--", "-k", "not deselected", "--cov-fail-under=85")
+    ran = run(*options.split(), "-k", "not deselected", "--cov-fail-under=85")
     found = json.loads(report.read_text())
     assert (found["files"], found["totals"]) == (expected["files"], expected["totals"])
     assert ran.status == 0

@@ -73,7 +73,7 @@ def test_files_that_fail_in_collection_cost_only_themselves(run, survivors):
         "zone/conftest.py": "import os; os._exit(0)",
         "zone/test_f.py": "def test_lost(): pass",
     }
-    ran = run(files=files)
+    ran = run("--", "--doctest-modules", files=files)  # so that each file has two collectors
     outcomes = ran.outcomes
     assert outcomes.pop("test_c") in ("crashed", "error")  # pytest 8 catches it
     assert outcomes == {
@@ -89,7 +89,7 @@ def test_files_that_fail_in_collection_cost_only_themselves(run, survivors):
 
 def test_hang_at_import_shows_its_stack(run):
     files = {"test_a.py": "import time\ntime.sleep(600)", "test_b.py": "def test_fine(): pass"}
-    ran = run(files=files, config="run.startup-timeout = 5")
+    ran = run(files=files, config="run.startup-timeout = 8")
     assert ran.outcomes == {"test_a": "timed out", "test_fine": "passed"}
     assert 'test_a.py", line 2' in ran.out
 

@@ -92,7 +92,8 @@ class Child:
         """Its end as a failure, when no test was running."""
         details = self._evidence("*", 0)
         if self.status is None:
-            return Attempt(Status.TIMED_OUT, f"the process hung for {self._limits.startup:g} s {when}", details)
+            message = f"the process hung {when} (startup-timeout is {self._limits.startup:g} s)"
+            return Attempt(Status.TIMED_OUT, message, details)
         return Attempt(Status.CRASHED, f"the process {describe_exit(self.status)} {when}", details)
 
     def output(self, start: int = 0) -> str:

@@ -28,8 +28,8 @@ def list_items(launcher: Launcher, job: ListJob, scratch: Path, limits: Limits, 
         child = Child(launcher, job._replace(avoid=[killer.id for killer in killers]), scratch, limits)
         events = follow(child, services.pause)
         if configured := [event for event in events if isinstance(event, Configured)]:
-            failed = [Result(e.id, (e.attempt,), Subject.COLLECTOR) for e in events if isinstance(e, Uncollected)]
-            return Listed(configured[0], [event for event in events if isinstance(event, Item)], killers + failed)
+            items = [event for event in events if isinstance(event, Item)]
+            return Listed(configured[0], items, killers + _uncollected(events))
         ending = child.ending("during collection")
         if child.collecting is None or any(killer.id == child.collecting for killer in killers):
             if child.status == _USAGE_ERROR:
@@ -37,6 +37,12 @@ def list_items(launcher: Launcher, job: ListJob, scratch: Path, limits: Limits, 
             raise StepFailure("pytest", ending.message, ending.details)
         killers.append(Result(child.collecting, (ending,), Subject.COLLECTOR))
         services.reset()
+
+
+def _uncollected(events: list[Event]) -> list[Result]:
+    """One result an id, a failure if there is any: with doctests, a file has two collectors."""
+    found = sorted((event for event in events if isinstance(event, Uncollected)), key=lambda e: e.attempt.status.bad)
+    return [Result(name, (attempt,), Subject.COLLECTOR) for name, attempt in dict(found).items()]
 
 
 def follow(child: Child, pause: Callable[[], None]) -> list[Event]:

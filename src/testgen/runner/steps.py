@@ -31,7 +31,7 @@ from testgen.runner.signals import pause
 from testgen.runtime.ids import without_parameters
 from testgen.runtime.properties import JobProperties
 
-MIN_STARTUP_SECONDS = 20
+_MIN_STARTUP_SECONDS = 20
 """A short `timeout` is meant for tests, and must not fail the import of a large framework."""
 
 
@@ -65,14 +65,13 @@ class StepRunner:
                 batches = self._longest_first(batches, self.prepared.durations)
             elif (keys.jobs or 1) > 1 and keys.isolate == "none" and not listed.configured.xdist:
                 say(f"without isolation there is one process; for pytest-xdist, add `-- -n {keys.jobs}`")
-            policy = Policy(jobs, limits_of(keys), self._reruns(listed), self._gpus)
+            policy = Policy(jobs, _limits(keys), self._reruns(listed), self._gpus)
             with closing(Progress(report.name, len(listed.items))) as progress:
                 for result in listed.uncollected:
                     progress.show(result, 0)
-                shared = pool if jobs > 1 else None  # a child that runs alone sees every device
-                Schedule(launcher, self._fresh, self.scratch, policy, shared, self.services, report, progress).run(
-                    batches
-                )
+                pool = pool if jobs > 1 else None  # a child that runs alone sees every device
+                schedule = Schedule(launcher, self._fresh, self.scratch, policy, pool, self.services, report, progress)
+                schedule.run(batches)
 
     def list_items(self, every_shard: bool = False) -> Listed:
         """Always in a fresh interpreter, whose coverage includes the import of what the fork server preloads."""
@@ -80,7 +79,7 @@ class StepRunner:
         sharding = sharding_of(settings, default_lane(settings))
         together = [*sharding.keep_together, *([prefix] for prefix in sharding.pins)]
         job = ListJob(str(settings.rootdir), self.request.paths, together, every_shard=every_shard)
-        return list_items(self._fresh, job, self.scratch, limits_of(self.request.keys), self.services)
+        return list_items(self._fresh, job, self.scratch, _limits(self.request.keys), self.services)
 
     def report_coverage(self, files: list[str], failed: bool) -> str:
         child = Child(self._fresh, CoverageJob(files, failed), self.scratch, Limits())
@@ -108,7 +107,7 @@ class StepRunner:
     def _launcher(self) -> Iterator[Launcher]:
         keys = self.request.keys
         if keys.fork_server:
-            server = Forked(self._fresh, keys.preload or (), self.scratch, limits_of(keys).startup)
+            server = Forked(self._fresh, keys.preload or (), self.scratch, _limits(keys).startup)
             with closing(server):
                 yield server
         else:
@@ -132,6 +131,6 @@ class StepRunner:
         return count or max((device.count for device in self.step.world.gpus), default=sys.maxsize)
 
 
-def limits_of(keys: RunSettings) -> Limits:
+def _limits(keys: RunSettings) -> Limits:
     test = keys.timeout or math.inf
-    return Limits(test, keys.startup_timeout or max(test, MIN_STARTUP_SECONDS))
+    return Limits(test, keys.startup_timeout or max(test, _MIN_STARTUP_SECONDS))
