@@ -128,6 +128,15 @@ def test_one_test_more_or_less_moves_under_one_percent(seed, shards):
         assert plan(others, shards, fewer) == fewer
 
 
+def test_many_small_files_spread_from_one_shard_to_several():
+    seconds = {f"test_{n}.py::test": 1 + n % 7 for n in range(3000)}
+    assert balance(seconds, plan(seconds, 8, plan(seconds, 1))) <= 1.02
+
+
+def test_a_lane_with_no_tests():
+    assert plan({}, 2).seconds == (0, 0)
+
+
 def test_lifting_a_pin_lets_the_plan_balance():
     seconds = {f"a.py::test_{n}": 1 for n in range(10)}
     pinned = plan(seconds, 2, rules={"pins": {"a.py": 1}})

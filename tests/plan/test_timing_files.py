@@ -36,7 +36,7 @@ def test_runs_merge_by_lane_into_the_median_of_those_that_ran(read):
 
 def test_a_file_is_for_every_lane_unless_it_is_given_one(read):
     files = {"a=b.xml": junit(3), "split.json": json.dumps({Y: 4})}
-    assert read(files, "a=b.xml", "jax=split.json") == {"*": {X: 3}, "jax": {Y: 4}}
+    assert read(files, "a=b.xml", "jax=s*.json") == {"*": {X: 3}, "jax": {Y: 4}}
     with pytest.raises(UserError, match="no lane 'jaxx'; did you mean 'jax'"):
         read(files, "jaxx=split.json")
 

@@ -20,14 +20,16 @@ def test_separate_chains_of_dependencies_are_separate_groups():
             "a.py::test_2": dependency(depends=["first"]),
             "a.py::C::test_3": [],
             "a.py::C::test_4": dependency(depends=["test_3"], scope="class"),
-            "b.py::test_5": dependency(depends=["a.py::C::test_4"], scope="session"),
+            "b.py::test_5": dependency(depends=["d.py::test_9"], scope="session"),
             "c.py::test_6": dependency(name="first"),
             "c.py::test_7": dependency(depends=["first"]),
             "c.py::test_8": [],
+            "d.py::test_9": dependency(),
         }
     ) == [
-        ["a.py::C::test_3", "a.py::C::test_4", "b.py::test_5"],
+        ["a.py::C::test_3", "a.py::C::test_4"],
         ["a.py::test_1", "a.py::test_2"],
+        ["b.py::test_5", "d.py::test_9"],
         ["c.py::test_6", "c.py::test_7"],
     ]
 

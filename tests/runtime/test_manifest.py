@@ -34,6 +34,13 @@ def test_version_1_keeps_its_meaning():
     assert lane.assignment.leaves_out("t/a.py::test_z[1]")
 
 
+def test_windows_separators_in_ids():
+    plain, windows = (
+        parse_manifest(json.loads(VERSION_1.replace("t/a.py", path)), "m.json") for path in ("t/a.py", r"t\\a.py")
+    )
+    assert windows.lanes == plain.lanes
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -107,6 +107,14 @@ def test_new_members_join_their_group(repo):
     assert len(shards[1]) == 12
 
 
+def test_shards_that_import_different_files_agree_on_a_group(repo):
+    cases = "import pytest\n@pytest.mark.parametrize('x', [0, 1])\ndef test_a(x): 0\n"
+    needs = "import pytest\n@pytest.mark.dependency(depends=['test_a.py::test_a[0]'], scope='session')\ndef test_b(): 0"
+    repo.write({"test_a.py": cases, "test_b.py": needs})
+    manifest = write_manifest(repo, units={"test_a.py": 0, "test_a.py::test_a[1]": 1, "test_b.py": 0})
+    assert sorted(tally(each_shard(repo, 2, manifest)).values()) == [1, 1, 1]
+
+
 def test_a_shuffle_leaves_a_group_in_order(repo):
     repo.write({"test_a.py": plain_tests(9), "test_b.py": plain_tests(9)})
     manifest = write_manifest(repo, shards=1, pins=[{"prefix": "test_a.py", "shard": 0}])

@@ -18,6 +18,7 @@ _FULL = 1.01
 TOLERATED = 1.018
 _LEVEL = 0.995
 """It does not shed to below this, over the mean, unless small pieces are waiting to fill the hole."""
+_FAR_OVER = 1.1
 _SHEDS_PER_SHARD = 40
 _SWAPPED_LEAVES = 60
 
@@ -49,6 +50,7 @@ class Packing:
         self._settled_cases = sum(piece.cases for pieces in settled for piece in pieces)
         self._sheds_left = _SHEDS_PER_SHARD * len(fixed)
         self._homes: dict[str, set[int]] = {}
+        """The shards that have, or had, part of each file."""
         for shard, pieces in enumerate(settled):
             for piece in pieces:
                 self._homes.setdefault(piece.path, set()).add(shard)
@@ -97,17 +99,20 @@ class Packing:
 
     def _relieve(self, shard: int, below: int) -> None:
         """Shed pieces that are shorter than `below` until the shard is not too full."""
-        pieces = self._pieces[shard]
         while self.loads[shard] > self._full and self._sheds_left:
-            shed = min(self._sheds(shard, below), key=lambda shed: shed.cost, default=None)
-            if shed is None:
+            sheds = sorted(self._sheds(shard, below), key=lambda shed: shed.cost)
+            if not sheds:
                 return
-            pieces[shed.position : shed.position + 1] = [shed.kept] if shed.kept else []
-            if not any(piece.path == shed.gone.path for piece in pieces):
-                self._homes[shed.gone.path].discard(shard)
-            self.loads[shard] -= shed.gone.micros
             self._sheds_left -= 1
-            heapq.heappush(self._queue, (-shed.gone.micros, next(self._order), shed.gone))
+            pieces: list[Piece | None] = list(self._pieces[shard])
+            for shed in sheds:
+                # Weighing every piece again after each shed would take minutes where most of a shard must go.
+                far_over = self.loads[shard] - shed.gone.micros > self._best * _FAR_OVER
+                if shed is sheds[0] or (far_over and not shed.kept and pieces[shed.position] is shed.gone):
+                    pieces[shed.position] = shed.kept
+                    self.loads[shard] -= shed.gone.micros
+                    heapq.heappush(self._queue, (-shed.gone.micros, next(self._order), shed.gone))
+            self._pieces[shard] = [piece for piece in pieces if piece]
 
     def _sheds(self, shard: int, below: int) -> Iterator[_Shed]:
         load = self.loads[shard]

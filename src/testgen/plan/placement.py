@@ -125,16 +125,11 @@ def _by_previous_shard(
     if previous is None:
         return settled, free
     units, known = previous.assignment.units, _listed_tests(previous)
-    divided = {file_of(unit) for unit in units if "::" in unit}
     waiting: list[Piece] = []
     for piece in free:
-        shard = None
-        for atom in piece.atoms:
-            if atom.test is None or without_parameters(atom.test.id) in known:
-                outer = enclosing_ids(atom.id) if piece.path in divided or piece.atoms[1:] else [piece.path]
-                shard = next((units[unit] for unit in outer if unit in units), None)
-                break
-        (waiting if shard is None or shard >= count else settled[shard]).append(piece)
+        old = (atom.id for atom in piece.atoms if atom.test is None or without_parameters(atom.id) in known)
+        shard = next((units[unit] for node_id in old for unit in enclosing_ids(node_id) if unit in units), count)
+        (settled[shard] if shard < count else waiting).append(piece)
     return settled, waiting
 
 

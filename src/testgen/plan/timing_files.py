@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import statistics
 from collections.abc import Callable, Iterator, Sequence
@@ -34,7 +35,9 @@ def read_timings(
     samples: dict[str, list[_Sample]] = {}
     for source in sources:
         given, path = parse_source(source, settings.cwd, labels or [DEFAULT_LANE])
-        for sample in _read(path, names):
+        # A shell does not expand `LANE=*.xml`.
+        files = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True))) or [path]
+        for sample in (sample for file in files for sample in _read(file, names)):
             label = given or sample.label
             if not labels or (label == DEFAULT_LANE and label not in labels):
                 label = EVERY_LANE

@@ -17,8 +17,6 @@ class Member(NamedTuple):
     id: str
     marks: Sequence[Any] = ()
     """Its `GROUPING_MARKS`, closest first."""
-    realm: Hashable = None
-    """Members of different realms are never joined."""
 
 
 class Group(NamedTuple):
@@ -53,7 +51,7 @@ def find_groups(members: Sequence[Member], assignment: Assignment) -> list[Group
     first: dict[Hashable, int] = {}
     for position, keys in links.items():
         for key in keys:
-            parents[root_of(position)] = root_of(first.setdefault((members[position].realm, key), position))
+            parents[root_of(position)] = root_of(first.setdefault(key, position))
     joined: dict[int, list[int]] = {}
     for position in parents:
         joined.setdefault(root_of(position), []).append(position)
@@ -76,7 +74,7 @@ def _dependency_links(members: Sequence[Member]) -> Iterable[tuple[int, Hashable
                 marked[position] = dict(mark.kwargs)
     if not marked:
         return []
-    links: list[tuple[int, Hashable]] = []
+    links: list[tuple[int, tuple[str, str, str]]] = []
     vague: set[str] = set()
     for position, options in marked.items():
         depends, scope = options.get("depends") or (), options.get("scope", "module")
@@ -90,7 +88,8 @@ def _dependency_links(members: Sequence[Member]) -> Iterable[tuple[int, Hashable
         offered = _dependency_names(member.id, marked.get(position, {}).get("name"))
         links += [(position, key) for key in offered if key in wanted]
     # A mark that links nothing is there for a call of `depends()`, which only running would reveal.
-    linked = {position for position, _ in links}
+    # A link to another file is the same to a shard that does not import that file.
+    linked = {position for position, (_, owner, _) in links if owner}
     vague.update(file_of(members[position].id) for position in marked if position not in linked)
     paths = ((position, file_of(members[position].id)) for position in marked)
     return [*links, *((position, ("dependency", path)) for position, path in paths if path in vague)]

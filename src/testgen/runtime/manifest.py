@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from testgen.runtime.assignment import Assignment
+from testgen.runtime.ids import clean_id, file_of
 from testgen.runtime.limits import MAX_SHARDS
 
 MANIFEST_VERSION = 1
@@ -101,8 +102,9 @@ def _lane_plan(lane: Any) -> LanePlan:
     method = _entry(lane, "method", str, "balanced")
     if method not in ("balanced", "md5"):
         raise ValueError(f"there is no method {method!r}")
-    pins = {_entry(pin, "prefix", str): _entry(pin, "shard", int) for pin in _entries(lane, "pins", dict)}
-    units, groups = _entry(lane, "units", dict), _entry(lane, "groups", dict, {})
+    pins = {_forward(_entry(pin, "prefix", str)): _entry(pin, "shard", int) for pin in _entries(lane, "pins", dict)}
+    units = {_forward(unit): shard for unit, shard in _entry(lane, "units", dict).items()}
+    groups = _entry(lane, "groups", dict, {})
     for placed in (pins, units, groups):
         for name, shard in placed.items():
             if type(shard) is not int or not 0 <= shard < shards:
@@ -140,7 +142,13 @@ def _step_plan(step: Any) -> StepPlan:
 def _listed_ids(table: Any, key: str) -> tuple[str, ...]:
     """Ids are listed by file, with an empty name for the file itself."""
     files = _entry(table, key, dict, {})
-    return tuple(f"{path}::{name}" if name else path for path in files for name in _entries(files, path, str))
+    names = {_forward(path): _entries(files, path, str) for path in files}
+    return tuple(f"{path}::{name}" if name else path for path in names for name in names[path])
+
+
+def _forward(node_id: str) -> str:
+    """With forward slashes in its path, however a manifest was edited."""
+    return clean_id(node_id) if "\\" in file_of(node_id) else node_id
 
 
 def _entry(table: Any, key: str, kind: type, default: Any = None) -> Any:

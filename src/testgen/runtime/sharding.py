@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from testgen.runtime.assignment import Assignment, hashed_shard
-from testgen.runtime.groups import GROUPING_MARKS, Group, Member, find_groups
+from testgen.runtime.groups import GROUPING_MARKS, Member, find_groups
 from testgen.runtime.ids import file_of
 from testgen.runtime.nodes import id_from_root, keep_items, pass_over_file
 
@@ -47,14 +47,12 @@ class ShardPlugin:
     ) -> Generator[None, None, None]:
         yield
         self._ids.update({item: id_from_root(self._root, item) for item in items if item not in self._ids})
-        collected = list(self._ids)
-        members = [_member(item, node_id, self._importers(file_of(node_id))) for item, node_id in self._ids.items()]
-        groups = [] if self._assignment.md5 else find_groups(members, self._assignment)
-        shards = dict(zip(collected, self._shards_of([member.id for member in members], groups), strict=True))
+        groups = self._groups()
+        shards = self._shards(groups)
         selected = len(items)
         keep_items(config, items, lambda item: shards[item] is not None and self._shard in (None, shards[item]))
         if any(config.getoption(option, False) for option in _SHUFFLERS):
-            _restore_order(items, [[collected[position] for position in group.members] for group in groups])
+            _restore_order(items, [members for members, _ in groups])
         self._counts = f"testgen: kept {len(items)} of {selected} items, passed over {len(self._passed_over)} files"
 
     def pytest_report_collectionfinish(self, config: pytest.Config) -> list[str]:
@@ -65,15 +63,27 @@ class ShardPlugin:
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
 
-    def _shards_of(self, ids: list[str], groups: list[Group]) -> list[int | None]:
-        assignment = self._assignment
-        shards = [None if assignment.leaves_out(node_id) else assignment.shard_of(node_id) for node_id in ids]
-        for group in groups:
-            if any(shards[position] is not None for position in group.members):
-                home = self._home([ids[position] for position in group.members], group.names)
-                for position in group.members:
-                    pin = assignment.pin_of(ids[position])
-                    shards[position] = home if pin is None else pin
+    def _groups(self) -> list[tuple[list[pytest.Item], list[str]]]:
+        """Each group's members and names. Only files that the same shards import can see each other."""
+        realms: dict[frozenset[int], list[pytest.Item]] = {}
+        for item, node_id in self._ids.items():
+            realms.setdefault(self._importers(file_of(node_id)), []).append(item)
+        return [
+            ([items[position] for position in group.members], group.names)
+            for items in (() if self._assignment.md5 else realms.values())
+            for group in find_groups([_member(item, self._ids[item]) for item in items], self._assignment)
+        ]
+
+    def _shards(self, groups: list[tuple[list[pytest.Item], list[str]]]) -> dict[pytest.Item, int | None]:
+        """None is for an item that is left out."""
+        assignment, ids = self._assignment, self._ids
+        shards = {item: None if assignment.leaves_out(own) else assignment.shard_of(own) for item, own in ids.items()}
+        for members, names in groups:
+            if any(shards[item] is not None for item in members):
+                home = self._home([ids[item] for item in members], names)
+                for item in members:
+                    pin = assignment.pin_of(ids[item])
+                    shards[item] = home if pin is None else pin
         return shards
 
     def _home(self, ids: list[str], names: list[str]) -> int:
@@ -97,8 +107,8 @@ def item_groups(items: Sequence[pytest.Item], assignment: Assignment, root: Path
     return [[items[position] for position in group] for group in sorted([*(g.members for g in groups), *alone])]
 
 
-def _member(item: pytest.Item, node_id: str, importers: frozenset[int] | None = None) -> Member:
-    return Member(node_id, [mark for mark in item.iter_markers() if mark.name in GROUPING_MARKS], importers)
+def _member(item: pytest.Item, node_id: str) -> Member:
+    return Member(node_id, [mark for mark in item.iter_markers() if mark.name in GROUPING_MARKS])
 
 
 def _restore_order(items: list[pytest.Item], groups: list[list[pytest.Item]]) -> None:
