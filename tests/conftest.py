@@ -40,6 +40,9 @@ class Repo:
 def isolated_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TESTGEN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or every child process compiles pytest again
+        patch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.mktemp("bytecode")))
+        patch.setenv("TESTGEN_DEBUG", "1")
         patch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
         for name in [
             name for name in os.environ if name == "CI" or name.startswith(("GITHUB_", "GIT_", "PYTEST_XDIST"))

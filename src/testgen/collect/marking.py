@@ -21,7 +21,7 @@ class Skip(NamedTuple):
     facts: Facts | None
     """None if it surely skips."""
     plain: bool = False
-    """It has no condition."""
+    """It has no condition, and was not added by a hook, which would have had one of its own."""
 
 
 class Marking(NamedTuple):
@@ -73,13 +73,21 @@ class MarkReader:
         )
         reason = reason_of(mark.keywords.get("reason", mark.args[0] if mark.name == "skip" and mark.args else ""))
         where = (Evidence(*mark.site, f"it is skipped here: {reason}" if reason else "it is skipped here"),)
+        by_hook = mark.site.path != item.module.path and any(
+            each.path == mark.site.path for each in item.config.plugins.modules
+        )
         found = []
         for condition in conditions or [True]:
             is_source = type(condition) is str and mark.name != UNITTEST_SKIP
             value = self._evaluate(item, condition) if is_source else m.demand(condition)
             if (truth := m.truth(value)) is not False:
                 found.append(
-                    Skip(reason, where, None if truth and entry is mark else facts_of(entry, value), not conditions)
+                    Skip(
+                        reason,
+                        where,
+                        None if truth and entry is mark else facts_of(entry, value),
+                        not conditions and not by_hook,
+                    )
                 )
         return found
 

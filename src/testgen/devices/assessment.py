@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 
 from testgen.collect.collector import Collection
@@ -12,11 +13,14 @@ from testgen.collect.oddities import listed_ids, oddities
 from testgen.devices.behaviours import CaseKey, Seen, Survey
 from testgen.devices.needs import Finding, cases_in, needs_in, target_of
 from testgen.devices.observer import make_machine
-from testgen.devices.uses import DeviceMissing
+from testgen.devices.vocabulary import GPU_WORD
+from testgen.errors import UserError
 from testgen.interpret.classes import Class
+from testgen.interpret.containers import List
 from testgen.interpret.exceptions import Skipped
+from testgen.interpret.functions import Function
 from testgen.interpret.machine import Machine
-from testgen.interpret.modules import MODULE_STEPS
+from testgen.interpret.modules import MODULE_STEPS, Module
 from testgen.model import (
     ANY_GPU,
     Behaviour,
@@ -47,14 +51,23 @@ class Assessor:
         self.m = make_machine(project, worlds)
 
     def __call__(self, candidate: Candidate) -> tuple[Footprint, TestFile]:
-        m = self.m
-        m.test_file = candidate.path
+        m, path = self.m, candidate.path
+        m.test_file = path
         m.uneventful.clear()
-        m.loader.forget(candidate.path)
-        with m.files.recording() as reads, m.fresh(MODULE_STEPS):
-            file = self._assess(Survey(m, candidate, self.needs))
-        m.loader.forget(candidate.path)
-        m.project.forget(candidate.path)
+        m.loader.forget(path)
+        with m.files.recording() as reads:
+            try:
+                with m.fresh(MODULE_STEPS):
+                    file = self._assess(Survey(m, candidate, self.needs))
+            except Exception as error:  # one odd file must not cost the others their results, nor itself its shard
+                if isinstance(error, UserError) or os.environ.get("TESTGEN_DEBUG"):
+                    raise
+                self.m = make_machine(m.project, self.worlds)
+                message = f"{path} hit a bug in testgen ({error!r}); TESTGEN_DEBUG=1 shows where"
+                problem = Observation(Sighting.NOT_ANALYSED, path, 1, message)
+                file = TestFile(path, (self._unlisted(path, [problem]),), False, (problem,))
+        m.loader.forget(path)
+        m.project.forget(path)
         return reads.footprint(), file
 
     def _assess(self, survey: Survey) -> TestFile:
@@ -112,6 +125,8 @@ class Assessor:
             behaviours = {
                 w: b if b.unconditional == always else b._replace(unconditional=always) for w, b in behaviours.items()
             }
+        if any(each.behaviour.outcome is Outcome.RUNS for each in listed):  # so what may skip it depends on the machine
+            behaviours = {world: _maybe_guarded(behaviour) for world, behaviour in behaviours.items()}
         item = listed[0].item
         evidence = _from_test(finding.evidence, item.definition)
         behaviours = {
@@ -153,10 +168,7 @@ class Assessor:
                     Sighting.NOT_ANALYSED, path, problem.line, f"{path} {problem.message}", column=problem.column
                 )
         for module in modules:
-            if isinstance(raised := module.raised, DeviceMissing):
-                line = next((each.line for each in raised.evidence if each.path == module.path), 1)
-                message = f"{module.path} touches a GPU while it is imported, so collecting it fails without one"
-                yield Observation(Sighting.GPU_USE_AT_IMPORT, module.path, line, message, None, raised.evidence)
+            yield from _uses_at_import(module)
         fullest = max(survey.collections, key=lambda each: len(each.definitions))
         if fullest.module and not fullest.module.raised:
             with m.heap.overlay():
@@ -174,10 +186,22 @@ class Assessor:
         if stop := next((note for each in cases if each.body for note in each.body.breakpoints), None):
             chain = _from_test(stop.evidence, definition)
             yield Observation(Sighting.BREAKPOINT, path, definition.line, "can stop in the debugger", test, chain)
-        if (function := definition.function) and self.needs and (line := _target_loop(self.m, function.code)):
+        if (function := definition.function) and self.needs and (line := _target_loop(self.m, function)):
             evidence = (Evidence(function.module.path, line, "the loop is here"),)
             message = "loops over targets, so they share one id and no target's marks apply"
             yield Observation(Sighting.TARGET_LOOP, path, definition.line, message, test, evidence)
+
+
+def _uses_at_import(module: Module) -> Iterator[Observation]:
+    """After `importorskip` of a GPU package nothing is reported: machines without a GPU rarely have the package."""
+    for note in module.trace.notes:
+        if note.kind == "importorskip" and GPU_WORD.search(note.value):
+            return
+        if note.kind == "use at import" and note.doubt is None:
+            line = next((each.line for each in note.evidence if each.path == module.path), 1)
+            message = f"{module.path} touches a GPU while it is imported, so collecting it fails without one"
+            yield Observation(Sighting.GPU_USE_AT_IMPORT, module.path, line, message, None, note.evidence)
+            return
 
 
 def _stopper(collection: Collection) -> Skipped | None:
@@ -186,9 +210,13 @@ def _stopper(collection: Collection) -> Skipped | None:
     return next((module.raised for module in modules if isinstance(module.raised, Skipped)), None)
 
 
+def _maybe_guarded(behaviour: Behaviour) -> Behaviour:
+    may_skip = behaviour.outcome is Outcome.FAILS and behaviour.facts
+    return behaviour._replace(outcome=Outcome.UNKNOWN) if may_skip else behaviour
+
+
 def _always_skips(seen: Seen) -> bool:
-    by_body = seen.body is not None and not seen.body.read_world and not seen.body.returned
-    return seen.behaviour.outcome is Outcome.SKIPS and (seen.behaviour.unconditional or by_body)
+    return seen.behaviour.unconditional or (seen.body is not None and seen.body.always_skips)
 
 
 def _from_test(evidence: tuple[Evidence, ...], definition: Definition) -> tuple[Evidence, ...]:
@@ -197,15 +225,29 @@ def _from_test(evidence: tuple[Evidence, ...], definition: Definition) -> tuple[
     return tuple(each for each in evidence if not (function and each.message == f"pytest calls {function.code.name}()"))
 
 
-def _target_loop(m: Machine, code: ir.Code) -> int | None:
-    pending: list[ir.Statement] = list(code.body)
+def _target_loop(m: Machine, function: Function) -> int | None:
+    pending: list[ir.Statement] = list(function.code.body)
     while pending:
         node = pending.pop(0)
-        source = node.iterable if isinstance(node, ir.For) else None
-        if isinstance(source, ir.Call) and m.observer.lists_targets(ir.dotted(source.function) or ""):
+        if isinstance(node, ir.For) and _lists_targets(m, node.iterable, function):
             return node.line
         pending += getattr(node.code if isinstance(node, ir.Def) else node, "body", ())
     return None
+
+
+def _lists_targets(m: Machine, source: ir.Expr, function: Function) -> bool:
+    """A call that a profile names, or a literal or constant of several devices, or of rows that start with one."""
+    if isinstance(source, ir.Call):
+        return m.observer.lists_targets(ir.dotted(source.function) or "")
+    if isinstance(source, ir.Display):
+        firsts = [row.items[0] if isinstance(row, ir.Display) and row.items else row for row in source.items]
+        values = [first.value if isinstance(first, ir.Const) else None for first in firsts]
+    else:
+        constant = function.module.data.get(source.id) if isinstance(source, ir.Name) else None
+        rows = constant.data if isinstance(constant, List) else constant if type(constant) is tuple else ()
+        values = [row[0] if type(row) is tuple and row else row for row in rows]
+    named = len(values) > 1 and all(type(value) is str and m.observer.mentions_device([value]) for value in values)
+    return named and m.observer.carries_device(values, {})
 
 
 def _test(definitions: list[Definition], cases: tuple[Case, ...]) -> Test:

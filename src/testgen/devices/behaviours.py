@@ -15,7 +15,7 @@ from testgen.collect.generated_methods import Generated
 from testgen.collect.marking import Marking, Skip
 from testgen.collect.nodes import Item
 from testgen.devices.uses import DeviceMissing
-from testgen.devices.vocabulary import DEVICE_NAME, GPU_WORD
+from testgen.devices.vocabulary import BUILD_SUPPORT, DEVICE_NAME, GPU_WORD
 from testgen.interpret.classes import Class, Instance
 from testgen.interpret.exceptions import Skipped
 from testgen.interpret.functions import Function, Wrapper
@@ -24,6 +24,7 @@ from testgen.interpret.trace import EarlyReturn, Note
 from testgen.interpret.values import NO_FACTS, SCALARS, Facts, Raised, Unknown, Value, facts_of
 from testgen.model import Behaviour, Device, Evidence, Outcome, World
 from testgen.project.files import Reads
+from testgen.syntax import ir
 
 CaseKey = tuple[str, Hashable]
 """A test's id, and what tells this case of it from the others, in any world."""
@@ -40,6 +41,7 @@ class Body(NamedTuple):
     """The device for want of which it ended."""
     may_skip: tuple[Skip, ...] = ()
     uses: tuple[Note, ...] = ()
+    adapts: tuple[Evidence, ...] = ()
     doubt: tuple[Evidence, ...] = ()
     """Why a GPU may be used, though that is not proven."""
     returned: EarlyReturn | None = None
@@ -48,7 +50,8 @@ class Body(NamedTuple):
     breakpoints: tuple[Note, ...] = ()
     sensitive: Facts = NO_FACTS
     """The unknown values on which all of this depends."""
-    read_world: bool = False
+    always_skips: bool = False
+    """The test's own function skips, under no condition."""
 
 
 class Seen(NamedTuple):
@@ -56,6 +59,8 @@ class Seen(NamedTuple):
     behaviour: Behaviour
     body: Body | None
     """None if it was not evaluated."""
+    skips: int
+    """How many of its marks surely skip it."""
 
 
 class Survey:
@@ -94,9 +99,10 @@ class Survey:
                     key = definition.nodeid, item.id or item.call_spec.positions
                     if only is None or key in only:
                         marking = collection.markings[item]
-                        skipped = not despite_marks and any(skip.facts is None for skip in marking.skips)
-                        body = self._body(collection, item, marking) if self.bodies and not skipped else None
-                        found[key] = Seen(item, _behaviour(marking, around, body, collection.open_marks), body)
+                        skips = sum(skip.facts is None for skip in marking.skips)
+                        runs = self.bodies and (despite_marks or not skips)
+                        body = self._body(collection, item, marking) if runs else None
+                        found[key] = Seen(item, _behaviour(marking, around, body, collection.open_marks), body, skips)
         if only is None:
             self._seen[world] = found
         return found
@@ -205,14 +211,21 @@ def _summarize(run: Run, item: Item, reads: Reads) -> Body:
         lacks=lacks,
         may_skip=tuple(may_skip),
         uses=tuple(notes.get("use", ())),
+        adapts=notes["adapts"][0].evidence if "adapts" in notes else (),
         doubt=doubts[0] if doubts else (),
         returned=own[0] if own else None,
         checks=trace.checks,
         finished=run.finished,
         breakpoints=tuple(notes.get("breakpoint", ())),
         sensitive=sensitive,
-        read_world=bool(reads.facts),
+        always_skips=isinstance(run.raised, Skipped) and _is_unconditional(run.raised, test),
     )
+
+
+def _is_unconditional(skip: Skipped, test: Function | None) -> bool:
+    path, line, _ = skip.evidence[-1]
+    plain = [node.line for node in (test.code.body if test else ()) if isinstance(node, ir.Eval | ir.Jump)]
+    return test is not None and path == test.module.path and line in plain
 
 
 def _behaviour(marking: Marking, around: tuple[Skip, ...], body: Body | None, open_marks: bool) -> Behaviour:
@@ -233,7 +246,7 @@ def _behaviour(marking: Marking, around: tuple[Skip, ...], body: Body | None, op
         return base._replace(outcome=Outcome.SKIPS, reason=ended.message, evidence=ended.evidence)
     if body and body.lacks and ended:
         # A condition that is about GPUs, but that no profile answers, is most likely this test's guard.
-        guarded = decorators or any(GPU_WORD.search(fact) and "USE_" not in fact for fact in facts)
+        guarded = decorators or any(_is_about_gpus(skip) for skip in maybe)
         base = base._replace(uses=strongest([*base.uses, body.lacks]), reason=ended.message, evidence=ended.evidence)
         facts = facts or ("an undecided condition",) * bool(maybe)
         return base._replace(outcome=Outcome.UNKNOWN if guarded else Outcome.FAILS, facts=facts)
@@ -246,6 +259,12 @@ def _behaviour(marking: Marking, around: tuple[Skip, ...], body: Body | None, op
             outcome=Outcome.UNKNOWN, reason=body.doubt[-1].message if body.doubt else "", evidence=body.doubt
         )
     return base
+
+
+def _is_about_gpus(skip: Skip) -> bool:
+    """Build support alone is no guard: a build with CUDA can run on a machine with no GPU."""
+    facts = skip.facts or NO_FACTS
+    return BUILD_SUPPORT not in facts and any(map(GPU_WORD.search, [*facts, skip.reason]))
 
 
 def strongest(devices: Iterable[Device]) -> tuple[Device, ...]:

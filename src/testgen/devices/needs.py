@@ -31,7 +31,7 @@ def cases_in(survey: Survey, world: World) -> Cases:
     if all(device.kind != ANY_GPU for device in world.devices):
         return Cases(survey.cases(world), {})
     cases = Cases(dict(survey.cases(_as_kind(world, "cuda"))), {})
-    waiting = {key for key, seen in cases.seen.items() if _progress(seen) < 2 and not _is_plainly_skipped(seen)}
+    waiting = {key for key, seen in cases.seen.items() if _progress(seen) < 2 and not seen.behaviour.unconditional}
     tried = {"cuda", "cpu", ANY_GPU}
     while (waiting or not cases.seen) and (kinds := sorted(_kinds_asked(survey) - tried)):
         tried.add(kind := kinds[0])
@@ -47,14 +47,13 @@ def _is_stopped(seen: Seen) -> bool:
     return seen.behaviour.outcome in (Outcome.SKIPS, Outcome.RETURNS)
 
 
+def _stops_sooner(seen: Seen, other: Seen) -> bool:
+    return _is_stopped(seen) and (not _is_stopped(other) or seen.skips > other.skips)
+
+
 def _progress(seen: Seen) -> int:
     """0 if a guard stops the case, 1 if it gets as far as a device that is missing, and 2 if it gets through."""
     return 0 if _is_stopped(seen) else 1 if seen.body and seen.body.lacks else 2
-
-
-def _is_plainly_skipped(seen: Seen) -> bool:
-    """A hook's plain `skip` may well depend on the hardware; one in the test's own file rarely does."""
-    return seen.behaviour.unconditional and seen.behaviour.evidence[0].path == seen.item.module.path
 
 
 def _kinds_asked(survey: Survey) -> set[str]:
@@ -86,7 +85,7 @@ def needs_in(survey: Survey, plain: World) -> dict[CaseKey, Finding]:
     single = {key for key in guarded if key in many.seen and found[key].devices[0].count == 1}
     if single and any(topic == "count" or (topic == "has" and subject[-2:] != ":1") for topic, subject in survey.asked):
         on_one = cases_in(survey, plain._replace(devices=(Device(ANY_GPU, 1),))).seen
-        for key in (key for key in single if key not in on_one or _is_stopped(on_one[key])):
+        for key in (key for key in single if key not in on_one or _stops_sooner(on_one[key], many.seen[key])):
             first, *others = found[key].devices
             found[key] = found[key]._replace(devices=(first._replace(count=2), *others))
     return found
@@ -100,6 +99,9 @@ def _guarded(survey: Survey, plain: World, without: dict[CaseKey, Seen], many: d
     if guarded and ("count", "cpu") in survey.asked:  # several devices need not be GPUs
         on_cpus = survey.cases(plain._replace(devices=(Device("cpu", MANY),)), only=guarded)
         guarded -= {key for key, seen in on_cpus.items() if _progress(seen) == 2}
+    # A case that is skipped everywhere for another reason still has its guard.
+    stopped = (key for key, seen in many.items() if key in without and _is_stopped(seen))
+    guarded |= {key for key in stopped if _stops_sooner(without[key], many[key])}
     tests = {key[0] for key in guarded}
     return guarded | {key for key, seen in without.items() if key not in many and key[0] in tests and _is_stopped(seen)}
 
@@ -121,7 +123,7 @@ def _judge(without: Seen | None, many: Seen | None, guarded: bool, kind: str) ->
         return Finding(Need.UNKNOWN, devices, alone.doubt)
     if uses or (rich.doubt and rich.finished):
         return Finding(Need.OPTIONAL, devices or (Device(kind),), first_use or rich.doubt)
-    return Finding(Need.NONE)
+    return Finding(Need.OPTIONAL, (Device(),), rich.adapts) if rich.adapts else Finding(Need.NONE)
 
 
 def target_of(m: Machine, seen: Seen) -> str | None:

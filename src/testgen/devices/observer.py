@@ -48,6 +48,7 @@ class Observer:
     def __init__(self, m: Machine, catalog: Catalog) -> None:
         self.m, self.catalog = m, catalog
         self._opaque = frozenset(catalog.names("opaque"))
+        self._target_lists = catalog.names("target_lists")
         self._definitions: dict[str, set[str]] = {}
 
     def _made(self, makers: dict[str, probes.Maker], name: str) -> Model | None:
@@ -93,8 +94,12 @@ class Observer:
             return None
         return last if (is_class_name(last) and not last.isupper()) or self.catalog.find("named", name) else None
 
+    def entering(self, name: str) -> None:
+        if self.m.in_body and not self.m.trace.setting_up and self.lists_targets(name):
+            self.m.note("adapts", None, "it goes through whichever targets the machine has")
+
     def lists_targets(self, name: str) -> bool:
-        return self.catalog.find("target_lists", name.rpartition(".")[2]) is not None
+        return name.endswith(self._target_lists)
 
     def is_opaque(self, name: str) -> bool:
         return name.partition(".")[0] in self._opaque and not looks_like_support(

@@ -9,19 +9,19 @@ from testgen.collect.pytest_api import expects_error
 from testgen.collect.unittest_api import skip_decorator
 from testgen.devices.catalog import Entry
 from testgen.devices.handles import Handle, Place, has, make_target, spelled
-from testgen.devices.uses import DeviceMissing, use
+from testgen.devices.uses import use
+from testgen.devices.vocabulary import BUILD_SUPPORT
 from testgen.interpret.containers import List
 from testgen.interpret.functions import Bound, Function, Wrapper, unknown_arguments
 from testgen.interpret.host import from_python
 from testgen.interpret.library import functional, system
 from testgen.interpret.machine import Machine, Model
 from testgen.interpret.values import MISSING, UNKNOWN, Builtin, OneOf, Thing, Unknown, Value, join, unknown
-from testgen.model import Device
 from testgen.profiles import Profile
 
 
-def _undecided(name: str) -> Unknown:
-    return Unknown(frozenset((name,)))
+def _undecided(*facts: str) -> Unknown:
+    return Unknown(frozenset(facts))
 
 
 def _count(m: Machine, kinds: str) -> int:
@@ -67,9 +67,7 @@ def _device_lists(name: str, entry: Entry) -> Model:
             return unknown(kind)
         found = listed(m, kind.lower())
         if not found and entry.value == "default":
-            raise DeviceMissing(
-                Device(profile.spellings.get(kind, kind).partition("|")[0]), m.evidence(f"{name}() asks for {kind!r}")
-            )
+            use(m, Place(profile.spellings.get(kind, kind), 1, kind), f"{name}() asks for {kind!r}")
         return List(m, found)
 
     return model
@@ -98,7 +96,7 @@ def _builds(name: str, entry: Entry) -> Model:
         kinds = entry.value or _kinds_asked(m, args[0], entry.profile)
         if kinds == "cpu" or (kinds and has(m, kinds)):
             return True
-        return _undecided(f"{name}({args[0]!r})" if args and type(args[0]) is str else name)
+        return _undecided(f"{name}({args[0]!r})" if args and type(args[0]) is str else name, BUILD_SUPPORT)
 
     return model
 
@@ -118,7 +116,7 @@ class BuildTable(Thing):
         if (given := m.fact(f"{self.name}.{key}")) is not MISSING:
             return ("ON" if given else "OFF") if type(given) is bool else given
         kinds = self.profile.build_flags.get(key)
-        return "ON" if kinds == "cpu" or (kinds and has(m, kinds)) else _undecided(f"{self.name}.{key}")
+        return "ON" if kinds == "cpu" or (kinds and has(m, kinds)) else _undecided(f"{self.name}.{key}", BUILD_SUPPORT)
 
 
 def _handles(name: str, entry: Entry) -> Model:

@@ -69,7 +69,10 @@ def use(m: Machine, place: Place, message: str, housekeeping: bool = False, opti
     if has(m, kinds, device.count):
         m.note("use", Use(device, housekeeping), evidence=evidence)
     elif not optional:
-        raise DeviceMissing(device, evidence)
+        missing = DeviceMissing(device, evidence)
+        if m.in_body or m.would_catch(missing):
+            raise missing
+        m.note("use at import", None, evidence=evidence)  # and go on, so that the module's tests are still listed
 
 
 def suspect(m: Machine, message: str, value: Value = None) -> None:
@@ -107,8 +110,7 @@ def inspect_call(m: Machine, catalog: Catalog, name: str, callee: Value, args: A
         given = [*args[:1], *(value for key, value in keywords.items() if key == "device")]
         if entry.value:
             index = next((value for value in given if type(value) is int), 0)
-            if not any((spelled(m, value) or "?")[0] == "cpu" for value in given) or method in ("cuda", "xpu"):
-                use(m, Place(entry.value, index + 1, method), f"{what} needs a GPU")
+            use(m, Place(entry.value, index + 1, method), f"{what} needs a GPU")
         for value in given:
             use_value(m, value, entry.profile.spellings, what)
         return
@@ -194,6 +196,6 @@ def _how_many(m: Machine, value: Value) -> int:
     if type(value) is str and "," not in value:
         value = int(value) if value.lstrip("-").isdecimal() else 0
     if isinstance(value, int):
-        return max(value, 1) if value else 0
+        return max(int(value), 1) if value else 0
     indices = value.split(",") if type(value) is str else m.elements(value) if isinstance(value, List | tuple) else []
     return max((int(each) + 1 if str(each).strip().isdecimal() else 1 for each in indices if each != ""), default=0)

@@ -11,6 +11,8 @@ _WORDS = (
     r"|(?<![a-z])(?:mps|xpu|tpu|xla|metal|hip|sm_?\d\d)(?![a-z])"
 )
 GPU_WORD = re.compile(_WORDS, re.IGNORECASE)
+BUILD_SUPPORT = "<build support>"
+"""Marks an unknown answer about what a library was built with."""
 DEVICE_NAME = re.compile(r"device|(?<![a-z])(?:dev|ctx|target)s?$")
 _WORTH_FOLLOWING = re.compile(
     rf"{_WORDS}|^(?:skip|skipTest|importorskip|SkipTest|breakpoint|set_trace)$|_cpu_offload$", re.IGNORECASE
@@ -18,7 +20,8 @@ _WORTH_FOLLOWING = re.compile(
 _PROSE = re.compile(r"""\"\"\".*?\"\"\"|'''.*?'''|"[^"\n ]* [^"\n]*"|\#[^\n]*""", re.DOTALL)
 _DEFINITION = re.compile(r"^(?:(class) |( {0,4})(?:async )?def |(?=\w+(?::[^=\n]*)? = ))(\w+)", re.MULTILINE)
 _SIGNS = re.compile(
-    r"cuda|gpu|rocm|cupy|cudf|nccl|triton|[._\"'](?:mps|xpu)\b|pytest\.(?:importor)?skip|skiptest|set_trace|breakpoint\("
+    r"\.cuda\b|[\"'](?:cuda|gpu|mps|xpu|nccl)\b|gpus=|cupy|cudf|triton|pytest\.(?:importor)?skip|[sS]kipTest|set_trace"
+    r"|breakpoint\("
 )
 
 
@@ -47,7 +50,7 @@ def definitions_worth_following(source: bytes) -> set[str]:
     It reads text, since its purpose is to spare parsing the module.
     """
     text = source.decode(errors="replace")
-    if not _SIGNS.search(text.lower()):
+    if not _SIGNS.search(text):
         return set()
     text = _PROSE.sub("", text)
     starts = list(_DEFINITION.finditer(text))
@@ -56,7 +59,7 @@ def definitions_worth_following(source: bytes) -> set[str]:
     for start, end in zip(starts, [*(each.start() for each in starts[1:]), len(text)], strict=False):
         owner = start[3] if start[1] else owner if start[2] else ""
         pieces.append((owner, start[3], text[start.start() : end]))
-    found = {piece for piece in pieces if _SIGNS.search(piece[2].lower())}
+    found = {piece for piece in pieces if _SIGNS.search(piece[2])}
     for _ in range(2):
         names = {name for _, name, _ in found if not name.startswith("__")}
         if names:

@@ -25,6 +25,7 @@ from testgen.interpret.values import (
     facts_of,
     is_class_name,
     run_model,
+    sure,
     unknown,
 )
 
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 _COLLECTION_CALL_STEPS = 60_000
 _BODY_CALL_STEPS = 1_500
 _MAX_PRODUCT_DEPTH = 3
+_LOGGING = frozenset({"getLogger", "get_logger", "debug", "info", "warning", "warn", "error"})
 
 
 def call(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value:
@@ -42,12 +44,13 @@ def call(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value:
 
 def call_function(m: Machine, function: Function, args: Args, keywords: Keywords) -> Value:
     name = f"{function.module.name}.{function.name}"
+    m.observer.entering(name)
     if m.answerable and (answer := _answer(m, name, args)) is not MISSING:
         return answer
     if model := m.model(name):
         return run_model(m, model, args, keywords)
     if function.module.support and m.in_body and not m.forcing:
-        return call_helper(m, function, args, keywords)
+        return call_helper(m, function, args, keywords, invoke)
     if function.module.support or m.forcing:
         return invoke(m, function, args, keywords)
     if not m.in_body:
@@ -56,7 +59,7 @@ def call_function(m: Machine, function: Function, args: Args, keywords: Keywords
         return unfollowed(m, function, f".{function.code.name}", args[1:], keywords)
     depth = sum(not frame.module.support for frame in m.frames)
     if depth < _MAX_PRODUCT_DEPTH and (m.observer.carries_device(args, keywords) or m.observer.concerns(function)):
-        return _limited(m, function, args, keywords)
+        return call_helper(m, function, args, keywords, _limited)
     if args and isinstance(args[0], Instance) and not args[0].cls.module.support:
         args[0].forget(m)
     return _postpone(m, function, name, args, keywords)
@@ -144,13 +147,14 @@ def _limited(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value
 
 def unfollowed(m: Machine, callee: Value, name: str, args: Args, keywords: Keywords) -> Value:
     """A call whose code is not evaluated. `name` is its dotted name, `.method` on an unknown object, or empty."""
-    if name.rpartition(".")[2].lower().startswith(("assert", "check")):
-        m.trace.checks += 1
-    m.trace.calls += 1
+    last = name.rpartition(".")[2]
+    m.trace.checks += last.lower().startswith(("assert", "check"))
+    m.trace.calls += last not in _LOGGING
+    m.observer.entering(name)
     result = m.observer.call(name, callee, args, keywords)
     if result is not MISSING:
         return result
-    if args and isinstance(args[0], Function | Wrapper | Class) and len(args) == 1 and not keywords and not m.in_body:
+    if args and isinstance(args[0], Function | Wrapper) and len(args) == 1 and not keywords and not m.in_body:
         return decorated(m, callee, name, args[0])
     if m.in_body:
         for value in (*args, *keywords.values()):
@@ -192,6 +196,6 @@ def decorated(m: Machine, decorator: Value, name: str, target: Value) -> Value:
         return Embedded(m.find(target, "__name__"))
     label = name or min(facts_of(decorator), default="an unknown decorator")
     if isinstance(target, Class):
-        m.set_attr(target, "<decorators>", (*target.data.get("<decorators>", ()), label))
+        m.set_attr(target, "<decorators>", (*m.elements(sure(target.data.get("<decorators>", ()))), label))
         return target
     return Wrapper(m, target, by=label)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NoReturn, Protocol
@@ -19,10 +18,10 @@ from testgen.interpret.values import MISSING, NO_FACTS, UNKNOWN, Args, Facts, Ke
 from testgen.model import Evidence, World
 from testgen.project.files import Reads
 from testgen.project.sources import Project
+from testgen.project.texts import Texts
 
 Model = Callable[..., Value]
 Question = tuple[str, str]
-_STAR_IMPORT = re.compile(rb"import\s+\*")
 
 
 class Observer(Protocol):
@@ -51,6 +50,7 @@ class Observer(Protocol):
     def is_about_devices(self, words: Iterable[str]) -> bool: ...
     def concerns(self, function: Value) -> bool: ...
     def concerns_definition(self, path: str, name: str) -> bool: ...
+    def entering(self, name: str) -> None: ...
     def lists_targets(self, name: str) -> bool: ...
     def is_described(self, name: str) -> bool: ...
     def gave_up(self, name: str, args: Args, keywords: Keywords) -> None: ...
@@ -78,7 +78,7 @@ class Machine:
         self.heap.begin()
         self._models: dict[str, Model | None] = dict(models)
         self._constants: dict[str, Model | None] = dict(constants)
-        self._texts: dict[str, bytes] = {}
+        self.texts = Texts(self.files)
         self._start(0, in_body=False)
 
     def _start(self, steps: int, in_body: bool) -> None:
@@ -199,15 +199,7 @@ class Machine:
         return name in self.patches.data or self.constant(name) is not None or self.is_answered(name)
 
     def text_of(self, path: str) -> bytes:
-        self.files.look("read", path)
-        if path not in self._texts:
-            self._texts[path] = self.files.read(path) or b""
-        return self._texts[path]
-
-    def may_define(self, path: str, name: str) -> bool:
-        """False only if a module surely lacks the name, which spares parsing it."""
-        text = self.text_of(path)
-        return name.encode() in text or _STAR_IMPORT.search(text) is not None
+        return self.texts.of(path)
 
     def ask(self, topic: str, subject: str) -> Value:
         """Every question about the world goes through here, so that a result is shared by worlds that agree."""

@@ -72,7 +72,9 @@ class Module(Scope):
         m.searching.add((self, name))
         try:
             for star in reversed(stars):
-                if isinstance(star, External) and star.home and m.may_define(star.home, name):
+                if isinstance(star, External) and star.home and m.texts.may_define(star.home, name):
+                    if m.texts.plainly_exports(star.home, name):
+                        return m.external(f"{star.name}.{name}", star.home, (name,))
                     module = load(m, star.home)
                     if module.exports(m, name) and (found := module.find(m, name)) is not MISSING:
                         return found

@@ -95,6 +95,7 @@ def _imported(m: Machine, module: Value) -> Value:
     """A support module that skips or fails takes its importer with it."""
     if isinstance(module, Module) and module.path not in m.loader.active:
         m.trace.possible += [entry for entry in module.trace.possible if entry[0].precedence]
+        m.trace.notes += [note for note in module.trace.notes if note.kind in ("use at import", "importorskip")]
         if module.raised is not None and module.raised.precedence:
             raise module.raised
     return module

@@ -52,7 +52,7 @@ class External(Thing):
     def truth(self, m: Machine) -> bool | None:
         last = self.name.rpartition(".")[2]
         is_object = self.name.startswith("builtins.") or (is_class_name(last) and not last.isupper())
-        return True if is_object or (self.imported and "." not in self.name) else None
+        return True if is_object or m.model(self.name) or (self.imported and "." not in self.name) else None
 
 
 class Deferred(Mutable):

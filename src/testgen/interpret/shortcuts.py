@@ -1,19 +1,20 @@
-"""Spares evaluating a test helper again and again when it has nothing to do with devices or skips."""
+"""Spares evaluating a helper again and again when it has nothing to do with devices or skips."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, NamedTuple
 
 from testgen.interpret.classes import Instance
-from testgen.interpret.functions import Function, Wrapper, invoke
+from testgen.interpret.functions import Function, Wrapper
 from testgen.interpret.values import UNKNOWN, Args, Keywords, Result, Unknown, Value
 from testgen.project.files import Reads
 
 if TYPE_CHECKING:
     from testgen.interpret.machine import Machine
 
-_WORTH_STEPS = 12
+_WORTH_STEPS = 4
+Runner = Callable[["Machine", Function, Args, Keywords], Value]
 
 
 class Uneventful(NamedTuple):
@@ -23,11 +24,11 @@ class Uneventful(NamedTuple):
     calls: int
 
 
-def call_helper(m: Machine, function: Function, args: Args, keywords: Keywords) -> Value:
+def call_helper(m: Machine, function: Function, args: Args, keywords: Keywords, run: Runner) -> Value:
     """A call that showed nothing, changed nothing and returned nothing known stands for later ones that have the
     same strings, flags and functions as arguments. What is remembered ends with the test file."""
     if "<" in function.name or m.trace.setting_up or function in m.trace.wanted:
-        return invoke(m, function, args, keywords)
+        return run(m, function, args, keywords)
     key = function, *map(_shape, args), *keywords, *map(_shape, keywords.values()), *m.patches.data
     trace = m.trace
     for known in m.uneventful.get(key, ()):
@@ -40,7 +41,7 @@ def call_helper(m: Machine, function: Function, args: Args, keywords: Keywords) 
     outer = m.files.reads
     with m.files.recording() as reads:
         try:
-            result = invoke(m, function, args, keywords)
+            result = run(m, function, args, keywords)
         finally:
             outer.include(reads)
     vague = result is None or type(result) in (Unknown, Result)
