@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
 from testgen.config.expressions import terms
+from testgen.config.lanes import Step
 from testgen.lint.placement import Placement, fails, with_many_gpus, with_one_gpu
 from testgen.model import ANY_GPU, Case, Device, Mark, Need, Outcome, Test
 
@@ -54,14 +55,17 @@ class Conventions:
         base = case.behaviours.get(self.context.suite.base)
         guard = fails(base) and any(rule.name == "unguarded-gpu-test" for rule in self.context.active_rules)
         devices = devices_of(case)
-        ranked = sorted(self.selecting, key=lambda name: -self._popularity[name, most(devices)])
-        options = [names for size in (0, 1, 2) for names in combinations(ranked, size)]
-        scores = {names: self._score(test, placement, names) for names in options}
-        best = max(options, key=scores.__getitem__)
         if not placement.capable:
             return Remedy((), guard or bool(placement.failing), devices)
-        selected, spared = scores[best]
-        return Remedy(best, guard or not spared, devices) if selected else None
+        ranked = sorted(self.selecting, key=lambda name: -self._popularity[name, most(devices)])
+        with_guard = None
+        for names in (names for size in (0, 1, 2) for names in combinations(ranked, size)):
+            steps = self._selecting_steps(test, _with_marks(case, names))
+            if any(step in steps for step in placement.capable):
+                if not any(step in steps for step in placement.failing):
+                    return Remedy(names, guard, devices)
+                with_guard = with_guard or Remedy(names, True, devices)
+        return with_guard
 
     def spellings_for(self, remedy: Remedy) -> list[Spelling]:
         """Those that are configured, then those that were learned, commonest first."""
@@ -85,11 +89,8 @@ class Conventions:
         precedent = f", as {uses} other tests here do" if uses > 1 and len(chosen) == len(words) else ""
         return f"add {' and '.join(words)}{precedent} (testgen lint --fix)" if words else ""
 
-    def _score(self, test: Test, placement: Placement, names: tuple[str, ...]) -> tuple[bool, bool]:
-        """With these marks added: whether a step with its devices selects it, and whether no failing step does."""
-        case = _with_marks(placement.case, names)
-        steps = [selection.step for selection in self.context.selections if selection.selects(test, case)]
-        return any(step in steps for step in placement.capable), not any(step in steps for step in placement.failing)
+    def _selecting_steps(self, test: Test, case: Case) -> list[Step]:
+        return [selection.step for selection in self.context.selections if selection.selects(test, case)]
 
     def _learn(self) -> list[Spelling]:
         uses: dict[str, set[str]] = defaultdict(set)

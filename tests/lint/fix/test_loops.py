@@ -62,7 +62,7 @@ def test_a_module_constant_and_a_pair_of_variables(project):
 
 
 def test_a_loop_over_a_call_keeps_its_mark_on_the_whole_test(project):
-    targets = 'def enabled_targets():\n    return ["cpu"] + ["cuda"] * torch.cuda.is_available()\n'
+    targets = 'def enabled_targets():\n    return ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]\n'
     body = "size = 1\nfor target in enabled_targets():\n    torch.ones(size, device=target)\n"
     status, out, err = project.lanes().module(targets + define(body)).testgen("lint", "--fix")
     assert (status, out[:11]) == (0, "No findings"), out + err
