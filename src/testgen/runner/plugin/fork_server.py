@@ -7,16 +7,17 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
 import pytest
 
 from testgen.runner.journal import OUTPUT, ServeJob
-from testgen.runner.signals import TICK
+from testgen.runner.signals import bell
 
 DEVICE_FILES = ("/dev/nvidia-uvm", "/dev/kfd", "/dev/dri/", "/dev/accel")
 """Open once CUDA, ROCm, a graphics driver or a TPU has started, after which a fork cannot use it."""
@@ -28,24 +29,36 @@ def serve(job: ServeJob, config: pytest.Config) -> Path:
     """Returns only in a fork, with that child's folder."""
     runner: Connection = Connection(job.descriptor)
     _preload(job, config)
-    runner.send((os.getpid(), None))
-    while True:
-        with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                runner.send((ended[0], os.waitstatus_to_exitcode(ended[1])))
-        if not runner.poll(TICK):
-            continue
-        folder, variables = runner.recv()
-        if pid := os.fork():
-            runner.send((pid, None))
-            continue
-        os.setsid()
-        runner.close()
-        with Path(folder, OUTPUT).open("ab") as output:
-            os.dup2(output.fileno(), 1)
-            os.dup2(output.fileno(), 2)
-        os.environ.update(variables)
-        return Path(folder)
+    _tell(runner, os.getpid(), None)
+    folder, variables = _fork_on_request(runner)
+    os.setsid()
+    runner.close()
+    with Path(folder, OUTPUT).open("ab") as output:
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
+    os.environ.update(variables)
+    return Path(folder)
+
+
+def _fork_on_request(runner: Connection) -> tuple[str, dict[str, str]]:
+    with bell() as exits:
+        while True:
+            ready = wait([runner, exits])
+            if exits in ready:
+                os.read(exits, 4096)
+                with suppress(ChildProcessError):
+                    while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                        _tell(runner, ended[0], os.waitstatus_to_exitcode(ended[1]))
+            if runner in ready:
+                folder, variables = runner.recv()
+                if not (pid := os.fork()):
+                    return folder, variables
+                _tell(runner, pid, None)
+
+
+def _tell(runner: Connection, pid: int, status: int | None) -> None:
+    runner.send((pid, status))
+    os.kill(os.getppid(), signal.SIGCHLD)  # the runner wakes as it would for a child of its own
 
 
 def _preload(job: ServeJob, config: pytest.Config) -> None:
