@@ -29,7 +29,7 @@ def testgen_lint_test(name, srcs, testgen, config = None, args = [], **kwargs):
     )
 
 def testgen_manifest(name, srcs, testgen, config = None, shards = None, args = [], **kwargs):
-    """Builds `NAME.json` with `testgen emit-manifest`, for jobs that run pytest outside Bazel.
+    """Builds `NAME.json` with `testgen emit-manifest`, for jobs that run pytest outside Bazel. It is test-only.
 
     Args:
       name: The name of the target.

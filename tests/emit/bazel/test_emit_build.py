@@ -92,9 +92,9 @@ def test_a_cycle_across_folders_is_one_library(emit, repo):
             "test_a.py": f"import p\n{PASSING}",
         }
     )
-    assert rules("p")["__init___cycle"]["srcs"] == ["__init__.py", "//p/q:__init__.py", "//p/q:b.py"]
+    assert rules("p")["init_cycle"]["srcs"] == ["__init__.py", "//p/q:__init__.py", "//p/q:b.py"]
     assert "exports_files" in (repo.root / "p/q/BUILD.bazel").read_text()
-    assert rules(".")["test_a"]["deps"] == ["//p:__init___cycle", "@pypi//pytest"]
+    assert rules(".")["test_a"]["deps"] == ["//p:init_cycle", "@pypi//pytest"]
 
 
 def test_imports_are_mapped_through_the_hub_s_lock_file(emit):
@@ -201,6 +201,13 @@ def test_no_test_depends_on_the_manifest_the_durations_or_a_build_file(emit):
     assert rules(".")["test_a"]["data"] == ["wanted.json"]
 
 
+def test_data_that_git_ignores_is_not_declared(emit, repo):
+    repo.git("init")
+    data = dict.fromkeys(["data/kept.txt", "data/run.log", "data/downloads/big.bin"], "")
+    emit({".gitignore": "*.log\ndownloads/", **data, "test_a.py": "import os\ndef test_it(): os.listdir('data/')"})
+    assert rules(".")["test_a"]["data"] == ["data/kept.txt"]
+
+
 def test_extras_are_added_by_path(emit):
     extra = 'bazel.extra = [{ paths = ["slow/"], deps = ["//cc:lib"], data = ["//m:weights"], tags = ["manual"] }]'
     emit({"testgen.toml": extra, "slow/test_a.py": PASSING, "test_b.py": PASSING})
@@ -272,6 +279,13 @@ def test_a_name_that_bazel_cannot_take_is_refused_before_anything_is_written(emi
     printed = emit({name: PASSING, "a/test_a.py": PASSING}, status=2)
     assert name in printed
     assert cause in printed
+    assert not snapshot(repo)
+
+
+def test_a_workspace_inside_the_rootdir_is_refused(emit, repo, monkeypatch):
+    repo.write({"inner/MODULE.bazel": "", "inner/test_a.py": PASSING, "test_b.py": PASSING})
+    monkeypatch.chdir("inner")
+    assert "is outside the Bazel workspace" in emit({}, status=2)
     assert not snapshot(repo)
 
 

@@ -8,21 +8,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from testgen.analysis.file_dependencies import FileDependencies, file_dependencies
 from testgen.analysis.lane_paths import check_lane_paths, repository_paths
 from testgen.analysis.suite import analyse
 from testgen.config.lanes import Lane, assumed_lanes
 from testgen.config.settings import Settings
 from testgen.emit.bazel.build_file import INVITATION, merged
+from testgen.emit.bazel.inputs import declared_inputs
 from testgen.emit.bazel.lanes import TestLanes
 from testgen.emit.bazel.layout import Layout
 from testgen.emit.bazel.pip_labels import PipLabels
 from testgen.emit.bazel.starlark import Call
 from testgen.emit.bazel.targets import Targets
-from testgen.emit.bazel.workspace import BAZEL_FILES, Workspace
+from testgen.emit.bazel.workspace import Workspace
 from testgen.model import Suite
 from testgen.plan import durations
-from testgen.plan.description import manifest_path
 from testgen.plan.timing_files import read_timings
 from testgen.project.imports import join
 
@@ -41,7 +40,7 @@ def generate(settings: Settings, timing_files: Sequence[str] = ()) -> Generated:
     fresh = read_timings(settings, suite, timing_files, notes.append)
     test_lanes = TestLanes(settings, suite, lanes, durations.merged(durations.stored_durations(settings), fresh))
     tests = {file.path: test_lanes.arguments(file) for file in sorted(suite.files, key=lambda file: file.path)}
-    files = _dependencies(settings, workspace, suite)
+    files = declared_inputs(settings, workspace, suite)
     layout = Layout(workspace, files, {path for file in files.values() for path in file.data})
     pip = PipLabels(settings, workspace.root)
     targets = Targets(settings, layout, pip, files, tests)
@@ -72,31 +71,6 @@ def _suite(settings: Settings, workspace: Workspace, lanes: Sequence[Lane]) -> S
     check_lane_paths(settings, steps, suite)
     files = (file for file in suite.files if workspace.has(join(workspace.rootdir, file.path)))
     return suite._replace(files=tuple(file for file in files if file.tests or not file.complete))
-
-
-def _dependencies(settings: Settings, workspace: Workspace, suite: Suite) -> dict[str, FileDependencies]:
-    """Without what is outside the workspace, and without the files whose every change would rerun every test."""
-    suite_wide = {manifest_path(settings), durations.durations_path(settings)}
-
-    def inside(paths: Sequence[str]) -> tuple[str, ...]:
-        return tuple(path for path in paths if workspace.has(join(workspace.rootdir, path)))
-
-    def is_data(path: str) -> bool:
-        file = settings.rootdir / path
-        return file not in suite_wide and file.name not in BAZEL_FILES and file.is_file()
-
-    found = file_dependencies(settings, suite)
-    conftest = settings.options.conftest
-    lists = (*conftest.script_files, *(path for paths in conftest.exclusion_files.values() for path in paths))
-    if "conftest.py" in found:
-        found["conftest.py"] = found["conftest.py"]._replace(data=(*found["conftest.py"].data, *lists))
-    return {
-        path: file._replace(
-            imports=inside(file.imports), plugins=inside(file.plugins), data=inside(list(filter(is_data, file.data)))
-        )
-        for path, file in found.items()
-        if inside([path])
-    }
 
 
 def _add_lint(

@@ -66,7 +66,8 @@ class Layout:
     def new_label(self, path: str, suffix: str = "") -> Label:
         """An unused name beside a file. It has no dot or dash, which `testgen_test` keeps for its own targets."""
         package, name = self.file(path)
-        stem = re.sub(r"\W", "_", name.removesuffix(".py"), flags=re.ASCII) + suffix
+        stem = re.sub(r"\W", "_", name.removesuffix(".py"), flags=re.ASCII)
+        stem = f"{stem.strip('_')}_{suffix}" if suffix else stem
         label, number = Label(package, stem), 1
         while label in self._taken or label.name == "all":
             label = Label(package, f"{stem}_{(number := number + 1)}")

@@ -63,7 +63,7 @@ class Targets:
             if first in names and not others:
                 label = names[first]._replace(name=f"{names[first].name}.lib")
             else:
-                label = self._layout.new_label(first, "_cycle" if others else "")
+                label = self._layout.new_label(first, "cycle" if others else "")
             self.libraries.update(dict.fromkeys((first, *others), label))
         # Bazel lets only test code depend on test code.
         tests = [path for path in self._tests if path in graph]

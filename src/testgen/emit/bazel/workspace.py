@@ -37,6 +37,11 @@ class Written(NamedTuple):
 class Workspace:
     def __init__(self, settings: Settings) -> None:
         self.root = find_workspace(settings)
+        if not settings.rootdir.is_relative_to(self.root):
+            raise UserError(
+                f"pytest's rootdir, {settings.rootdir}, is outside the Bazel workspace {self.root};"
+                " give the workspace a pytest.ini of its own"
+            )
         self.rootdir = settings.rootdir.relative_to(self.root).as_posix()
         ignore_file = self.root / ".bazelignore"
         lines = map(str.strip, read_text(ignore_file).splitlines()) if ignore_file.is_file() else ()
@@ -122,8 +127,8 @@ class Workspace:
 
 
 def find_workspace(settings: Settings) -> Path:
-    """The workspace that holds pytest's rootdir or, if there is none yet, the top of the checkout."""
-    return next(filter(_is_boundary, (settings.rootdir, *settings.rootdir.parents)), settings.top)
+    """The one that Bazel would use in the working folder or, if there is none yet, the top of the checkout."""
+    return next(filter(_is_boundary, (settings.cwd, *settings.cwd.parents)), settings.top)
 
 
 def folders_of(path: str) -> Iterator[str]:
@@ -139,7 +144,7 @@ def check_name(path: str) -> None:
         cause = "Bazel reserves the name of its folder"
     else:
         return
-    raise UserError(f"Bazel cannot take the file {path!r}: {cause}. Rename it, or add it to testgen's `exclude`")
+    raise UserError(f"Bazel cannot take the file {path!r}: {cause}. Rename it or, if it is a test, `exclude` it")
 
 
 def _is_boundary(folder: Path, *others: str) -> bool:

@@ -1,0 +1,50 @@
+"""Which of a file's dependencies its rule declares."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterable
+
+from testgen.analysis.file_dependencies import FileDependencies, file_dependencies
+from testgen.config.settings import Settings
+from testgen.emit.bazel.workspace import BAZEL_FILES, Workspace, folders_of
+from testgen.model import Suite
+from testgen.plan.description import manifest_path
+from testgen.plan.durations import durations_path
+from testgen.project.imports import join
+
+
+def declared_inputs(settings: Settings, workspace: Workspace, suite: Suite) -> dict[str, FileDependencies]:
+    """Without what is outside the workspace, and without the files whose every change would rerun every test."""
+
+    def inside(paths: Iterable[str]) -> tuple[str, ...]:
+        return tuple(path for path in paths if workspace.has(join(workspace.rootdir, path)))
+
+    found = file_dependencies(settings, suite)
+    if root := found.get("conftest.py"):
+        conftest = settings.options.conftest
+        lists = (path for paths in conftest.exclusion_files.values() for path in paths)
+        found["conftest.py"] = root._replace(data=(*root.data, *conftest.script_files, *lists))
+    suite_wide = {manifest_path(settings), durations_path(settings)}
+    named = {path: settings.rootdir / path for path in inside({path for file in found.values() for path in file.data})}
+    data = {path for path, file in named.items() if file not in suite_wide and file.name not in BAZEL_FILES}
+    data = {path for path in data - _ignored_by_git(settings, data) if named[path].is_file()}
+    return {
+        path: found[path]._replace(
+            imports=inside(found[path].imports),
+            plugins=inside(found[path].plugins),
+            data=tuple(each for each in found[path].data if each in data),
+        )
+        for path in inside(found)
+    }
+
+
+def _ignored_by_git(settings: Settings, paths: Iterable[str]) -> set[str]:
+    """Downloads and a test's own outputs differ between checkouts, and BUILD files must not."""
+    if not (settings.top / ".git").exists():
+        return set()
+    command = ["git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", str(settings.top)]
+    listed = subprocess.run(command, cwd=settings.rootdir, capture_output=True).stdout
+    ignored = {os.fsdecode(name).rstrip("/") for name in listed.split(b"\0")}
+    return {path for path in paths if not ignored.isdisjoint((path, *folders_of(path)))}
