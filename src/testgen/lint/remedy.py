@@ -33,10 +33,10 @@ class Spelling(NamedTuple):
     guards: tuple[Device, ...] | None
     """The devices that most of the tests that it guards need, or None if it is no guard."""
     uses: int = 0
-    examples: tuple[tuple[str, int], ...] = ()
-    """Its first line in each file that has it."""
+    homes: tuple[str, ...] = ()
+    """The files that have it."""
     imports: str = ""
-    """For one that was not learned from examples: the statements that bind its names."""
+    """For one that was not learned: the statements that bind its names."""
 
 
 class Conventions:
@@ -96,14 +96,14 @@ class Conventions:
         uses: dict[str, set[str]] = defaultdict(set)
         marks: dict[str, set[str]] = defaultdict(set)
         guards: dict[str, Counter[tuple[Device, ...]]] = defaultdict(Counter)
-        examples: dict[str, dict[str, int]] = defaultdict(dict)
+        sites: dict[str, set[tuple[str, int]]] = defaultdict(set)
         for test in self.context.tests:
             for (path, line), role in dict.fromkeys(self._roles(test)):
                 text = self.context.outlines[path].decorator(line)
                 if not text or "parametrize" in text.partition("(")[0]:
                     continue
                 uses[text].add(test.id)
-                examples[text].setdefault(path, line)
+                sites[text].add((path, line))
                 if isinstance(role, str):
                     marks[text].add(role)
                 else:
@@ -114,11 +114,12 @@ class Conventions:
                 frozenset(marks[text]),
                 guards[text].most_common(1)[0][0] if guards[text] else None,
                 len(tests),
-                tuple(examples[text].items()),
+                tuple(sorted({path for path, _ in sites[text]})),
             )
             for text, tests in uses.items()
         ]
-        return sorted(spellings, key=lambda spelling: (-spelling.uses, len(spelling.text), spelling.text))
+        # By how often it is written, since one decorator on a large class says little of the house style.
+        return sorted(spellings, key=lambda found: (-len(sites[found.text]), len(found.text), found.text))
 
     def _roles(self, test: Test) -> Iterator[tuple[tuple[str, int], str | tuple[Device, ...]]]:
         """Each line that gives the test a selecting mark or a guard, with the mark's name or the devices."""

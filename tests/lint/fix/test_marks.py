@@ -2,6 +2,8 @@ import textwrap
 
 import pytest
 
+from testgen.project.workers import run_tasks
+
 USE = "torch.ones(1).cuda()"
 DEFAULT = '@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a cuda device")'
 EXAMPLE = f"@pytest.mark.gpu\n@needs_cuda\ndef test_example():\n    {USE}\n\n"
@@ -106,6 +108,12 @@ def test_the_spelling_and_its_import_are_learned_from_another_file(project, exam
         f"import torch\n{statement}\nclass TestA:\n"
         f"\t@requires_gpus(\n\t    count=1,\n\t)\n\tdef test_a(self):\n\t\t{USE}\n"
     )
+
+
+def test_the_spelling_that_is_written_most_often_wins(project):
+    family = f"{DEFAULT}\nclass TestMany:\n" + "".join(f"    def test_{n}(self): {USE}\n" for n in range(5))
+    project.module(EXAMPLE + EXAMPLE.replace("test_example", "test_other") + family, "test_examples.py")
+    assert fixed(project.module(f"def test_a():\n    {USE}\n")).startswith("@needs_cuda\n")
 
 
 def test_a_name_that_means_something_else_here_is_not_used(project):
@@ -229,6 +237,18 @@ def test_an_optional_package_is_not_imported_outright(project):
 def test_an_edit_that_would_not_cure_is_replaced_by_the_default(project):
     project.write({"testgen.toml": "lint.fix.guard = 'pytest.mark.slow'"})
     assert fixed(project.module(f"def test_a():\n    {USE}\n")).startswith(DEFAULT)
+
+
+def test_a_file_that_is_saved_meanwhile_is_not_overwritten(project, monkeypatch):
+    def save_after(*args):
+        results = run_tasks(*args)
+        project.module("def test_mine(): pass\n")
+        return results
+
+    monkeypatch.setattr("testgen.lint.fix.passes.run_tasks", save_after)
+    status, _, err = project.module(f"def test_a():\n    {USE}\n").testgen("lint", "--fix")
+    assert (status, project.read()) == (2, "def test_mine(): pass\n")
+    assert "test_a.py changed while it was being fixed" in err
 
 
 def test_suppressed_and_baselined_findings_are_left(project):

@@ -13,6 +13,8 @@ from testgen.project.sources import Project
 from testgen.syntax import ir
 from testgen.syntax.parse import parse
 
+_HOMES_TRIED = 5
+
 
 class Binding(NamedTuple):
     """What a module-level name stands for."""
@@ -43,8 +45,8 @@ class Names:
         if not definition or not isinstance(definition[0], ir.Def):
             return None
         value = definition[0].decorators[0].value
-        homes = sorted(spelling.examples, key=lambda example: example[0] != self.path)[:5]
-        scopes = [(home, self._scope(home)) for home, _ in homes]
+        homes = sorted(spelling.homes, key=lambda home: home != self.path)[:_HOMES_TRIED]
+        scopes = [(home, self._scope(home)) for home in homes]
         given = dict(self._bindings(parse(spelling.imports.encode()).body, self.path))
         for home, scope in scopes or [(self.path, {**self._scope(self.path), **given})]:
             if usable := self._carry(spelling.text, value, home, scope, line):
@@ -81,9 +83,8 @@ class Names:
     def _import(self, name: str, wanted: Binding, home: str) -> str | None:
         statement, imports = wanted.statement, self.project.imports
         if isinstance(statement, ir.Import):
-            if self._skips_without(statement.module) or self._module(statement.module, self.path) != self._module(
-                statement.module, home
-            ):
+            found = {self._module(statement.module, importer) for importer in (self.path, home)}
+            if self._skips_without(statement.module) or len(found) > 1:
                 return None
             return f"import {statement.module} as {name}" if statement.alias else f"import {name}"
         if not isinstance(statement, ir.ImportFrom) or self._skips_without(statement.module):

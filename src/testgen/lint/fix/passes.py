@@ -10,6 +10,7 @@ from typing import NamedTuple
 from testgen.analysis.verdicts import Selection, Status
 from testgen.config.lanes import Step
 from testgen.config.settings import Settings
+from testgen.errors import UserError
 from testgen.lint.context import Context
 from testgen.lint.engine import gather, judge
 from testgen.lint.findings import Finding
@@ -46,6 +47,9 @@ def fix(settings: Settings, request: Request, findings: Sequence[Finding]) -> Fi
         wanted += [f for f in judge(fixer.analyse(unrolled)).findings if f.rule in MARK_RULES and f.test in unrolled]
     fixer.mark(wanted)
     fixer.unroll(loops - unrolled, calls=True)
+    for path in fixer.settings.drafts:
+        if (settings.rootdir / path).read_bytes() != fixer.originals[path]:
+            raise UserError(f"{path} changed while it was being fixed; nothing was written")
     return Fixes(fixer.settings.drafts, {test: "; ".join(done) for test, done in fixer.done.items()}, fixer.refused)
 
 
@@ -56,6 +60,7 @@ class _Fixer:
         self.request = request
         self.done: dict[str, list[str]] = {}
         self.refused: dict[str, str] = {}
+        self.originals: dict[str, bytes] = {}
         self._answers: dict[tuple[str, tuple[Edit, ...]], Edited] = {}
         """Since edits were last kept."""
 
@@ -116,6 +121,8 @@ class _Fixer:
             earlier = by_path[edit.site.path].setdefault(edit.site, edit)
             if isinstance(earlier, Marking) and isinstance(edit, Marking):
                 by_path[edit.site.path][edit.site] = merge(earlier, edit)
+        for path in by_path.keys() - self.originals.keys():
+            self.originals[path] = (self.settings.rootdir / path).read_bytes()
         tasks = [(path, tuple(edits.values())) for path, edits in by_path.items()]
         new = [task for task in tasks if task not in self._answers]
         self._answers.update(zip(new, run_tasks(self.settings, start_editor, new, "fixing"), strict=True))
