@@ -102,6 +102,8 @@ class Survey:
                         skips = sum(skip.facts is None for skip in marking.skips)
                         runs = self.bodies and (despite_marks or not skips)
                         body = self._body(collection, item, marking) if runs else None
+                        if body and body.lacks and body.ended and self._may_not_exist(item):
+                            body = body._replace(ended=None, lacks=None, doubt=body.ended.evidence)
                         found[key] = Seen(item, _behaviour(marking, around, body, collection.open_marks), body, skips)
         if only is None:
             self._seen[world] = found
@@ -141,6 +143,11 @@ class Survey:
             known |= wanted
             identity = item if by_name else identity
 
+    def _may_not_exist(self, item: Item) -> bool:
+        """A device that an unknown condition adds to a list of parameters is no proof of anything."""
+        listed = item.id is not None or item.definition.complete
+        return not listed and self.m.observer.carries_device([], arguments_of(item))
+
     def _matters(self, name: str, value: Value) -> bool:
         is_code = isinstance(value, Function | Wrapper | Class | Instance | Unknown)
         return is_code or bool(DEVICE_NAME.search(name)) or self.m.observer.mentions_device([value])
@@ -172,6 +179,8 @@ def _summarize(run: Run, item: Item, reads: Reads) -> Body:
         Skip(raised.message, raised.evidence, facts) for raised, facts in trace.possible if isinstance(raised, Skipped)
     ]
     missing = [(raised, facts) for raised, facts in trace.possible if isinstance(raised, DeviceMissing)]
+    depends = [facts for _, facts in missing]
+    missing = [(raised, facts) for raised, facts in missing if not raised.incidental]
     doubts = [
         (
             *raised.evidence[:-1],
@@ -198,7 +207,7 @@ def _summarize(run: Run, item: Item, reads: Reads) -> Body:
     answers = {(topic, reply) for (topic, _), reply in reads.facts.items() if topic == "has"}
     sensitive = NO_FACTS.union(
         *(skip.facts or NO_FACTS for skip in may_skip),
-        *(facts for _, facts in missing),
+        *depends,
         *(each.doubt or NO_FACTS for each in idle),
         *(note.value for kind in ("depends", "suspicion") for note in notes.get(kind, ())),
         *(note.doubt or NO_FACTS for kind in ("use", "suspicion", "breakpoint") for note in notes.get(kind, ())),

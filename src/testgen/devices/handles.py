@@ -62,6 +62,7 @@ class Handle(Thing):
         if name == "exist":
             return True if self.spelling in ("cpu", "llvm", "c") else Unknown(frozenset((f"device {self.spelling}",)))
         if name == "compute_version" and self.kinds:
+            m.observer.queries_device(self.kinds, "reading compute_version")
             return m.ask("capability", self.kinds) or Unknown(frozenset(("capability",)))
         if name == "device_type" and self.live:
             return UNKNOWN

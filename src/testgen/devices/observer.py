@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from testgen.collect import generated_methods, pytest_api, unittest_api
 from testgen.devices import probes
 from testgen.devices.catalog import Catalog
-from testgen.devices.handles import Handle, Target, spelled
-from testgen.devices.uses import inspect_call, suspect
+from testgen.devices.handles import Handle, Place, Target, spelled
+from testgen.devices.uses import inspect_call, suspect, use
 from testgen.devices.vocabulary import GPU_WORD, definitions_worth_following, is_worth_following, words_of
 from testgen.interpret.classes import Instance, Namespace
 from testgen.interpret.containers import Dict, List
@@ -93,6 +93,11 @@ class Observer:
         if (last.isupper() and "_" in last) or last.startswith("__") or is_member:
             return None
         return last if (is_class_name(last) and not last.isupper()) or self.catalog.find("named", name) else None
+
+    def queries_device(self, kinds: str, what: str) -> None:
+        """A question about a device's properties, which fails with an error of any type if there is none."""
+        if self.m.in_body and not self.m.catchers:
+            use(self.m, Place(kinds, 1, ""), f"{what} needs a GPU", housekeeping=True)
 
     def entering(self, name: str) -> None:
         if self.m.in_body and not self.m.trace.setting_up and self.lists_targets(name):

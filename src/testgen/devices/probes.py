@@ -79,7 +79,9 @@ def _capability(as_text: bool) -> Callable[[str, Entry], Model]:
             if "parse" in name:
                 text = m.demand(device)
             else:
-                if not entry.profile.live_handles:
+                if as_text:
+                    m.observer.queries_device(entry.value, f"{name}()")
+                else:
                     use(m, Place(entry.value, 1, name), f"{name}() needs a GPU", housekeeping=True)
                 text = m.ask("capability", entry.value) or _undecided("capability")
             return text if as_text or type(text) is not str else tuple(map(int, f"{text}.0".split(".")[:2]))

@@ -44,9 +44,9 @@ class DeviceMissing(Raised):
 
     precedence = 2
 
-    def __init__(self, device: Device, evidence: tuple[Evidence, ...]) -> None:
+    def __init__(self, device: Device, evidence: tuple[Evidence, ...], incidental: bool = False) -> None:
         super().__init__((), UNKNOWN, evidence[-1].message, evidence)
-        self.device = device
+        self.device, self.incidental = device, incidental
 
     def matches(self, name: str) -> bool:
         return not name.endswith((*_NARROW_ERRORS, "OutOfMemoryError", "skip.Exception"))
@@ -55,6 +55,12 @@ class DeviceMissing(Raised):
 def is_faked(m: Machine) -> bool:
     """Whether the test has mocked something about GPUs, which code that is not followed may then rely on."""
     return any(name.startswith(MOCKED) and (GPU_WORD.search(name) or "device" in name) for name in m.patches.data)
+
+
+def _is_tests_choice(m: Machine) -> bool:
+    """False inside product code to which the test gave no device. What such code may do is no reason for doubt."""
+    entry = next((frame for frame in m.frames if not frame.module.support), None)
+    return entry is None or m.observer.carries_device(entry.arguments, {})
 
 
 def use(m: Machine, place: Place, message: str, housekeeping: bool = False, optional: bool = False) -> None:
@@ -69,7 +75,7 @@ def use(m: Machine, place: Place, message: str, housekeeping: bool = False, opti
     if has(m, kinds, device.count):
         m.note("use", Use(device, housekeeping), evidence=evidence)
     elif not optional:
-        missing = DeviceMissing(device, evidence)
+        missing = DeviceMissing(device, evidence, incidental=not _is_tests_choice(m))
         if m.in_body or m.would_catch(missing):
             raise missing
         m.note("use at import", None, evidence=evidence)  # and go on, so that the module's tests are still listed
@@ -77,7 +83,7 @@ def use(m: Machine, place: Place, message: str, housekeeping: bool = False, opti
 
 def suspect(m: Machine, message: str, value: Value = None) -> None:
     """A GPU may be used here."""
-    if not is_faked(m) and not m.would_catch(DeviceMissing(Device(), (Evidence("", 0, ""),))):
+    if _is_tests_choice(m) and not is_faked(m) and not m.would_catch(DeviceMissing(Device(), (Evidence("", 0, ""),))):
         m.note("suspicion", facts_of(value), message)
 
 

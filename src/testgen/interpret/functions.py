@@ -47,7 +47,7 @@ class Scope(Mutable):
 class Frame:
     """A module, class body or function under evaluation."""
 
-    __slots__ = ("cleanups", "closure", "function", "line", "module", "prefix", "scope", "yielded")
+    __slots__ = ("arguments", "cleanups", "closure", "function", "line", "module", "prefix", "scope", "yielded")
 
     def __init__(self, module: Module, scope: Scope, function: Function | None, prefix: str, line: int) -> None:
         self.module, self.scope, self.function, self.line = module, scope, function, line
@@ -58,6 +58,7 @@ class Frame:
         self.yielded: List | None = None
         """None in a generator that stops at its first `yield`."""
         self.cleanups: list[Entered] = []
+        self.arguments: Args = ()
 
 
 class Function(Mutable):
@@ -167,6 +168,7 @@ def invoke(m: Machine, function: Function, args: Args, keywords: Keywords, suspe
     m.spend(2)
     scope = Scope(m, function.closure, _bind(m, function, args, keywords))
     frame = Frame(function.module, scope, function, f"{function.name}.<locals>.", function.line)
+    frame.arguments = [*args, *keywords.values()]
     if function.code.generator and not suspend:
         frame.yielded = List(m, ())
         frame.yielded.name = function.code.name
