@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +21,7 @@ from testgen.plan.estimates import Timings
 from testgen.plan.manifests import ids_by_file
 from testgen.plan.timing_files import read_timings, updated
 from testgen.plan.workload import Call, Workload, find_workload, unselected_ids
+from testgen.project.collector import uncollected
 from testgen.runtime.assignment import hashed_shard
 from testgen.runtime.manifest import MANIFEST_VERSION, Manifest, parse_manifest
 
@@ -60,19 +59,7 @@ def plan_manifest(settings: Settings, request: Request) -> Planned:
     return plan_suite(settings, suite, request)
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """A plan makes millions of records and no cycles, and looking for cycles would add half to its time."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
-@_uncollected()
+@uncollected()
 def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
     notes: list[str] = []
     fresh = read_timings(settings, suite, request.timing_files, notes.append)
