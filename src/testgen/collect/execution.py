@@ -41,6 +41,7 @@ class Run(NamedTuple):
     raised: Raised | None
     finished: bool
     """False if the steps ran out."""
+    steps: int
 
 
 def arguments_of(item: Item) -> dict[str, Value]:
@@ -58,13 +59,14 @@ def arguments_of(item: Item) -> dict[str, Value]:
 def run_case(m: Machine, collection: Collection, item: Item, arguments: dict[str, Value]) -> Run:
     with m.heap.overlay(), m.fresh(CASE_STEPS, in_body=True) as trace:
         m.frames.append(collection.plugins.base)
+        raised, finished = None, True
         try:
             branching.settle(m, 0, branching.attempt(m, _Execution(m, collection, item, arguments).run), ())
-        except Raised as raised:
-            return Run(trace, raised, True)
+        except Raised as error:
+            raised = error.with_traceback(None)
         except (OutOfSteps, RecursionError):
-            return Run(trace, None, False)
-    return Run(trace, None, True)
+            finished = False
+        return Run(trace, raised, finished, CASE_STEPS - m.steps)
 
 
 class _Request(Thing):

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection as Keys
 from collections.abc import Hashable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 from testgen.collect.collector import Collection, collect
@@ -29,7 +30,8 @@ from testgen.syntax import ir
 CaseKey = tuple[str, Hashable]
 """A test's id, and what tells this case of it from the others, in any world."""
 _PARAMETER = "<parameter>"
-_RUNS_PER_TEST = 400
+_STEPS_PER_TEST = 10_000
+"""Past this, a test's cases are no longer told apart by objects, and past four times this only by devices."""
 _GUARD_LIKE = re.compile(r"skip|require|only|need|unless|run_?if|gpu|cuda|device|accel", re.IGNORECASE)
 
 
@@ -72,12 +74,12 @@ class Survey:
         self.asked: set[tuple[str, str]] = set()
         """Every question about the world so far."""
         self._bodies: dict[Hashable, list[tuple[Reads, Body]]] = {}
-        self._runs = Counter[Hashable]()
+        self._spent = Counter[Hashable]()
         self._seen: dict[World, dict[CaseKey, Seen]] = {}
 
     def collection(self, world: World) -> Collection:
         m = self.m
-        m.world = world
+        m.enter(world)
         found = next((each for each in self.collections if m.agrees(each.reads)), None)
         if found is None:
             self.collections.append(found := collect(m, self.candidate))
@@ -115,7 +117,8 @@ class Survey:
         generated = isinstance(item.obj, Generated)
         group = id(collection), definition.parent, item.obj.wrapped if generated else definition
         alone = not generated and len(collection.items[definition]) == 1
-        known = {name for name, value in arguments.items() if alone or self._matters(name, value)}
+        frugal = self._spent[group, self.m.world] > _STEPS_PER_TEST
+        known = {name for name, value in arguments.items() if alone or self._matters(name, value, frugal)}
         identity: Hashable = None
         while True:
             key = (
@@ -126,19 +129,20 @@ class Survey:
             )
             body = next((body for reads, body in self._bodies.get(key, ()) if self.m.agrees(reads)), None)
             if body is None:
-                self._runs[group] += 1
                 given = {
                     name: _stand_in(name, value) if name in known else Unknown(frozenset((_PARAMETER + name,)))
                     for name, value in arguments.items()
                 }
                 with self.m.files.recording() as reads:
-                    body = _summarize(run_case(self.m, collection, item, given), item, reads)
+                    run = run_case(self.m, collection, item, given)
+                self._spent[group, self.m.world] += run.steps + 20
+                body = _summarize(run, item, reads)
                 self.m.files.reads.include(reads)
                 self.asked.update(reads.facts)
                 self._bodies.setdefault(key, []).append((reads, body))
             wanted = {name for name in arguments if _PARAMETER + name in body.sensitive} - known
             by_name = "<item>" in body.sensitive and identity is None and not alone
-            if not (wanted or by_name) or self._runs[group] > _RUNS_PER_TEST:
+            if not (wanted or by_name) or self._spent[group, self.m.world] > 4 * _STEPS_PER_TEST:
                 return body
             known |= wanted
             identity = item if by_name else identity
@@ -148,9 +152,14 @@ class Survey:
         listed = item.id is not None or item.definition.complete
         return not listed and self.m.observer.carries_device([], arguments_of(item))
 
-    def _matters(self, name: str, value: Value) -> bool:
-        is_code = isinstance(value, Function | Wrapper | Class | Instance | Unknown)
-        return is_code or bool(DEVICE_NAME.search(name)) or self.m.observer.mentions_device([value])
+    def _matters(self, name: str, value: Value, frugal: bool) -> bool:
+        is_code = not frugal and isinstance(value, Function | Wrapper | Class | Instance | Unknown)
+        if is_code or _is_device_name(name):
+            return True
+        return type(value) not in (int, float, bool) and self.m.observer.mentions_device([value])
+
+
+_is_device_name = cache(DEVICE_NAME.search)
 
 
 def _identity(value: Value) -> Hashable:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import fields
 from fnmatch import translate
@@ -19,13 +20,25 @@ class Entry(NamedTuple):
     profile: Profile
 
 
+class Role(NamedTuple):
+    method: Entry | None
+    harmless: bool
+    housekeeping: Entry | None
+    use: Entry | None
+    rules: list[ArgumentRule]
+    placing: Profile | None
+    """Any argument says where the call puts its data."""
+    keywords: dict[str, Profile]
+    """These keywords do."""
+
+
 @cache
-def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(translate(text.replace("[]", "[[]]")))
+def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(translate(text.replace("[]", "[[]]")) for text in patterns) or "(?!)")
 
 
 def fits(name: str, patterns: tuple[str, ...]) -> bool:
-    return any(_pattern(pattern).match(name) for pattern in patterns)
+    return _compiled(patterns).match(name) is not None
 
 
 class Catalog:
@@ -42,7 +55,7 @@ class Catalog:
         self._exact: dict[str, dict[str, Entry]] = {}
         self._patterns: dict[str, list[tuple[str, str, Entry]]] = {}
         self._found: dict[tuple[str, str], Entry | None] = {}
-        self._rules: dict[str, list[ArgumentRule]] = {}
+        self._roles: dict[str, Role] = {}
         for profile in self.profiles:
             for table in (field.name for field in fields(Profile) if field.name not in ("arguments", "live_handles")):
                 listed = getattr(profile, table)
@@ -64,13 +77,25 @@ class Catalog:
     def names(self, table: str) -> tuple[str, ...]:
         return tuple(self._exact.get(table, ()))
 
-    def rules(self, name: str) -> list[ArgumentRule]:
-        if name not in self._rules:
-            self._rules[name] = [
-                rule for profile in self.profiles for rule in profile.arguments if fits(name, rule.calls)
-            ]
-        return self._rules[name]
-
-    def places_by(self, name: str, keyword: str) -> Profile | None:
-        """The profile that says that this keyword of this call puts data on a device."""
-        return next((p for p in self.profiles if fits(name, p.device_keywords.get(keyword, ()))), None)
+    def role(self, name: str) -> Role:
+        """What a call that is not followed does with devices. A name that starts with a dot is a method's."""
+        if name not in self._roles:
+            placing = self.find("placing", name)
+            standard = name.partition(".")[0] in sys.stdlib_module_names
+            asserts = name.rpartition(".")[2].lower().startswith("assert")
+            keywords = (
+                (key, p)
+                for p in reversed(self.profiles)
+                for key, calls in p.device_keywords.items()
+                if fits(name, calls)
+            )
+            self._roles[name] = Role(
+                method=self.find("methods", name[1:]) if name.startswith(".") else None,
+                harmless=standard or asserts or self.find("harmless", name) is not None,
+                housekeeping=self.find("housekeeping", name),
+                use=self.find("uses", name),
+                rules=[rule for profile in self.profiles for rule in profile.arguments if fits(name, rule.calls)],
+                placing=placing.profile if placing else None,
+                keywords=dict(keywords),
+            )
+        return self._roles[name]

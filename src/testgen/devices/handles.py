@@ -4,13 +4,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from testgen.collect.pytest_api import Record
 from testgen.interpret.classes import CONTENTS, Instance
-from testgen.interpret.containers import Dict, List
+from testgen.interpret.containers import Dict, List, anything
 from testgen.interpret.machine import Machine
-from testgen.interpret.values import MISSING, UNKNOWN, OneOf, Text, Thing, Unknown, Value, facts_of, join, sure, unknown
+from testgen.interpret.values import (
+    MISSING,
+    MORE,
+    UNKNOWN,
+    OneOf,
+    Text,
+    Thing,
+    Unknown,
+    Value,
+    facts_of,
+    join,
+    sure,
+    unknown,
+)
 from testgen.model import Evidence
 from testgen.profiles import Profile
 
@@ -32,8 +46,9 @@ def has(m: Machine, kinds: str, least: int = 1) -> bool:
     return bool(m.ask("has", kinds if ":" in kinds else f"{kinds}:{least}"))
 
 
+@lru_cache(maxsize=4096)
 def split_device(text: str) -> tuple[str, int | None] | None:
-    match = _DEVICE_TEXT.match(text[:200])
+    match = _DEVICE_TEXT.match(text)
     return match and (match[1].lower(), int(match[2][:6]) if match[2] else None)
 
 
@@ -104,17 +119,20 @@ def make_target(m: Machine, target: Value, *args: Value, **keywords: Value) -> V
     if type(target) is OneOf:
         return join([make_target(m, option) for option in target.options], target.facts)
     if isinstance(target, Dict) and type(kind := target.data.get("kind")) is str:
-        return Target(kind, target)
+        return Target(kind, _attributes(m, target.data))
     if type(target) is not str or "/" in target.split()[0]:  # a tag, such as nvidia/nvidia-a100
         if type(target) is str:
             return Target("cuda" if target.startswith("nvidia/") else UNKNOWN, UNKNOWN)
         return target if isinstance(target, Target) else unknown(target)
     kind, *words = target.split()
     options = [word.lstrip("-").partition("=") for word in words]
-    return Target(
-        kind,
-        Dict(m, [(key, List(m, value.split(",")) if key in ("libs", "keys") else value) for key, _, value in options]),
-    )
+    given = {key: List(m, value.split(",")) if key in ("libs", "keys") else value for key, _, value in options}
+    return Target(kind, _attributes(m, given))
+
+
+def _attributes(m: Machine, given: dict[str, Value]) -> Dict:
+    """Each kind fills in defaults of its own, but never libraries."""
+    return Dict(m, {"libs": List(m, ()), **given, MORE: anything()}.items())
 
 
 def spelled(m: Machine, value: Value) -> tuple[str, Value] | None:
@@ -124,8 +142,8 @@ def spelled(m: Machine, value: Value) -> tuple[str, Value] | None:
     if type(value) is Dict:
         value = value.data.get("kind")
     if type(value) is str:
-        return split_device(value)
-    if isinstance(value, Text) and (parts := split_device(value.prefix)) and not value.prefix[-1].isalpha():
+        return split_device(value[:200])
+    if isinstance(value, Text) and (parts := split_device(value.prefix[:200])) and not value.prefix[-1].isalpha():
         return parts[0], unknown(value)
     if isinstance(value, Target):
         return spelled(m, value.kind)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from testgen.collect import generated_methods, pytest_api, unittest_api
@@ -17,7 +18,19 @@ from testgen.interpret.library import functional, iteration, mocks, paths, recor
 from testgen.interpret.machine import Machine, Model
 from testgen.interpret.modules import looks_like_support
 from testgen.interpret.references import External
-from testgen.interpret.values import MISSING, MORE, Args, Keywords, Maybe, OneOf, Result, Text, Value, is_class_name
+from testgen.interpret.values import (
+    MISSING,
+    MORE,
+    Args,
+    Keywords,
+    Maybe,
+    OneOf,
+    Result,
+    Text,
+    Unknown,
+    Value,
+    is_class_name,
+)
 from testgen.model import World
 from testgen.project.sources import Project
 
@@ -35,6 +48,12 @@ _LIBRARIES = (
 )
 
 
+_ABOUT_DEVICES = re.compile(rf"{GPU_WORD.pattern}|^(?:get|pick|select|default|best|infer)_\w*device", re.IGNORECASE)
+
+
+_PLAIN = frozenset({int, float, bool, type(None), Unknown, Result})
+
+
 def make_machine(project: Project, worlds: Iterable[World]) -> Machine:
     models = {name: model for library in _LIBRARIES for name, model in library.MODELS.items()}
     constants = {name: model for library in _LIBRARIES for name, model in getattr(library, "CONSTANTS", {}).items()}
@@ -49,6 +68,7 @@ class Observer:
         self.m, self.catalog = m, catalog
         self._opaque = frozenset(catalog.names("opaque"))
         self._target_lists = catalog.names("target_lists")
+        self._functions: dict[tuple[str | None, int, str], bool] = {}
         self._definitions: dict[str, set[str]] = {}
 
     def _made(self, makers: dict[str, probes.Maker], name: str) -> Model | None:
@@ -113,11 +133,11 @@ class Observer:
 
     def is_described(self, name: str) -> bool:
         """Whether a profile says what a call does, so that the repository's own code for it need not be followed."""
-        method = self.catalog.find("methods", name.rpartition(".")[2])
-        return bool(method or self.catalog.rules(name) or self.catalog.find("uses", name))
+        role = self.catalog.role(name)
+        return bool(role.rules or role.use or self.catalog.find("methods", name.rpartition(".")[2]))
 
     def carries_device(self, args: Args, keywords: Keywords) -> bool:
-        return any(self._names_gpu(value, 1) for value in (*args, *keywords.values()))
+        return any(type(v) not in _PLAIN and self._names_gpu(v, 1) for v in (*args, *keywords.values()))
 
     def mentions_device(self, values: Args) -> bool:
         return any(self._names_gpu(value, 3, or_cpu=True) for value in values)
@@ -147,12 +167,19 @@ class Observer:
         if not isinstance(function, Function):
             return False
         if "<" in function.name or function.module.support:
-            words = words_of(function.code)
-            return is_worth_following(words) or not words.isdisjoint(("device", "dev"))
+            key = self.m.files.look("read", function.module.path), function.line, function.name
+            if key not in self._functions:
+                words = words_of(function.code)
+                self._functions[key] = is_worth_following(words) or not words.isdisjoint(("device", "dev"))
+            return self._functions[key]
         return self.concerns_definition(function.module.path, function.name)
 
     def concerns_definition(self, path: str, name: str) -> bool:
         self.m.files.look("read", path)
         if path not in self._definitions:
             self._definitions[path] = definitions_worth_following(self.m.text_of(path))
-        return name in self._definitions[path] or looks_like_support(path) or GPU_WORD.search(name) is not None
+        return (
+            name in self._definitions[path]
+            or looks_like_support(path)
+            or _ABOUT_DEVICES.search(name.rpartition(".")[2]) is not None
+        )

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from testgen.collect.execution import UNRESOLVED
-from testgen.devices.catalog import Catalog
+from testgen.devices.catalog import Catalog, Entry
 from testgen.devices.handles import Handle, Place, has, place_of, spelled
 from testgen.devices.vocabulary import DEVICE_NAME, GPU_WORD
 from testgen.interpret.containers import Dict, List
@@ -18,10 +18,12 @@ from testgen.interpret.values import (
     MISSING,
     UNKNOWN,
     Args,
+    Facts,
     Keywords,
     OneOf,
     Raised,
     Result,
+    Text,
     Unknown,
     Value,
     facts_of,
@@ -32,6 +34,9 @@ from testgen.profiles import ArgumentRule
 
 _NARROW_ERRORS = ("KeyError", "IndexError", "ImportError", "ModuleNotFoundError", "StopIteration", "KeyboardInterrupt",
                   "TypeError", "ValueError", "NameError", "OSError", "FileNotFoundError", "SkipTest")  # fmt: skip
+
+
+_CAN_NAME_DEVICES = frozenset({str, Text, Handle, OneOf, List, Unknown})
 
 
 class Use(NamedTuple):
@@ -101,68 +106,66 @@ def use_value(m: Machine, value: Value, spellings: Mapping[str, str], what: str)
         use(m, place, f"{what} uses the device {place.label!r}")
     elif isinstance(value, Unknown) and value.facts:
         m.note("depends", value.facts)
-        if any(fact.startswith(UNRESOLVED) and DEVICE_NAME.search(fact) for fact in value.facts):
+        if _is_undecided_device(value.facts):
             suspect(m, f"{what} is given a device that the source does not decide", value)
 
 
 def inspect_call(m: Machine, catalog: Catalog, name: str, callee: Value, args: Args, keywords: Keywords) -> None:
     """Look at a call that is not followed."""
-    method = name[1:] if name[:1] == "." else ""
-    if isinstance(callee, External) and callee.inherited:
-        method, args = name.rpartition(".")[2], args[1:]
-    what = f"{f'.{method}' if method else name or 'a call'}()"
-    entry = catalog.find("methods", method) if method else None
-    if entry and not any(key.startswith(MOCKED) and key.endswith(f".{method}") for key in m.patches.data):
-        given = [*args[:1], *(value for key, value in keywords.items() if key == "device")]
-        if entry.value:
-            index = next((value for value in given if type(value) is int), 0)
-            use(m, Place(entry.value, index + 1, method), f"{what} needs a GPU")
-        for value in given:
-            use_value(m, value, entry.profile.spellings, what)
+    if type(callee) is External and callee.inherited:
+        name, args = f".{name.rpartition('.')[2]}", args[1:]
+    role, what = catalog.role(name), f"{name or 'a call'}()"
+    if role.method:
+        _inspect_method(m, role.method, name, args, keywords)
+    elif role.harmless:
         return
-    if entry or catalog.find("harmless", name) or name.partition(".")[0] in sys.stdlib_module_names:
-        return
-    for table in ("housekeeping", "uses"):
-        if entry := catalog.find(table, name):
-            index = args[0] if args and type(args[0]) is int and name.endswith("_device") else 0
-            use(m, Place(entry.value, index + 1, name), f"{what} needs a GPU", table == "housekeeping")
-            return
-    if rules := catalog.rules(name):
-        for rule in rules:
+    elif entry := role.housekeeping or role.use:
+        index = args[0] if args and type(args[0]) is int and name.endswith("_device") else 0
+        use(m, Place(entry.value, index + 1, name), f"{what} needs a GPU", housekeeping=entry is role.housekeeping)
+    else:
+        for rule in role.rules:
             _apply_rule(m, rule, what, args, keywords)
-    placing = catalog.find("placing", name)
-    for key, value in (*(("", arg) for arg in args), *keywords.items()):
-        if type(value) in (int, bool, float, type(None), Result) or any(key == rule.keyword for rule in rules):
-            continue
-        profile = (
-            placing.profile
-            if placing
-            else catalog.places_by(name, key)
-            if key in catalog.names("device_keywords")
-            else None
-        )
-        if profile is not None:
-            use_value(m, value, profile.spellings, what)
-        elif not (rules and not key) and not (method or name.rpartition(".")[2]).lower().startswith("assert"):
-            _flows_in(m, catalog, value, key, what, named=not method and not m.observer.is_opaque(name))
+        for value in args:
+            if role.placing:
+                use_value(m, value, role.placing.spellings, what)
+            elif type(value) in _CAN_NAME_DEVICES and not role.rules:
+                _flows_in(m, catalog, value, "", name)
+        for key, value in keywords.items():
+            if profile := role.placing or role.keywords.get(key):
+                use_value(m, value, profile.spellings, what)
+            elif type(value) in _CAN_NAME_DEVICES and not any(key == rule.keyword for rule in role.rules):
+                _flows_in(m, catalog, value, key, name)
 
 
-def _flows_in(m: Machine, catalog: Catalog, value: Value, key: str, what: str, named: bool) -> None:
+def _inspect_method(m: Machine, entry: Entry, name: str, args: Args, keywords: Keywords) -> None:
+    if any(key.startswith(MOCKED) and key.endswith(name) for key in m.patches.data):
+        return
+    given = [*args[:1], *(value for key, value in keywords.items() if key == "device")]
+    if entry.value:
+        index = next((value for value in given if type(value) is int), 0)
+        use(m, Place(entry.value, index + 1, name), f"{name}() needs a GPU")
+    for value in given:
+        use_value(m, value, entry.profile.spellings, f"{name}()")
+
+
+def _flows_in(m: Machine, catalog: Catalog, value: Value, key: str, name: str) -> None:
     """A handle that is live is used by whatever it is given to. Any other GPU is only a reason for doubt."""
     options = value.options if type(value) is OneOf else value.data[:8] if type(value) is List else (value,)
     for option in map(sure, options):
-        if isinstance(option, Handle) and option.live and option.kinds:
-            use_value(m, value if type(value) is OneOf else option, {}, what)
-        elif (
-            (place := place_of(m, option, catalog.spellings))
-            and key != "target"
-            and (isinstance(option, Handle) or DEVICE_NAME.search(key) or (named and not key and option is value))
-        ):
-            suspect(m, f"{what} is given the device {place.label!r}, and is not followed", value)
-        if isinstance(option, Unknown) and any(
-            f.startswith(UNRESOLVED) and DEVICE_NAME.search(f) for f in option.facts
-        ):
-            suspect(m, f"{what} is given a device that the source does not decide", value)
+        if type(option) is Unknown:
+            if _is_undecided_device(option.facts):
+                suspect(m, f"{name}() is given a device that the source does not decide", value)
+        elif isinstance(option, Handle) and option.live and option.kinds:
+            use_value(m, value if type(value) is OneOf else option, {}, f"{name}()")
+        elif (place := place_of(m, option, catalog.spellings)) and key != "target":
+            alone = not key and option is value and name[:1] != "." and not m.observer.is_opaque(name)
+            if isinstance(option, Handle) or alone or DEVICE_NAME.search(key):
+                suspect(m, f"{name}() is given the device {place.label!r}, and is not followed", value)
+
+
+@lru_cache(maxsize=4096)
+def _is_undecided_device(facts: Facts) -> bool:
+    return any(fact.startswith(UNRESOLVED) and DEVICE_NAME.search(fact) for fact in facts)
 
 
 def _apply_rule(m: Machine, rule: ArgumentRule, what: str, args: Args, keywords: Keywords) -> None:

@@ -20,9 +20,11 @@ _WORTH_FOLLOWING = re.compile(
 _PROSE = re.compile(r"""\"\"\".*?\"\"\"|'''.*?'''|"[^"\n ]* [^"\n]*"|\#[^\n]*""", re.DOTALL)
 _DEFINITION = re.compile(r"^(?:(class) |( {0,4})(?:async )?def |(?=\w+(?::[^=\n]*)? = ))(\w+)", re.MULTILINE)
 _SIGNS = re.compile(
-    r"\.cuda\b|[\"'](?:cuda|gpu|mps|xpu|nccl)\b|gpus=|cupy|cudf|triton|pytest\.(?:importor)?skip|[sS]kipTest|set_trace"
-    r"|breakpoint\("
+    r"\.cuda\(|torch\.cuda\.(?!is_|device_count|amp|empty_cache|manual_seed)|(?:(?<![=!])=|\bto\(|device\(|return)\s*f?"
+    r"[\"'](?:cuda|gpu|mps|xpu|nccl)\b|gpus=|\b(?:cupy|cp|cudf)\.|\[grid\]\("
 )
+_OWN_GUARD = re.compile(r"is_available\(|is_cuda|device_count\(|[=!]= [\"']cuda")
+_STOPS = re.compile(r"pytest\.(?:importor)?skip|[sS]kipTest|set_trace|breakpoint\(")
 
 
 def words_of(node: tuple[object, ...]) -> set[str]:
@@ -44,13 +46,18 @@ def is_worth_following(words: set[str]) -> bool:
     return any(map(_WORTH_FOLLOWING.search, words))
 
 
+def _is_sign(code: str) -> bool:
+    """Code that checks for a GPU before it uses one adapts by itself, and gives its caller no need."""
+    return bool(_STOPS.search(code) or (_SIGNS.search(code) and not _OWN_GUARD.search(code)))
+
+
 def definitions_worth_following(source: bytes) -> set[str]:
-    """The functions, methods and classes of a module that mention a GPU or a skip, or name another that does.
+    """The functions, methods and classes of a module that may use a GPU or skip, or name another that does.
 
     It reads text, since its purpose is to spare parsing the module.
     """
     text = source.decode(errors="replace")
-    if not _SIGNS.search(text):
+    if not _SIGNS.search(text) and not _STOPS.search(text):
         return set()
     text = _PROSE.sub("", text)
     starts = list(_DEFINITION.finditer(text))
@@ -59,7 +66,7 @@ def definitions_worth_following(source: bytes) -> set[str]:
     for start, end in zip(starts, [*(each.start() for each in starts[1:]), len(text)], strict=False):
         owner = start[3] if start[1] else owner if start[2] else ""
         pieces.append((owner, start[3], text[start.start() : end]))
-    found = {piece for piece in pieces if _SIGNS.search(piece[2])}
+    found = {piece for piece in pieces if _is_sign(piece[2])}
     for _ in range(2):
         names = {name for _, name, _ in found if not name.startswith("__")}
         if names:

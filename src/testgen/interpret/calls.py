@@ -33,7 +33,8 @@ if TYPE_CHECKING:
     from testgen.interpret.machine import Machine
 
 _COLLECTION_CALL_STEPS = 60_000
-_BODY_CALL_STEPS = 1_500
+_BODY_CALL_STEPS = 1_000
+_CASE_PRODUCT_STEPS = 2_000
 _MAX_PRODUCT_DEPTH = 3
 _LOGGING = frozenset({"getLogger", "get_logger", "debug", "info", "warning", "warn", "error"})
 
@@ -58,7 +59,11 @@ def call_function(m: Machine, function: Function, args: Args, keywords: Keywords
     if m.observer.is_described(name):
         return unfollowed(m, function, f".{function.code.name}", args[1:], keywords)
     depth = sum(not frame.module.support for frame in m.frames)
-    if depth < _MAX_PRODUCT_DEPTH and (m.observer.carries_device(args, keywords) or m.observer.concerns(function)):
+    if (
+        depth < _MAX_PRODUCT_DEPTH
+        and m.trace.product_steps < _CASE_PRODUCT_STEPS
+        and (m.observer.carries_device(args, keywords) or m.observer.concerns(function))
+    ):
         return call_helper(m, function, args, keywords, _limited)
     if args and isinstance(args[0], Instance) and not args[0].cls.module.support:
         args[0].forget(m)
@@ -82,7 +87,7 @@ def call_external(m: Machine, callee: External, args: Args, keywords: Keywords) 
 
 def _postpone(m: Machine, callee: Value, name: str, args: Args, keywords: Keywords) -> Value:
     """In a test's body, only a call that looks like a question, such as `has_feature("x")`, may be taken up later."""
-    if m.in_body and (is_class_name(name) or any(type(arg) is not str for arg in (*args, *keywords.values()))):
+    if m.in_body and (is_class_name(name) or any(type(arg) not in (str, bool) for arg in (*args, *keywords.values()))):
         return unfollowed(m, callee, name, args, keywords)
     return Deferred(m, callee, name, args, keywords)
 
@@ -125,6 +130,7 @@ def _limited(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value
     """Product code that fails or runs long gives an unknown result: the evaluator sees only part of what it does."""
     spare = max(m.steps - (_BODY_CALL_STEPS if m.in_body else _COLLECTION_CALL_STEPS), 0)
     m.steps -= spare
+    before = m.steps
     try:
         if isinstance(callee, Function) and not m.forcing:
             return invoke(m, callee, args, keywords)
@@ -136,6 +142,7 @@ def _limited(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value
         if raised.precedence or m.would_catch(raised) or (isinstance(callee, Function) and callee.module.support):
             raise
     finally:
+        m.trace.product_steps += (before - m.steps) * m.frames[-1].module.support
         m.steps += spare
     for receiver in args[:1]:
         if isinstance(receiver, Instance) and not receiver.cls.module.support:

@@ -22,6 +22,19 @@ from testgen.project.texts import Texts
 
 Model = Callable[..., Value]
 Question = tuple[str, str]
+_EVALUATION_STATE = (
+    "steps",
+    "in_body",
+    "trace",
+    "frames",
+    "pending",
+    "doubts",
+    "catchers",
+    "searching",
+    "forcing",
+    "unordered",
+    "last_unfollowed",
+)
 
 
 class Observer(Protocol):
@@ -68,7 +81,8 @@ class Machine:
         self.project, self.files = project, project.files
         self.heap = Heap()
         self.loader = Loader()
-        self.world = project.settings.base
+        self._answers: dict[World, dict[Question, Value]] = {}
+        self.enter(project.settings.base)
         self.answerable = frozenset(key for world in worlds for key, _ in world.facts)
         """The facts that some world gives. Only questions about these are worth recording."""
         self.test_file = ""
@@ -81,6 +95,10 @@ class Machine:
         self._constants: dict[str, Model | None] = dict(constants)
         self.texts = Texts(self.files)
         self._start(0, in_body=False)
+
+    def enter(self, world: World) -> None:
+        self.world = world
+        self._replies = self._answers.setdefault(world, {})
 
     def _start(self, steps: int, in_body: bool) -> None:
         self.steps, self.in_body = steps, in_body
@@ -98,7 +116,7 @@ class Machine:
     @contextmanager
     def fresh(self, steps: int, in_body: bool = False) -> Iterator[Trace]:
         """An evaluation with its own budget, stack and trace."""
-        outer = dict(vars(self))
+        outer = {name: getattr(self, name) for name in _EVALUATION_STATE}
         self._start(steps, in_body)
         try:
             yield self.trace
@@ -220,7 +238,9 @@ class Machine:
 
     def agrees(self, reads: Reads) -> bool:
         """Whether the current world gives the answers that a finished computation got."""
-        return all(answer(self.world, question) == reply for question, reply in reads.facts.items())
+        if not reads.facts.keys() <= self._replies.keys():
+            self._replies.update((question, answer(self.world, question)) for question in reads.facts)
+        return reads.facts.items() <= self._replies.items()
 
 
 def answer(world: World, question: Question) -> Value:

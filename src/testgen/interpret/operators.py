@@ -188,7 +188,7 @@ def _combine(m: Machine, op: str, left: Value, right: Value) -> Value:
         found = m.elements(left) + m.elements(right)
     else:
         times, once = right if sequence is left else left, m.elements(sequence)
-        found = once * times if type(times) is int and len(once) * times <= MAX_ELEMENTS else [anything(times)]
+        found = once * times if isinstance(times, int) and len(once) * times <= MAX_ELEMENTS else [anything(times)]
     if len(found) > MAX_ELEMENTS:
         found = [anything()]
     return tuple(found) if type(sequence) is tuple else List(m, found, m.unordered != unordered)

@@ -41,6 +41,7 @@ class Trace:
     """Hooks and fixtures are under evaluation, and not yet the test."""
     checks: int = 0
     """How many assertions were made."""
+    product_steps: int = 0
     writes: int = 0
     """How many attributes and globals were set."""
     calls: int = 0
