@@ -80,7 +80,7 @@ REFUSED = {
     "collector": (define(f"seen = []\n{LOOP}    print(seen)\n"), "share state through 'seen'"),
     "method": (define(f"model = torch.nn.ReLU()\n{LOOP}    model.to(device)\n"), "share state through 'model'"),
     "local-values": (
-        define('devices = ["cpu", "cuda"]\nfor device in devices:\n    torch.ones(1, device=device)\n'),
+        define("size = 1\nfor device, n in [('cpu', size), ('cuda', 2)]:\n    torch.ones(n, device=device)\n"),
         "not known when the module is imported",
     ),
     "called": (define(LOOP) + "if __name__ == '__main__':\n    test_a()\n", "other code calls it"),

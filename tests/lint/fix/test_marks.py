@@ -116,6 +116,25 @@ def test_the_spelling_that_is_written_most_often_wins(project):
     assert fixed(project.module(f"def test_a():\n    {USE}\n")).startswith("@needs_cuda\n")
 
 
+def test_unittests_skip_is_not_copied_to_where_fixtures_would_run_first(project):
+    guard = "@unittest.skipUnless(torch.cuda.is_available(), '')"
+    example = f"import unittest\n{guard}\nclass Example(unittest.TestCase):\n    def test_it(self): {USE}\n"
+    project.module(example, "test_example.py")
+    assert DEFAULT in fixed(project.module(f"@pytest.fixture\ndef ones(): {USE}\ndef test_a(ones): pass\n"))
+
+
+def test_cases_that_may_return_before_the_same_use_are_marked_with_the_rest(project):
+    source = f"""
+        import somewhere
+        @pytest.mark.parametrize("size", range(3))
+        def test_a(size):
+            if size == 2 and somewhere.is_small():
+                return
+            {USE}
+    """
+    assert f"{DEFAULT}\n@pytest.mark.parametrize" in fixed(project.module(source))
+
+
 def test_a_name_that_means_something_else_here_is_not_used(project):
     project.module(EXAMPLE, "test_example.py")
     project.write({"test_a.py": f"import pytest\nimport torch\nneeds_cuda = True\ndef test_a():\n    {USE}\n"})

@@ -21,12 +21,12 @@ def default_spellings(remedy: Remedy, evidence: Sequence[Evidence], path: str, o
     spellings = [Spelling(_mark(name), frozenset([name]), None, imports="import pytest") for name in remedy.marks]
     guards = [guard for guard in _guards() if all(device.kind in guard["kinds"] for device in remedy.devices)]
     size = "one" if most(remedy.devices) == 1 else "many"
-    text = outlines[path].text
-    skip = "unittest.skipIf" if _imports(text, "unittest") and not _imports(text, "pytest") else "pytest.mark.skipif"
+    skips = ["unittest.skipIf"] * (not _imports(outlines[path].text, "pytest")) + ["pytest.mark.skipif"]
     for guard in _by_likelihood([guard for guard in guards if size in guard], evidence, path, outlines):
-        decorator = f'{skip}({fill(guard[size], remedy)}, reason="needs {describe(remedy.devices)}")'
-        imports = f"import {skip.partition('.')[0]}\n{guard['imports']}"
-        spellings.append(Spelling(decorator, frozenset(), remedy.devices, imports=imports))
+        for skip in skips:
+            decorator = f'{skip}({fill(guard[size], remedy)}, reason="needs {describe(remedy.devices)}")'
+            imports = f"import {skip.partition('.')[0]}\n{guard['imports']}"
+            spellings.append(Spelling(decorator, frozenset(), remedy.devices, imports=imports))
     return spellings
 
 

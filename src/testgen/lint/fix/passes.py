@@ -176,7 +176,7 @@ def _loss(old: Test, new: Test | None) -> str:
         for world, seen in case.behaviours.items():
             now = edited.behaviours.get(world)
             stops = seen.outcome is Outcome.RUNS and (now is None or now.outcome is not Outcome.RUNS)
-            if stops and (world.gpus or case.need is not Need.REQUIRED):
+            if stops and (world.gpus or case.need in (Need.NONE, Need.OPTIONAL)):
                 return "the edit would stop a case that runs today"
     return ""
 

@@ -15,6 +15,7 @@ from testgen.lint.remedy import Remedy, devices_of
 from testgen.model import Case, Need, Symbol, Test
 
 MARK_RULES = ("unmarked-gpu-test", "gpu-test-never-runs", "gpu-case-never-runs", "unguarded-gpu-test")
+_UNITTEST_SKIP = re.compile(r"(unittest\.)?skip(If|Unless)\(")
 
 
 class Planner:
@@ -62,8 +63,17 @@ class Planner:
                 continue
             spellings = self.context.conventions.spellings_for(remedy) if learned else []
             spellings += default_spellings(remedy, case.evidence, site.path, self.context.outlines)
+            if not self._is_unittest(test):
+                spellings = [spelling for spelling in spellings if not _UNITTEST_SKIP.match(spelling.text)]
             markings[site, remedy] = Marking(site, remedy, tuple(spellings), _is_generated(test))
         return list(markings.values())
+
+    def _is_unittest(self, test: Test) -> bool:
+        """Whether unittest's own skips would do. They come after any fixture, and mean nothing on a plain class."""
+        if not test.classes or test.fixtures:
+            return False
+        outline = self.context.outlines[test.classes[-1].path]
+        return "TestCase" in "".join(map(outline.line, outline.statement(test.classes[-1].line)))
 
     def _is_safe(self, site: Site, remedy: Remedy) -> bool:
         if (site, remedy) not in self._safe:
@@ -73,6 +83,8 @@ class Planner:
     def _can_take(self, case: Case, remedy: Remedy) -> bool:
         if all(behaviour.unconditional for behaviour in case.behaviours.values()):
             return True
+        if case.need is Need.UNKNOWN:  # it is not proven to reach the device, but it is seen to use the same one
+            return bool(case.devices) and devices_of(case) == remedy.devices
         if not remedy.guard:
             return case.need is Need.REQUIRED or id(case) in self._remedies
         return case.need is Need.REQUIRED and devices_of(case) == remedy.devices
