@@ -206,7 +206,7 @@ def _uses_at_import(module: Module) -> Iterator[Observation]:
 
 def _stopper(collection: Collection) -> Skipped | None:
     """The skip that keeps the whole file from being collected."""
-    modules = [*collection.plugins.conftests, *filter(None, [collection.module])]
+    modules = [*collection.plugins.conftests, *collection.plugins.packages, *filter(None, [collection.module])]
     return next((module.raised for module in modules if isinstance(module.raised, Skipped)), None)
 
 

@@ -120,7 +120,7 @@ def resume(m: Machine, fork: Fork) -> Exit:
     if waiting:
         m.pending.append(Fork(waiting, fork.facts))
         m.heap.begin()
-    m.spend(sum(len(data) for path in taken for data in path.changes.values()) // 50)
+    m.spend(len(fork.paths) + sum(len(data) for path in taken for data in path.changes.values()) // 50)
     m.heap.merge([path.changes for path in taken], fork.facts)
     if kind == "raise":
         raise taken[0].exit.value

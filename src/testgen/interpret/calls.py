@@ -36,6 +36,8 @@ _COLLECTION_CALL_STEPS = 60_000
 _BODY_CALL_STEPS = 1_000
 _CASE_PRODUCT_STEPS = 2_000
 _MAX_PRODUCT_DEPTH = 3
+_MAX_PRODUCT_DOUBTS = 3
+"""Under more unknown conditions than this, product code has no known result to give."""
 _LOGGING = frozenset({"getLogger", "get_logger", "debug", "info", "warning", "warn", "error"})
 
 
@@ -52,6 +54,8 @@ def call_function(m: Machine, function: Function, args: Args, keywords: Keywords
         return run_model(m, model, args, keywords)
     if function.module.support and m.in_body and not m.forcing:
         return call_helper(m, function, args, keywords, invoke)
+    if m.forcing and not function.module.support and len(m.doubts) > _MAX_PRODUCT_DOUBTS:
+        return unfollowed(m, function, name, args, keywords)
     if function.module.support or m.forcing:
         return invoke(m, function, args, keywords)
     if not m.in_body:
@@ -128,7 +132,8 @@ def force(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value:
 
 def _limited(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value:
     """Product code that fails or runs long gives an unknown result: the evaluator sees only part of what it does."""
-    spare = max(m.steps - (_BODY_CALL_STEPS if m.in_body else _COLLECTION_CALL_STEPS), 0)
+    vague = m.in_body or any(isinstance(arg, Unknown) for arg in (*args, *keywords.values()))
+    spare = max(m.steps - (_BODY_CALL_STEPS if vague else _COLLECTION_CALL_STEPS), 0)
     m.steps -= spare
     before = m.steps
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from testgen.interpret.heap import Mutable
-from testgen.interpret.values import Args, Facts, Keywords, Thing, Value, is_class_name, sure
+from testgen.interpret.values import Args, Facts, Keywords, Thing, Unknown, Value, is_class_name, sure
 
 if TYPE_CHECKING:
     from testgen.interpret.machine import Machine
@@ -77,4 +77,6 @@ class Deferred(Mutable):
         m.set_attr(self.value(m), name, value)
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
+        if any(isinstance(arg, Unknown) for arg in args) and not m.observer.carries_device(args, keywords):
+            return m.unfollowed(self, "", args, keywords)
         return m.call(self.value(m), args, keywords)

@@ -247,10 +247,23 @@ def is_class_name(dotted: str) -> bool:
 def facts_of(*values: Value) -> Facts:
     facts = NO_FACTS
     for value in values:
-        more = facts_of(*value) if type(value) is tuple else getattr(value, "facts", None)
+        more = facts_of(*_leaves(value)) if type(value) is tuple else getattr(value, "facts", None)
         if more and more is not facts:
             facts = facts | more if facts else more
     return facts
+
+
+def _leaves(value: tuple[Value, ...]) -> list[Value]:
+    """Each nested tuple is opened once: `t = (t, t)` in a loop makes more paths than could be walked."""
+    leaves, pending, seen = [], [value], set()
+    while pending:
+        for part in pending.pop():
+            if type(part) is not tuple:
+                leaves.append(part)
+            elif id(part) not in seen:
+                seen.add(id(part))
+                pending.append(part)
+    return leaves
 
 
 def unknown(*values: Value) -> Unknown:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import os
 import stat
@@ -12,7 +13,7 @@ from pathlib import Path
 from testgen.syntax.limits import MAX_SOURCE_BYTES
 
 Look = tuple[str, str]
-"""`read`, `kind` or `list`, and a path."""
+"""`read`, `kind`, `list` or `glob`, and a path."""
 Footprint = dict[Look, str | None]
 
 
@@ -93,6 +94,8 @@ class Files:
             if how == "read":
                 data = self._read(path)
                 return None if data is None else digest(data)
+            if how == "glob":
+                return "\0".join(sorted(glob.iglob(path, root_dir=self.root, recursive=True)))
             if how == "list":
                 return "/".join(sorted(name for name in os.listdir(f"{self.root}/{path}") if name != "__pycache__"))
             mode = os.stat(f"{self.root}/{path}").st_mode

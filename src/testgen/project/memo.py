@@ -16,13 +16,16 @@ T = TypeVar("T")
 def remembered(settings: Settings, request: str, compute: Callable[[Files], T]) -> T:
     """`compute` must read only through the `Files` that it is given, and return what the cache can store."""
     cache, files = Cache(settings.cache), Files(settings.rootdir, settings.drafts)
-    places = settings.rootdir.name, os.path.relpath(settings.cwd, settings.rootdir), settings.relative(settings.top)
+    places = os.path.relpath(settings.cwd, settings.rootdir), settings.relative(settings.top)
     key = f"run {code_version('.')} {request} {places} {settings.pytest} {settings.options} {settings.base}"
     entry = cache.get(key)
     if entry is not None and files.unchanged(entry[0]):
         result: T = entry[1]
         return result
     with files.recording() as reads:
+        steps = [step for lane in settings.lanes for step in lane.steps]
+        for pattern in (*settings.pytest.testpaths, *(path for step in steps for path in (*step.paths, *step.ignore))):
+            files.look("glob", pattern.partition("::")[0].replace("\\", "/"))  # configuration expands these by itself
         result = compute(files)
     cache.put(key, (reads.footprint(), result))
     return result
