@@ -112,8 +112,8 @@ def test_the_spelling_and_its_import_are_learned_from_another_file(project, exam
 
 def test_the_spelling_that_is_written_most_often_wins(project):
     family = f"{DEFAULT}\nclass TestMany:\n" + "".join(f"    def test_{n}(self): {USE}\n" for n in range(5))
-    project.module(EXAMPLE + EXAMPLE.replace("test_example", "test_other") + family, "test_examples.py")
-    assert fixed(project.module(f"def test_a():\n    {USE}\n")).startswith("@needs_cuda\n")
+    project.module(f"{EXAMPLE}{EXAMPLE.replace('test_example', 'test_other')}{family}def test_a():\n    {USE}\n")
+    assert "@needs_cuda\ndef test_a():" in fixed(project)
 
 
 def test_unittests_skip_is_not_copied_to_where_fixtures_would_run_first(project):
