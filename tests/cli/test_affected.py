@@ -84,6 +84,7 @@ def test_a_file_whose_tests_cannot_be_listed_is_selected_by_its_path(repo, commi
 
 def test_what_running_the_tests_leaves_behind_is_no_change(repo, affected):
     repo.write({"pkg/__pycache__/a.pyc": b"\0", ".pytest_cache/README.md": "cache"})
+    assert main(["emit-manifest", "--since", "main"]) == 0
     assert affected() == []
 
 

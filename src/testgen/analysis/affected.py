@@ -21,6 +21,7 @@ from testgen.config.pytest_config import CONFIG_FILES
 from testgen.config.settings import Settings
 from testgen.model import Suite, Test
 
+_OWN_OUTPUT = ("testgen-manifest.json", "*.since.json", "*.durations.json", "testgen-report.html")
 # Files that shape the build or the environment. That a test also reads one says nothing about the other tests.
 _NEVER_DATA = (
     *CONFIG_FILES, "testgen.toml", "setup.py", "*.lock", "requirements*.txt", "CMakeLists.txt", "*.cmake", "Makefile",
@@ -67,7 +68,9 @@ def affected_since(settings: Settings, suite: Suite, ref: str) -> Affected:
 def affected_by(settings: Settings, suite: Suite, changes: Sequence[Change]) -> Affected:
     options = settings.options.affected
     _check_map(settings)
-    relevant = [change for change in changes if not _matches(settings, options.ignore, change.path)]
+    sharding = settings.options.sharding
+    ignored = (*_OWN_OUTPUT, *filter(None, (sharding.manifest, sharding.durations)), *options.ignore)
+    relevant = [change for change in changes if not _matches(settings, ignored, change.path)]
     why, unplaced = _reached(settings, suite, relevant)
     everything = None
     for path in (change.path for change in relevant):

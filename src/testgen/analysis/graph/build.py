@@ -10,6 +10,7 @@ import networkx as nx
 
 from testgen.analysis.graph.edges import ANY_MEMBER, MAY_USE
 from testgen.analysis.graph.link import Linker
+from testgen.analysis.graph.lookups import link_attributes, link_classes, link_searches
 from testgen.analysis.graph.names import Names, owner_of, path_of
 from testgen.analysis.graph.sources import Sources
 from testgen.analysis.graph.tests import TestLinker, collected, is_listed, unlisted
@@ -41,12 +42,15 @@ class Graph:
         self.tests = {test.id: test.line for test in suite.tests if test.id != test.path}
         self.tests |= {unlisted(file.path): 1 for file in suite.files if not is_listed(file)}
         linker = Linker(names, collected(suite, names), changed)
-        edges = linker.link()
+        linker.link()
+        link_searches(linker)
+        link_attributes(linker)
+        link_classes(linker)
         TestLinker(linker).link(suite)
         linker.finish()
         self.digraph: Digraph = nx.DiGraph()
-        self.digraph.add_nodes_from(edges.of)
-        for source, targets in edges.of.items():
+        self.digraph.add_nodes_from(linker.edges.of)
+        for source, targets in linker.edges.of.items():
             for target, kind in targets.items():
                 self.digraph.add_edge(source, target, kind=kind)
 

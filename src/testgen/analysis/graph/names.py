@@ -212,11 +212,11 @@ class Names:
                 elif kind == "module":
                     known = self.lookup(value, name)
                     found += known
+                    attributes += () if known else names[index + 1 :]
                     if not (bare and index == 0) and not known:
                         found += self._lazy(value, name)
                         symbols += self.inherited([value], "__getattr__")
                         symbols.append(f"{value}::{name}")  # it was deleted, or is assigned from elsewhere
-                        attributes += names[index + 1 :]
                 elif kind == "class" and name == SUBCLASSES:
                     found += self.subclasses(value)
                 elif kind == "class" and (members := self.inherited(self.lineage(value), name)):

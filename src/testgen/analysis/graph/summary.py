@@ -117,7 +117,9 @@ class _Splitter:
         uses = finder.uses()
         self.runs |= finder.runs
         if "::" in name and kind != "import":  # in a class body, a bare name may be another member
-            header = find((node.decorators,) if isinstance(node, ir.Def) else (node,)).uses().references
+            header = (
+                find((node.decorators, node.code.parameters) if isinstance(node, ir.Def) else (node,)).uses().references
+            )
             uses = uses.merged(Uses(tuple(Reference(SELF, r.names[:1], r.use) for r in header if r.origin == GLOBAL)))
         definition = Definition(kind, node.line, *_digests((node, branch)), uses)._replace(**fields)  # type: ignore[arg-type]
         earlier = self.definitions.get(name)
