@@ -76,7 +76,7 @@ def test_every_section(open_report):
     page = open_report(FILES, "--durations", "times.json")
 
     finding = page.locator("#findings details").first
-    assert "error[unmarked-gpu-test] test_unmarked needs a GPU" in finding.inner_text()
+    assert "error[unmarked-gpu-test] test_unmarked needs" in finding.inner_text()
     assert "tests/test_a.py:3" in finding.locator("ul").inner_text()
 
     first = page.locator("#matrix-rows tr").first

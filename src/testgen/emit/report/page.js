@@ -8,6 +8,7 @@ const DELIBERATE = 2;
 const byId = (id) => document.getElementById(id);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const count = (number) => number.toLocaleString("en");
+const plural = (number, one, many) => (number === 1 ? one : many);
 const percent = (share) => `${Math.round(100 * share)}%`;
 const duration = (seconds) => (seconds < 120 ? `${seconds.toFixed(1)} s` : `${(seconds / 60).toFixed(1)} min`);
 
@@ -66,13 +67,15 @@ const tests = data.tests.map(([id, need, cases]) => ({
 function showTotals() {
   document.title = byId("title").textContent = `${data.title}: testgen report`;
   const errors = data.findings.filter((finding) => finding.severity === "error").length;
+  const warnings = data.findings.length - errors;
+  const cases = sum(tests.map((test) => test.cases.length));
   const nowhere = sum(tests.map((test) => test.nowhere));
   const idle = sum(data.gpuTime.flatMap((step) => step.idle.map(([, seconds]) => seconds)));
   const tiles = [
-    ["matrix", count(tests.length), `tests, with ${count(sum(tests.map((test) => test.cases.length)))} cases`, ""],
-    ["findings", count(errors), "errors", errors ? "error" : ""],
-    ["findings", count(data.findings.length - errors), "warnings", errors < data.findings.length ? "warning" : ""],
-    ["matrix", count(nowhere), "cases run nowhere", nowhere ? "error" : ""],
+    ["matrix", count(tests.length), `${plural(tests.length, "test", "tests")}, ${count(cases)} ${plural(cases, "case", "cases")}`, ""],
+    ["findings", count(errors), plural(errors, "error", "errors"), errors ? "error" : ""],
+    ["findings", count(warnings), plural(warnings, "warning", "warnings"), warnings ? "warning" : ""],
+    ["matrix", count(nowhere), plural(nowhere, "case runs nowhere", "cases run nowhere"), nowhere ? "error" : ""],
     ["gpu", duration(idle), "of GPU time not needed", ""],
   ];
   for (const [section, figure, label, tone] of tiles) {
@@ -197,7 +200,7 @@ function showDependenciesOf(start) {
     return element("details", "", element("summary", "", element("code", "", id), note), route);
   };
   byId("chosen").hidden = false;
-  byId("chosen-test").textContent = `${nodes[start][0]} depends on ${count(found.length)}, nearest first`;
+  byId("chosen-test").textContent = `What ${nodes[start][0]} depends on (${count(found.length)})`;
   searchable("dependency-search", "dependency-list", found, (at) => `${nodes[at][0]} ${nodes[at][1]}`, render);
 }
 
