@@ -2,33 +2,26 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 from testgen.collect import fixtures
 from testgen.collect.discovery import Candidate
-from testgen.collect.generated_methods import UNLISTED, Expansion
 from testgen.collect.marking import Marking, MarkReader
-from testgen.collect.marks import UNITTEST_SKIP, FixtureValue, class_marks, definition_of, own_marks
+from testgen.collect.marks import definition_of, own_marks
+from testgen.collect.members import definitions_in, takes_outside_tests
 from testgen.collect.nodes import Definition, Item, Node
 from testgen.collect.parametrize import Metafunc, parametrized_names
 from testgen.collect.plugins import HOOK_STEPS, Plugins, hook_of, priority
 from testgen.collect.pytest_api import Record
-from testgen.collect.unittest_api import TEST_CASE
-from testgen.interpret.classes import Class, Descriptor, Instance, has_abstract_methods
+from testgen.interpret.classes import Instance
 from testgen.interpret.containers import List
-from testgen.interpret.functions import Wrapper, layers
 from testgen.interpret.heap import Changes
 from testgen.interpret.machine import Machine
-from testgen.interpret.modules import MODULE_STEPS, STARS, Module, load
-from testgen.interpret.references import Deferred, External
-from testgen.interpret.values import MISSING, MORE, Maybe, OneOf, OutOfSteps, Raised, Unknown, Value, facts_of, sure
+from testgen.interpret.modules import MODULE_STEPS, Module, load
+from testgen.interpret.values import MISSING, MORE, OutOfSteps, Raised, Value, sure
 from testgen.project.files import Reads
+from testgen.syntax import ir
 
-_GENERATES_TESTS = re.compile(r"param|expand|combinations|ddt|instantiate|matrix|foreach", re.IGNORECASE)
-"""In the name of a decorator that is not followed, a sign that the test will have other ids."""
 _STEPS_PER_ITEM = 3_000
 
 
@@ -71,10 +64,11 @@ def _collect_module(m: Machine, collection: Collection, module: Module) -> None:
     collection.complete = (
         not any(each.raised for each in plugins.conftests)
         and MORE not in module.data
-        and not _hands_tests_away(m, module)
+        and not takes_outside_tests(m, module)
+        and not any(_makes_items(hook) for hook in plugins.hooks(m, "pytest_pycollect_makeitem"))
     )
     if (
-        any(each.raised for each in (*plugins.conftests, module))
+        any(each.raised for each in (*plugins.conftests, *plugins.packages, module))
         or module.problem
         or m.truth(sure(module.data.get("__test__", True))) is False
     ):
@@ -84,7 +78,7 @@ def _collect_module(m: Machine, collection: Collection, module: Module) -> None:
     root.config = plugins.config
     for holder in (*sorted(plugins.all, key=plugins.conftests.__contains__), module):
         fixtures.register(m, root, holder)
-    for definition in _members(m, collection, root):
+    for definition in definitions_in(m, collection, root):
         m.steps = MODULE_STEPS
         try:
             _parametrize(m, plugins, definition)
@@ -99,159 +93,10 @@ def _collect_module(m: Machine, collection: Collection, module: Module) -> None:
     collection.markings = {item: reader.read(item) for items in collection.items.values() for item in items}
 
 
-def _hands_tests_away(m: Machine, module: Module) -> bool:
-    """Whether the module takes tests from outside the repository, or gives its namespace to code that may add some."""
-    stars = m.elements(sure(module.data.get(STARS, ())))
-    from_outside = any(
-        isinstance(star, External) and "test" in star.name.rpartition(".")[2] and not star.home for star in stars
-    )
-    return from_outside and not any(
-        star.name.startswith(("unittest", "numpy", "pytest")) for star in stars if isinstance(star, External)
-    )
-
-
-def has_name(patterns: Sequence[str], name: str) -> bool:
-    return any(name.startswith(each) or (re.search(r"[*?[]", each) and fnmatchcase(name, each)) for each in patterns)
-
-
-def _namespace(m: Machine, obj: Module | Class) -> dict[str, Value]:
-    """In pytest's order: a base's members first, and an override where its own class has it."""
-    members: dict[str, Value] = {}
-    for holder in reversed(obj.mro(m)) if isinstance(obj, Class) else [obj]:
-        for name, value in list(getattr(holder, "data", {}).items()):
-            made = sure(value).methods(m, name) if isinstance(sure(value), Expansion) else [(name, value)]
-            for generated, member in made:
-                members.pop(generated, None)
-                members[generated] = Maybe(member, value.facts) if type(value) is Maybe else member
-    return members
-
-
-def is_test_case(m: Machine, cls: Class, resolve: bool = True) -> bool:
-    return any(
-        isinstance(b, External) and m.observer.inherited(b.name, "") == f"{TEST_CASE}." for b in cls.mro(m, resolve)
-    )
-
-
-def _members(m: Machine, collection: Collection, node: Node) -> Iterator[Definition]:
-    settings = m.project.settings.pytest
-    is_unittest = isinstance(node.obj, Class) and is_test_case(m, node.obj)
-    members = _namespace(m, node.obj)
-    collection.complete &= MORE not in members
-    names = [name for name in members if not name.startswith(("<", "*", "__"))]
-    if is_unittest:
-        names = sorted(name for name in names if name.startswith("test")) or ["runTest"] * ("runTest" in members)
-    for name in names:
-        value = sure(members[name])
-        as_function = is_unittest or has_name(settings.python_functions, name)
-        as_class = has_name(settings.python_classes, name)
-        if isinstance(value, External | Deferred) and (as_function or "Test" in name):
-            value = m.demand(value)
-        if isinstance(value, OneOf):
-            value = next((option for option in value.options if isinstance(option, Class)), value)
-        function = None if isinstance(value, Class | FixtureValue) else definition_of(value)
-        origin = value if isinstance(value, Class) else function
-        if origin and not settings.collect_imported_tests and node.parent is None and origin.module is not node.module:
-            continue
-        if isinstance(value, Class):
-            if (
-                not is_unittest
-                and value not in (each.obj for each in node.chain())
-                and _is_collected(m, value, as_class)
-            ):
-                yield from _class_members(m, collection, node, name, value, type(members[name]) is Maybe)
-        elif function is not None:
-            wanted = m.find(value, "__test__")
-            if (as_function or wanted is True) and wanted is not False and not _is_property(value):
-                yield _define(m, collection, node, name, value, type(members[name]) is Maybe, is_unittest)
-        elif (as_function and name.startswith("test_") and isinstance(value, Unknown) and _was_defined(node, name)) or (
-            as_class and isinstance(value, External) and "test" in value.name.rpartition(".")[0] and name != "TestCase"
-        ):
-            collection.complete = False
-
-
-def _is_property(value: Value) -> bool:
-    return isinstance(value, Descriptor) and value.kind == "property"
-
-
-def _was_defined(node: Node, name: str) -> bool:
-    return any(note.kind == "definition" and note.value[1] == name for note in node.module.trace.notes)
-
-
-def _is_collected(m: Machine, cls: Class, has_test_name: bool) -> bool:
-    if not has_test_name and cls.own(m, "__test__", resolve=False) is not True:
-        has_tests = any(
-            name.startswith("test") or name == "runTest" for b in cls.mro(m, False) for name in getattr(b, "data", ())
-        )
-        if not ((has_tests or "Test" in cls.name) and is_test_case(m, cls)):
-            return False
-    if (wanted := cls.own(m, "__test__")) is not MISSING and m.truth(wanted) is False:
-        return False
-    constructible = is_test_case(m, cls) or all(cls.own(m, name) is MISSING for name in ("__init__", "__new__"))
-    return constructible and not has_abstract_methods(m, cls)
-
-
-def _class_members(
-    m: Machine, collection: Collection, parent: Node, name: str, cls: Class, doubtful: bool
-) -> Iterator[Definition]:
-    marks = class_marks(m, cls)
-    if not is_test_case(m, cls):  # pytest honours unittest's skip only on a TestCase
-        marks = [mark for mark in marks if getattr(sure(mark), "name", "") != UNITTEST_SKIP]
-    node = Node(m, parent, name, cls, marks)
-    fixtures.register(m, node, cls)
-    bases = cls.mro(m)
-    labels = [
-        label
-        for base in bases
-        if isinstance(base, Class)
-        for label in m.elements(sure(base.data.get("<decorators>", ())))
-    ]
-    generated = any(type(label) is str and _GENERATES_TESTS.search(label.rpartition(".")[2]) for label in labels)
-    node.data += [Unknown(frozenset((label,))) for label in labels if type(label) is str]
-    inherits_tests = any(
-        isinstance(b, Unknown) or (isinstance(b, External) and _may_hold_tests(m, b.name)) for b in bases
-    )
-    metaclass = any(isinstance(getattr(base, "metaclass", None), Class) for base in bases)
-    collection.complete &= not (generated or inherits_tests or metaclass)
-    for definition in _members(m, collection, node):
-        definition.complete &= not (generated or doubtful)
-        yield definition
-
-
-def _may_hold_tests(m: Machine, base: str) -> bool:
-    """A `TestCase` from outside is taken to have none, and a mixin from another suite to have some."""
-    return "test" in base.lower() and not base.endswith(("TestCase", "TestCasePlus"))
-
-
-def _define(
-    m: Machine, collection: Collection, parent: Node, name: str, value: Value, doubtful: bool, is_unittest: bool
-) -> Definition:
-    marks = own_marks(m, value)
-    wrappers = [
-        layer for option in getattr(value, "options", [value]) for layer in layers(option) if isinstance(layer, Wrapper)
-    ]
-    labels = [layer.by for layer in wrappers if layer.by]
-    definition = Definition(m, parent, name, value, [*marks, *(Unknown(frozenset((label,))) for label in labels)])
-    definition.function = function = definition_of(value)
-    definition.unittest = is_unittest
-    lines = [
-        each.line
-        for each in (function, *(n.obj for n in parent.chain() if isinstance(n.obj, Class)))
-        if each and each.module is parent.module
-    ]
-    definition.line = lines[0] if lines else 1
-    static = isinstance(value, Descriptor) and value.kind == "staticmethod"
-    definition.arguments = (
-        [] if is_unittest else fixtures.argument_names(m, value, parent.parent is not None and not static)
-    )
-    unlisted = any(UNLISTED in layer.data for layer in wrappers)
-    generated = unlisted or any(_GENERATES_TESTS.search(label.rpartition(".")[2]) for label in labels)
-    collection.complete &= not (generated and (is_unittest or unlisted))
-    hidden = any(
-        isinstance(mark, Unknown) and type(mark) is not Maybe and _GENERATES_TESTS.search(" ".join(facts_of(mark)))
-        for mark in definition.marks()
-    )
-    definition.complete = not (generated or doubtful or hidden)
-    return definition
+def _makes_items(hook: Value) -> bool:
+    function = definition_of(hook)
+    nodes = ir.walk(function.code.body) if function else ()
+    return any(isinstance(node, ir.Attr) and node.name in ("from_parent", "_genfunctions") for node in nodes)
 
 
 def _parametrize(m: Machine, plugins: Plugins, definition: Definition) -> None:
@@ -274,7 +119,8 @@ def _parametrize(m: Machine, plugins: Plugins, definition: Definition) -> None:
         *plugins.hooks(m, name, plugins.all[: plugins.initial]),
         metafunc.apply_marks,
     ]
-    understood = definition.complete
+    from_anyio = "anyio_backend" in set(definition.closure) - definition.fixtures.keys() - definition.direct
+    understood = definition.complete and not from_anyio
     for hook in sorted(order, key=lambda hook: 0 if callable(hook) else priority(m, hook)):
         if callable(hook):
             hook(m)
@@ -289,6 +135,9 @@ def _modify_items(m: Machine, collection: Collection) -> None:
     plugins = collection.plugins
     items = List(m, [item for listed in collection.items.values() for item in listed])
     count = len(items.data)
+    for hook in plugins.hooks(m, "pytest_itemcollected"):
+        if any(plugins.run(m, hook, _STEPS_PER_ITEM, item=item) is MISSING for item in items.data):
+            collection.open_marks = True
     for hook in plugins.hooks(m, "pytest_collection_modifyitems"):
         session = Record(config=plugins.config, items=items)
         if plugins.run(m, hook, HOOK_STEPS + _STEPS_PER_ITEM * count, items=items, session=session) is MISSING:

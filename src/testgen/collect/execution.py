@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from testgen.collect import fixtures
@@ -29,7 +30,6 @@ from testgen.interpret.values import (
     facts_of,
     sure,
 )
-from testgen.syntax import ir
 
 CASE_STEPS = 100_000
 UNRESOLVED = "<fixture>"
@@ -92,7 +92,8 @@ class _Execution:
         self.instance = Instance(m, cls) if (cls := item.cls) else None
         self.values: dict[tuple[str, int], Value] = {}
         self.depths: dict[str, int] = {}
-        self.finalizers: list[tuple[Value, dict[str, Value]]] = []
+        self.finalizers: list[tuple[Callable[[], None], dict[str, Value]]] = []
+        """The rest of each fixture, with the patches that were in force when it paused."""
 
     def run(self) -> Exit:
         m, item, definition = self.m, self.item, self.definition
@@ -118,8 +119,9 @@ class _Execution:
         self._call_test()
         if self.instance is not None:
             self._call_first(self.instance, *["tearDown"] * definition.unittest, "teardown_method", argument=item.obj)
-        for function, keywords in reversed(self.finalizers):
-            m.call(function, [], keywords)
+        for finish, patches in reversed(self.finalizers):
+            m.heap.apply({m.patches: patches})
+            finish()
         return NEXT
 
     def _call_test(self) -> None:
@@ -183,13 +185,15 @@ class _Execution:
         if (instance := self.instance if isinstance(owner, Class) else owner) is not None:
             function = bind(m, function, instance, instance.cls)
         defined = definition_of(function)
-        if defined is not None and _tears_down_a_device(m, defined):
-            self.finalizers.append((function, keywords))  # its tear-down is seen by running it again, to its end
-        m.forcing += not (defined is None or defined.module.support)
+        in_product = defined is not None and not defined.module.support
+        m.forcing += in_product
         try:
-            return suspended(m, function, [], keywords).value
+            entered = suspended(m, function, [], keywords)
         finally:
-            m.forcing -= not (defined is None or defined.module.support)
+            m.forcing -= in_product
+        if entered.leave and m.observer.concerns(defined):
+            self.finalizers.append((entered.leave, dict(m.patches.data)))
+        return entered.value
 
     def _built_in(self, name: str) -> Value:
         if name == "monkeypatch":
@@ -199,16 +203,3 @@ class _Execution:
         if name == "benchmark":
             return Builtin(lambda m, function, /, *args, **keywords: m.call(function, args, keywords))
         return self.item.config if name == "pytestconfig" else Unknown(frozenset((f"{UNRESOLVED}{name}",)))
-
-
-def _tears_down_a_device(m: Machine, function: Function) -> bool:
-    if not function.code.generator or not m.observer.concerns(function):
-        return False
-    statements = [node for node in ir.walk(function.code.body) if isinstance(node, ir.Eval)]
-    pauses = [node.line for node in statements if isinstance(node.value, ir.Op) and node.value.op == "yield"]
-    later = (
-        ir.dotted(node.value.function) or ""
-        for node in statements
-        if pauses and node.line > max(pauses) and isinstance(node.value, ir.Call)
-    )
-    return m.observer.is_about_devices(later)

@@ -120,6 +120,10 @@ class Param(Thing):
         return self.args if name == "args" else Dict(m, self.keywords.items()) if name == "kwargs" else UNKNOWN
 
 
+def _to_safe_name(m: Machine, text: Value) -> Value:
+    return _safe(strings.to_text(m, text))
+
+
 def _safe(text: Value) -> Value:
     return re.sub("[^a-zA-Z0-9_]+", "_", text) if type(text) is str else UNKNOWN
 
@@ -163,15 +167,21 @@ def _parameterized_class(m: Machine, attrs: Value, input_values: Value = None, *
     if input_values is not None:
         rows = [row if type(row) is Maybe else Dict(m, zip(keys, m.elements(row), strict=False)) for row in rows]
 
+    def name_of(base: Class, position: int, row: Dict) -> Value:
+        if function := options.get("class_name_func"):
+            return m.demand(m.call(function, [base, position, row], {}))
+        texts = (value for value in map(m.demand, row.data.values()) if isinstance(value, str | Unknown))
+        label = _safe(strings.to_text(m, row.data["name"]) if "name" in row.data else next(texts, ""))
+        return strings.concatenate([m.attr(base, "__name__"), f"_{position}", "_" * bool(label), label])
+
     def decorate(m: Machine, base: Class) -> Class:
         tests = {name: member for name, member in base.data.items() if name.startswith("test")}
+        frame, listed = m.frames[-1], is_exact(rows) and "classname_func" not in options
         for position, row in enumerate(rows):
-            if not isinstance(row, Dict) or any(options.values()):
-                names.bind(m, MORE, UNKNOWN, m.frames[-1])
-                continue
-            label = row.data.get("name", next((value for value in row.data.values() if type(value) is str), ""))
-            name = f"{m.attr(base, '__name__')}_{position}" + (f"_{_safe(label)}" if label else "")
-            names.bind(m, name, Class(m, name, (base,), {**tests, **row.data}, m.frames[-1]), m.frames[-1])
+            if listed and isinstance(row, Dict) and type(name := name_of(base, position, row)) is str:
+                names.bind(m, name, Class(m, name, (base,), {**tests, **row.data}, frame), frame)
+            else:
+                names.bind(m, MORE, UNKNOWN, frame)
         for name in tests:
             m.heap.edit(base).pop(name)
         return base
@@ -184,7 +194,7 @@ MODELS: dict[str, Callable[..., Value]] = {
     "absl.testing.parameterized.named_parameters": lambda m, *cases: _absl(m, cases, named=True),
     "absl.testing.parameterized.product": _product,
     "parameterized.parameterized.expand": _expand,
-    "parameterized.parameterized.to_safe_name": lambda m, text: _safe(strings.to_text(m, text)),
+    "parameterized.parameterized.to_safe_name": _to_safe_name,
     "parameterized.param": Param,
     "parameterized.parameterized_class": _parameterized_class,
 }

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from testgen.collect.pytest_api import HIDDEN
 from testgen.interpret import strings
 from testgen.interpret.classes import CONTENTS, Instance
 from testgen.interpret.host import Host
+from testgen.interpret.library.functional import call_within
 from testgen.interpret.machine import Machine
 from testgen.interpret.modules import ROOT
 from testgen.interpret.references import Deferred, External
@@ -17,6 +18,7 @@ from testgen.interpret.values import (
     MISSING,
     SCALARS,
     UNKNOWN,
+    Entered,
     OneOf,
     Result,
     Thing,
@@ -28,6 +30,7 @@ from testgen.interpret.values import (
 
 _LONGEST_TEXT = 100
 """From pytest 9.2, a longer string is named by its position."""
+_SCALAR_CLASSES = frozenset(f"builtins.{name}" for name in ("str", "bytes", "int", "float", "complex"))
 _CONTROL = {code: f"\\x{code:02x}" for code in (*range(32), 127)} | {9: "\\t", 10: "\\n", 13: "\\r"}
 
 
@@ -59,16 +62,27 @@ def from_value(m: Machine, value: Value) -> Value:
     if isinstance(value, Host) and isinstance(value.value, re.Pattern):
         return escape(m, value.value.pattern)
     if isinstance(value, Instance):
-        if type(contents := value.data.get(CONTENTS)) is str:
-            return escape(m, contents)
-        if "_name_" in value.data:
-            return strings.to_text(m, value)
-        if "__name__" not in value.data and value.cls.own(m, "__name__") is MISSING:
-            return MISSING
-    name = m.demand(m.find(value, "__name__")) if isinstance(value, Thing) else MISSING
-    return (
-        name if type(name) is str or isinstance(name, Unknown) else UNKNOWN if isinstance(name, External) else MISSING
-    )
+        return _from_instance(m, value)
+    return _as_name(m, m.find(value, "__name__")) if isinstance(value, Thing) else MISSING
+
+
+def _as_name(m: Machine, name: Value) -> Value:
+    name = m.demand(name)
+    return name if isinstance(name, str | Unknown) else UNKNOWN if isinstance(name, External) else MISSING
+
+
+def _from_instance(m: Machine, instance: Instance) -> Value:
+    if type(contents := instance.data.get(CONTENTS)) is str:
+        return escape(m, contents)
+    if "_name_" in instance.data:
+        return strings.to_text(m, instance)
+    if _SCALAR_CLASSES.intersection(instance.cls.lineage(m)):
+        return UNKNOWN
+    if "__name__" in instance.data or instance.cls.own(m, "__name__") is not MISSING:
+        return _as_name(m, m.find(instance, "__name__"))
+    if (fallback := instance.special(m, "getattr")) is MISSING:
+        return MISSING
+    return _as_name(m, call_within(m, Entered(None, lambda raised: True), fallback, ["__name__"], {}))
 
 
 def _is_defined_as_named(m: Machine, value: External) -> bool:
@@ -86,26 +100,34 @@ def part_id(
     for hook in hooks:
         if (given := hook(value, argument)) is not None:
             return given if type(given) is str else None
-    if type(value) is tuple or (isinstance(value, str | bytes) and len(value) > _LONGEST_TEXT):
-        found = MISSING
-    else:
-        found = from_value(m, value)
+    found = from_value(m, value)
+    if type(found) is str and len(found) > _LONGEST_TEXT:
+        found = _shortened(m, m.demand(value), found)
     if found is MISSING:
         return None if position is None else f"{argument}{position}"
     return found if type(found) is str else None
 
 
+def _shortened(m: Machine, value: Value, full: str) -> Value:
+    strategy = m.project.settings.pytest.parametrize_long_str_id_strategy
+    if strategy == "legacy" or not isinstance(value, str | bytes) or len(value) <= _LONGEST_TEXT:
+        return full
+    data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
+    return hashlib.sha256(data).hexdigest() if strategy == "sha256" else MISSING
+
+
 def unique(ids: list[Value]) -> list[Value]:
-    counts = Counter(each for each in ids if each is not None and each is not HIDDEN)
-    taken, suffixes = set(counts), Counter[str]()
+    counts = Counter(each for each in ids if type(each) is str)
+    present, suffixes = counts.copy(), Counter[str]()
     result = []
     for each in ids:
-        if counts.get(each, 0) > 1:
+        if counts[each] > 1:
             stem = f"{each}_" if each[-1:].isdigit() else each
-            while f"{stem}{suffixes[each]}" in taken:
+            while present[renamed := f"{stem}{suffixes[each]}"]:
                 suffixes[each] += 1
             suffixes[each] += 1
-            each = f"{stem}{suffixes[each] - 1}"
-            taken.add(each)
+            present[each] -= 1
+            present[renamed] += 1
+            each = renamed
         result.append(each)
     return result

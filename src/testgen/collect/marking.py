@@ -73,9 +73,7 @@ class MarkReader:
         )
         reason = reason_of(mark.keywords.get("reason", mark.args[0] if mark.name == "skip" and mark.args else ""))
         where = (Evidence(*mark.site, f"it is skipped here: {reason}" if reason else "it is skipped here"),)
-        by_hook = mark.site.path != item.module.path and any(
-            each.path == mark.site.path for each in item.config.plugins.modules
-        )
+        by_hook = entry in item.data and entry not in (*item.definition.written, *item.call_spec.marks)
         found = []
         for condition in conditions or [True]:
             is_source = type(condition) is str and mark.name != UNITTEST_SKIP

@@ -64,7 +64,7 @@ class Node(Mutable):
         if name in ("iter_markers", "get_closest_marker", "add_marker"):
             return Builtin(getattr(self, f"_{name}"))
         if name == "own_markers":
-            return List(m, named(self.data, None))
+            return _OwnMarkers(m, self)
         if name in ("path", "fspath"):
             return make_path(m, ROOT, self.module.path)
         if name == "keywords":
@@ -83,8 +83,19 @@ class Node(Mutable):
     def _add_marker(self, m: Machine, marker: Value, append: Value = True) -> None:
         given = [MarkValue(marker, (), {}, site(m))] if type(marker) is str else as_marks(m, marker)
         marks = [placed(m, mark) if isinstance(mark, MarkValue) else mark for mark in given]
-        data = m.heap.edit(self)
-        data[len(data) if append else 0 : len(data) if append else 0] = marks
+        position = len(self.data) if append else 0
+        m.heap.edit(self)[position:position] = marks
+
+
+class _OwnMarkers(List):
+    __slots__ = ("node",)
+
+    def __init__(self, m: Machine, node: Node) -> None:
+        super().__init__(m, named(node.data, None))
+        self.node = node
+
+    def attr(self, m: Machine, name: str) -> Value:
+        return self.node.attr(m, "add_marker") if name in ("append", "extend") else super().attr(m, name)
 
 
 class Definition(Node):
@@ -152,6 +163,10 @@ class Item(Node):
         )
         self.definition, self.call_spec = definition, call
         self.id = self.nodeid if known and None not in call.ids else None
+
+    def set_attr(self, m: Machine, name: str, value: Value) -> None:
+        if name == "_nodeid" and not m.in_body:
+            self.id = None
 
     def attr(self, m: Machine, name: str) -> Value:
         if m.in_body and name in ("callspec", "name", "nodeid"):

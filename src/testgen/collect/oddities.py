@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from testgen.collect.collector import Collection, has_name
+from testgen.collect.collector import Collection
 from testgen.collect.marks import UNITTEST_SKIP, FixtureValue, Unreached, definition_of
+from testgen.collect.members import has_name
 from testgen.interpret.classes import Class
 from testgen.interpret.functions import Function
 from testgen.interpret.machine import Machine

@@ -89,16 +89,18 @@ class Metafunc(Thing):
             definition.calls = [call._replace(ids=(*call.ids, None)) for call in definition.calls]
             return
         unordered = m.unordered
-        values = m.elements(given.get("argvalues", unknown()))
-        if m.unordered != unordered:
+        values = _take(m, given.get("argvalues", unknown()))
+        if m.unordered != unordered and len(values) > 1:
             definition.unstable = where, "a set, whose order changes from run to run"
         if len(values) * len(definition.calls) > MAX_CASES:
             values = m.elements(unknown())
         single = type(argnames) is str and len(names) == 1 and not argnames.rstrip().endswith(",")
         sets = [_parameter_set(m, sure(value), len(names), single) for value in values]
-        if any(UNSTABLE in facts_of(*each.values) for each in sets):
-            definition.unstable = where, "a clock or a random source"
         ids = self._ids(m, names, values, sets, m.demand(given.get("ids")), positional=m.unordered == unordered)
+        if any(
+            id_ is None and UNSTABLE in facts_of(each.id, *each.values) for each, id_ in zip(sets, ids, strict=True)
+        ):
+            definition.unstable = where, "a clock or a random source"
         if not values:
             sets, ids = [_empty_set(m, names, where)], ["NOTSET"]
         if doubtful or not is_exact(values):
@@ -140,9 +142,7 @@ class Metafunc(Thing):
             explicit = m.demand(each.id)
             if explicit is None and listed:
                 explicit = listed[n] if n < len(listed) and positional and is_exact(listed[: n + 1]) else unknown()
-            if type(value) is Maybe:
-                ids.append(None)
-            elif explicit is None:
+            if explicit is None:
                 parts = [
                     naming.part_id(m, part, name, n if positional else None, function, self.id_hooks)
                     for name, part in zip(names, each.values, strict=True)
@@ -151,7 +151,16 @@ class Metafunc(Thing):
             else:
                 found = explicit if explicit is HIDDEN else naming.from_value(m, explicit)
                 ids.append(found if found is HIDDEN or type(found) is str else None)
-        return naming.unique(ids)
+        doubtful = {id_ for value, id_ in zip(values, ids, strict=True) if type(value) is Maybe}
+        return naming.unique([None if id_ in doubtful else id_ for id_ in ids])  # it may be there, or be repeated
+
+
+def _take(m: Machine, source: Value) -> list[Value]:
+    """An iterator has nothing left for the next test that shares the mark."""
+    values = m.elements(source := m.demand(source))
+    if isinstance(source, List) and source.is_iterator:
+        m.heap.edit(source).clear()
+    return values
 
 
 def _parameter_set(m: Machine, value: Value, count: int, single: bool) -> ParameterSet:

@@ -1,106 +1,28 @@
-"""Conftest files, the repository's own plugins, their hooks, and the `config` that they are given."""
+"""Conftest files, the repository's own plugins, and their hooks."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from testgen.collect.config import Config
 from testgen.collect.discovery import Candidate
 from testgen.collect.marks import definition_of
 from testgen.collect.pytest_api import HOOK_OPTIONS, Record
 from testgen.interpret import branching
 from testgen.interpret.branching import Exit
 from testgen.interpret.classes import Instance
-from testgen.interpret.containers import List
-from testgen.interpret.functions import Bound, Frame, Function, Wrapper, store
-from testgen.interpret.heap import Mutable
+from testgen.interpret.functions import Bound, Frame, Function, Wrapper
 from testgen.interpret.library.paths import as_text, make_path
 from testgen.interpret.machine import Machine
 from testgen.interpret.modules import ROOT, Module, load
 from testgen.interpret.trace import Trace
-from testgen.interpret.values import MISSING, UNKNOWN, Builtin, OutOfSteps, Raised, Thing, Unknown, Value, sure
+from testgen.interpret.values import MISSING, UNKNOWN, OutOfSteps, Raised, Value, sure
 from testgen.project.imports import join, parent
 
 HOOK_STEPS = 200_000
-
-
-class Config(Mutable):
-    """`data` has the attributes that hooks set on it."""
-
-    __slots__ = ("options", "plugins")
-
-    def __init__(self, m: Machine, plugins: Plugins) -> None:
-        super().__init__(m.heap, {})
-        self.plugins = plugins
-        self.options: dict[str, tuple[tuple[str, ...], dict[str, Value]]] = {}
-
-    def set_attr(self, m: Machine, name: str, value: Value) -> None:
-        store(m, self, name, value)
-
-    def attr(self, m: Machine, name: str) -> Value:
-        if name in self.data:
-            return sure(self.data[name])
-        if name in ("getoption", "getvalue"):
-            return Builtin(self.getoption)
-        if name == "option":
-            return _Options(self)
-        if name in ("rootpath", "rootdir"):
-            return make_path(m, ROOT)
-        if name == "pluginmanager":
-            return Record(
-                register=self.plugins.register,
-                import_plugin=lambda m, name: self.plugins.add_named(m, name, "conftest.py"),
-            )
-        return (
-            Builtin(lambda m, *args: None)
-            if name == "addinivalue_line"
-            else MISSING
-            if name == "workerinput"
-            else UNKNOWN
-        )
-
-    def addoption(self, m: Machine, *flags: str, **settings: Value) -> None:
-        longest = max(flags, key=len)
-        for key in (*flags, settings.get("dest", longest.lstrip("-").replace("-", "_"))):
-            self.options[key] = flags, settings
-
-    def getoption(self, m: Machine, name: Value, default: Value = MISSING, skip: Value = False) -> Value:
-        if name not in self.options:
-            return (
-                Unknown(frozenset((f"<option {name}>",)))
-                if default is MISSING or name in ("markexpr", "-m", "keyword")
-                else default
-            )
-        flags, settings = self.options[name]
-        words = [*m.project.settings.pytest.addopts, *m.ask("args", "")]
-        given = [
-            word.partition("=")[2] if "=" in word else following
-            for word, following in zip(words, [*words[1:], ""], strict=False)
-            if word.partition("=")[0] in flags
-        ]
-        action = settings.get("action", "store")
-        if not given:
-            return settings.get("default", {"store_true": False, "store_false": True}.get(action))
-        if action in ("store_true", "store_false"):
-            return action == "store_true"
-        values = [m.call(settings["type"], [text], {}) if "type" in settings else text for text in given]
-        return (
-            List(m, values)
-            if action == "append"
-            else values[-1]
-            if action == "store" and "nargs" not in settings
-            else UNKNOWN
-        )
-
-
-class _Options(Thing):
-    __slots__ = ("config",)
-
-    def __init__(self, config: Config) -> None:
-        self.config = config
-
-    def attr(self, m: Machine, name: str) -> Value:
-        return self.config.getoption(m, name)
+_SKIPS = re.compile(rb"importorskip|allow_module_level|SkipTest")
 
 
 class Plugins:
@@ -111,7 +33,14 @@ class Plugins:
         self.conftests: list[Module] = []
         self.initial = 0
         """How many were registered before the session started, and so before pytest's fixture manager."""
-        self.config = Config(m, self)
+        self.packages = [
+            load(m, path)
+            for path in (join(folder, "__init__.py") for folder in _folders(candidate.path))
+            if m.files.kind(path) == "file" and _SKIPS.search(m.text_of(path))
+        ]
+        """The packages around the file that may skip it when they are imported."""
+        manager = Record(register=self.register, import_plugin=lambda m, name: self.add_named(m, name, "conftest.py"))
+        self.config = Config(m, manager)
         self.traces: list[Trace] = []
         self.base = Frame(nowhere := Module(m, candidate.path), nowhere, None, "", 0)
         """The frame from which pytest itself calls hooks and tests."""
@@ -126,7 +55,7 @@ class Plugins:
             below = parent(folder) == candidate.start and folder.rpartition("/")[2].startswith("test")
             if below or folder == "." or f"{candidate.start}/".startswith(f"{folder}/"):
                 self.initial = len(self.all)
-        parser = Record(addoption=self.config.addoption)
+        parser = Record(addoption=self.config.addoption, addini=self.config.addini)
         parser.attributes["getgroup"] = lambda m, *args, **keywords: parser
         for plugin in list(self.all):
             self.run(m, hook_of(m, plugin, "pytest_addoption"), parser=parser)

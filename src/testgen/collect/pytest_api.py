@@ -1,14 +1,15 @@
-"""Models of what `import pytest` gives, and of its built-in fixtures."""
+"""Models of what `import pytest` gives, of its built-in fixtures, and of common plugins."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import NoReturn
 
-from testgen.collect.marks import FixtureValue, MarkGenerator, ParameterSet
+from testgen.collect.marks import FixtureValue, MarkGenerator, MarkValue, ParameterSet, site, store_mark
 from testgen.interpret import exceptions, names
 from testgen.interpret.branching import Exit
 from testgen.interpret.exceptions import Skipped
+from testgen.interpret.functions import Wrapper
 from testgen.interpret.library import mocks
 from testgen.interpret.library.functional import Manager
 from testgen.interpret.library.system import ENVIRON
@@ -17,6 +18,8 @@ from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Entered, Raised,
 
 HIDDEN = Thing()
 HOOK_OPTIONS = "<hook options>"
+DRAWN = "<drawn>"
+"""A note on a Hypothesis test: how many of its last arguments are drawn, and the names of any others."""
 _SKIP_LINEAGE = ("pytest.skip.Exception", "pytest.Skipped", "builtins.BaseException")
 
 
@@ -83,6 +86,16 @@ def _hookimpl(m: Machine, function: Value = None, **options: Value) -> Value:
     return function
 
 
+def _given(m: Machine, /, *positional: Value, **named: Value) -> Builtin:
+    def decorate(m: Machine, function: Value) -> Wrapper:
+        test = Wrapper(m, function)
+        test.data[DRAWN] = len(positional), tuple(named)
+        store_mark(m, test, MarkValue("hypothesis", (), {}, site(m)))
+        return test
+
+    return Builtin(decorate)
+
+
 def _setattr(m: Machine, target: Value, name: Value, value: Value = MISSING, raising: Value = True) -> None:
     if value is MISSING:
         (target, _, name), value = target.rpartition("."), name
@@ -122,6 +135,7 @@ MODELS: dict[str, Callable[..., Value]] = {
     "pytest.yield_fixture": _fixture,
     "pytest_asyncio.fixture": _fixture,
     "pytest.hookimpl": _hookimpl,
+    "hypothesis.given": _given,
     "pytest.skip": skip,
     "pytest.xfail": skip,
     "pytest.fail": _fail,

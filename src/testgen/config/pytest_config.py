@@ -28,8 +28,11 @@ class PytestConfig:
     markers: tuple[str, ...] = ()
     """The registered names."""
     empty_parameter_set_mark: str = "skip"
+    parametrize_long_str_id_strategy: str = "short"
     collect_imported_tests: bool = True
     disable_test_id_escaping_and_forfeit_all_rights_to_community_support: bool = False
+    others: tuple[tuple[str, str | tuple[str, ...]], ...] = ()
+    """The remaining keys, which a conftest may read."""
 
 
 def find_pytest_config(start: Path) -> tuple[Path | None, PytestConfig]:
@@ -74,11 +77,11 @@ def _section(path: Path) -> Table | None:
 
 def _checked(path: Path, table: Table) -> PytestConfig:
     values: dict[str, Any] = {"file": path.name}
-    for field in fields(PytestConfig)[1:]:
+    for field in fields(PytestConfig)[1:-1]:
         if (value := table.get(field.name)) is None:
             continue
         if isinstance(field.default, bool):
-            values[field.name] = str(value).lower() in ("y", "yes", "t", "true", "on", "1")
+            values[field.name] = is_true(value)
         elif isinstance(field.default, str):
             values[field.name] = str(value)
         elif field.name == "markers":
@@ -89,4 +92,13 @@ def _checked(path: Path, table: Table) -> PytestConfig:
                 values[field.name] = tuple(map(str, value) if isinstance(value, list) else shlex.split(str(value)))
             except ValueError as error:
                 raise UserError(f"{path}: {field.name}: {error}") from None
-    return PytestConfig(**values)
+    others = [
+        (key, tuple(map(str, value)) if isinstance(value, list) else str(value))
+        for key, value in table.items()
+        if key not in values
+    ]
+    return PytestConfig(**values, others=tuple(others))
+
+
+def is_true(value: object) -> bool:
+    return str(value).lower() in ("y", "yes", "t", "true", "on", "1")

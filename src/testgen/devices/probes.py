@@ -123,8 +123,8 @@ class BuildTable(Thing):
 
 def _handles(name: str, entry: Entry) -> Model:
     def model(m: Machine, *args: Value, **keywords: Value) -> Value:
-        first, index, *_ = [*filter(None, [entry.value]), *args, *keywords.values(), None]
-        first, index = m.demand(first), m.demand(index)
+        given: list[Value] = [*filter(None, [entry.value]), *args, *keywords.values(), None]
+        first, index = m.demand(given[0]), m.demand(given[1])
         if type(first) is OneOf:
             return join([model(m, option, index) for option in first.options], first.facts)
         parts = ("cuda", first) if type(first) is int and not entry.profile.live_handles else spelled(m, first)

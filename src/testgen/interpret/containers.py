@@ -9,6 +9,7 @@ from testgen.interpret.heap import Mutable
 from testgen.interpret.values import (
     MISSING,
     MORE,
+    UNKNOWN,
     AtLeast,
     Builtin,
     Maybe,
@@ -47,11 +48,25 @@ def is_nonempty(elements: Iterable[Value]) -> bool | None:
     return answer
 
 
+def in_order(m: Machine, source: Value) -> list[Value]:
+    """The elements, for a use that depends on their positions. Those of a set could stand anywhere."""
+    unordered = m.unordered
+    elements = m.elements(source)
+    if m.unordered == unordered:
+        return elements
+    any_one = index(m, elements, UNKNOWN)
+    return [any_one if is_exact(elements) else Maybe(any_one, facts_of(each), many=True) for each in elements]
+
+
+def _is_plain(window: slice) -> bool:
+    return all(type(bound) in (int, type(None)) for bound in (window.start, window.stop, window.step))
+
+
 def index(m: Machine, elements: list[Value] | tuple[Value, ...], key: Value) -> Value:
     """An element of a sequence or, for a slice, a list of them."""
     if type(key) is slice:
         whole = key == slice(None)
-        if (whole or is_exact(elements)) and all(type(b) in (int, type(None)) for b in (key.start, key.stop, key.step)):
+        if (whole or is_exact(elements)) and _is_plain(key):
             return list(elements[key]) if key.step != 0 else []
         return [anything(key.start, key.stop, key.step, *elements[:20])]
     if not isinstance(key, int):
@@ -63,15 +78,24 @@ def index(m: Machine, elements: list[Value] | tuple[Value, ...], key: Value) -> 
 
 
 class List(Mutable):
-    """Also any iterator. `unordered` says that its order came from a set, and so can change between runs."""
+    """`kind` is `list`, `iterator` or `view`. `unordered` says that its order came from a set, and so can change."""
 
-    __slots__ = ("name", "unordered")
+    __slots__ = ("kind", "name", "unordered")
 
-    def __init__(self, m: Machine, elements: Iterable[Value], unordered: bool = False) -> None:
+    def __init__(self, m: Machine, elements: Iterable[Value], unordered: bool = False, kind: str = "list") -> None:
         super().__init__(m.heap, list(elements))
-        self.unordered = unordered
+        m.steps -= len(self.data) >> 4
+        self.unordered, self.kind = unordered, kind
         self.name: Value = MISSING
         """A generator's `__name__`."""
+
+    @property
+    def is_iterator(self) -> bool:
+        return self.kind == "iterator" or self.name is not MISSING
+
+    @property
+    def is_list(self) -> bool:
+        return self.kind == "list" and self.name is MISSING
 
     @property
     def facts(self) -> frozenset[str]:
@@ -82,14 +106,16 @@ class List(Mutable):
         return Builtin(method) if method else self.name if name == "__name__" else MISSING
 
     def item(self, m: Machine, key: Value) -> Value:
+        if self.unordered and key != slice(None):
+            return List(m, [anything()]) if type(key) is slice else index(m, self.data, UNKNOWN)
         found = index(m, self.data, key)
-        return List(m, found) if type(key) is slice else found
+        return List(m, found, self.unordered) if type(key) is slice else found
 
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
         data = m.heap.edit(self)
         new = [] if value is MISSING else m.elements(value) if type(key) is slice else [value]
-        if key == slice(None):
-            data[:] = new
+        if key == slice(None) or (type(key) is slice and _is_plain(key) and key.step is None and is_exact(data)):
+            data[key] = new
         elif type(key) is int and is_exact(data) and -len(data) <= key < len(data):
             data[key : key + 1 or None] = new
         else:
@@ -121,13 +147,13 @@ class List(Mutable):
         return value
 
     def _index(self, m: Machine, value: Value) -> Value:
-        for position, element in enumerate(self.data):
+        for position, element in enumerate(m.elements(self)):
             if (equal := m.truth(m.compare("==", element, value))) is not False:
                 return position if equal else unknown(element, value)
         return m.fail("ValueError")
 
     def _count(self, m: Machine, value: Value) -> Value:
-        matches = [m.truth(m.compare("==", element, value)) for element in self.data]
+        matches = [m.truth(m.compare("==", element, value)) for element in m.elements(self)]
         return unknown(self, value) if None in matches else matches.count(True)
 
     def _remove(self, m: Machine, value: Value) -> None:
@@ -135,6 +161,7 @@ class List(Mutable):
 
     def _sort(self, m: Machine, **keywords: Value) -> None:
         self.set_item(m, slice(None), m.call(m.builtin("sorted"), [self], keywords))
+        self.unordered &= self.owner != m.heap.owner  # another module's list is frozen, this flag included
 
     def _reverse(self, m: Machine) -> None:
         m.heap.edit(self).reverse()
@@ -153,6 +180,7 @@ class Dict(Mutable):
 
     def __init__(self, m: Machine, entries: Iterable[tuple[Value, Value]] = (), factory: Value = None) -> None:
         super().__init__(m.heap, dict(entries))
+        m.steps -= len(self.data) >> 2
         self.factory = factory
 
     @property
@@ -230,8 +258,13 @@ class Dict(Mutable):
         self.set_item(m, key, MISSING)
         return value
 
-    def _popitem(self, m: Machine) -> Value:
-        return m.heap.edit(self).popitem()
+    def _popitem(self, m: Machine, last: Value = True) -> Value:
+        key = list(self.data)[-1 if last else 0]
+        return key, m.heap.edit(self).pop(key)
+
+    def _move_to_end(self, m: Machine, key: Value, last: Value = True) -> None:
+        moved = {m.key(key): self._pop(m, key)}
+        m.heap.apply({self: self.data | moved if last else moved | self.data})
 
     def _setdefault(self, m: Machine, key: Value, default: Value = None) -> Value:
         value = self.lookup(m, key, default)
@@ -242,10 +275,10 @@ class Dict(Mutable):
         return Keys(m, self.data.items())
 
     def _values(self, m: Machine) -> List:
-        return List(m, self.data.values())
+        return List(m, self.data.values(), kind="view")
 
     def _items(self, m: Machine) -> List:
-        return List(m, [_like(value, (key, sure(value))) for key, value in self.data.items()])
+        return List(m, [_like(value, (key, sure(value))) for key, value in self.data.items()], kind="view")
 
     def _copy(self, m: Machine) -> Dict:
         return type(self)(m, self.data.items(), self.factory)
@@ -281,7 +314,7 @@ class Set(Dict):
         return found
 
     def operate(self, m: Machine, op: str, other: Value) -> Value:
-        if op not in ("|", "&", "-", "<=", ">="):
+        if op not in ("|", "&", "-", "^", "<=", ">="):
             return NotImplemented
         right = other if isinstance(other, Set) else Set.of(m, m.elements(other))
         if op == "|":
@@ -290,6 +323,8 @@ class Set(Dict):
             return unknown(self, right)
         if op in ("<=", ">="):
             return self.data.keys() <= right.data.keys() if op == "<=" else self.data.keys() >= right.data.keys()
+        if op == "^":
+            return Set.of(m, [key for key in self.data | right.data if (key in self.data) != (key in right.data)])
         return Set(m, [(key, True) for key in self.data if (key in right.data) == (op == "&")])
 
     def _add(self, m: Machine, value: Value) -> None:
@@ -311,6 +346,24 @@ class Set(Dict):
 
     def _difference(self, m: Machine, other: Value) -> Value:
         return self.operate(m, "-", other)
+
+    def _symmetric_difference(self, m: Machine, other: Value) -> Value:
+        return self.operate(m, "^", other)
+
+    def _intersection_update(self, m: Machine, *others: Value) -> None:
+        self._narrow(m, "&", others)
+
+    def _difference_update(self, m: Machine, *others: Value) -> None:
+        self._narrow(m, "-", others)
+
+    def _narrow(self, m: Machine, op: str, others: Iterable[Value]) -> None:
+        for other in others:
+            m.heap.apply({self: Set.of(m, m.elements(self.operate(m, op, other))).data})
+
+    def _pop(self, m: Machine, key: Value = MISSING, default: Value = MISSING) -> Value:
+        taken = in_order(m, self)[0]
+        m.heap.apply({self: {MORE: anything()} if len(self.data) > 1 else {}})
+        return sure(taken)
 
     def _issubset(self, m: Machine, other: Value) -> Value:
         return self.operate(m, "<=", other)

@@ -185,15 +185,36 @@ def invoke(m: Machine, function: Function, args: Args, keywords: Keywords, suspe
     finally:
         frames.pop()
     value = branching.settle(m, mark, Exit("next") if exit.kind == "next" else exit, ("return", "yield")).value
+    paused_at = frame.line if exit.kind == "yield" else 0
     if not suspend:
         return value if frame.yielded is None else frame.yielded
 
     def leave() -> None:
+        rest = _after(function.code.body, paused_at)
+        m.frames.append(frame)
+        try:
+            branching.settle(m, len(m.pending), branching.attempt(m, lambda: m.block(rest, frame)), ("return", "yield"))
+        finally:
+            m.frames.pop()
         for entered in frame.cleanups:
             if entered.leave:
                 entered.leave()
 
     return Entered(value, lambda raised: any(e.catches and e.catches(raised) for e in frame.cleanups), leave)
+
+
+def _after(block: ir.Block, line: int) -> ir.Block:
+    """What is left to run of a generator that is paused on this line."""
+    position = max((n for n, node in enumerate(block) if node.line <= line), default=-1)
+    if position < 0:
+        return ()
+    node = block[position]
+    inside: ir.Block = ()
+    if isinstance(node, ir.If | ir.With | ir.Try):
+        otherwise = getattr(node, "otherwise", ())
+        holder = otherwise if otherwise and otherwise[0].line <= line else node.body
+        inside = (*_after(holder, line), *getattr(node, "final", ()))
+    return (*inside, *block[position + 1 :])
 
 
 def _bind(m: Machine, function: Function, args: Args, keywords: Keywords) -> dict[str, Value]:

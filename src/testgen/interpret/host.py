@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from testgen.interpret import strings
-from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set
+from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set, in_order
 from testgen.interpret.values import MISSING, SCALARS, UNKNOWN, Builtin, Maybe, Thing, Value, is_exact, unknown
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ class Host(Thing):
 
 def to_python(m: Machine, value: Value, depth: int = 0) -> Any:
     if type(value) in SCALARS:
+        strings.charged(m, value)
         if type(value) is range and len(value[: MAX_ELEMENTS + 1]) > MAX_ELEMENTS:
             raise NotPlain
         return value
@@ -68,7 +69,7 @@ def to_python(m: Machine, value: Value, depth: int = 0) -> Any:
 
 def from_python(m: Machine, value: Any) -> Value:
     if type(value) in SCALARS:
-        return UNKNOWN if isinstance(value, str | bytes) and len(value) > MAX_TEXT else value
+        return UNKNOWN if isinstance(value, str | bytes) and len(value) > MAX_TEXT else strings.charged(m, value)
     if isinstance(value, list | tuple):
         m.spend(len(value) >> 4)
         found = [from_python(m, element) for element in value]
@@ -90,7 +91,7 @@ def pure(function: Callable[..., Any]) -> Callable[..., Value]:
             return from_python(m, function(*plain[0], **plain[1]))
         except (ValueError, TypeError, LookupError) as error:
             return m.fail(next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins"))
-        except (re.error, RecursionError, RuntimeError):
+        except (re.error, RuntimeError, ArithmeticError):
             return UNKNOWN
 
     return model
@@ -110,9 +111,9 @@ def scalar_attribute(value: Value, name: str) -> Value:
 
 
 def _join(m: Machine, separator: str, source: Value) -> Value:
-    pieces = m.elements(source)
+    pieces = in_order(m, source)
     known = pieces if is_exact(pieces) else pieces[: [type(piece) for piece in pieces].index(Maybe)]
-    text = strings.separated(separator, map(m.contents, known))
+    text = strings.charged(m, strings.separated(separator, map(m.contents, known)))
     return text if known is pieces else strings.concatenate([text, unknown(*pieces)])
 
 

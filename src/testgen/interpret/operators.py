@@ -74,9 +74,9 @@ def item(m: Machine, value: Value, key: Value) -> Value:
         return value.item(m, key)
     if type(value) is tuple:
         found = index(m, value, key)
-        return tuple(found) if type(key) is slice else found
+        return strings.charged(m, tuple(found)) if type(key) is slice else found
     try:
-        return value[key]
+        return strings.charged(m, value[key])
     except IndexError:
         return m.fail("IndexError")
     except (TypeError, ValueError, OverflowError):
@@ -114,6 +114,7 @@ def key(m: Machine, value: Value) -> Value:
         return value
     value = m.demand(value)
     if type(value) is tuple:
+        m.spend(len(value))
         parts = tuple(key(m, part) for part in value)
         return unknown(parts) if any(isinstance(part, Unknown) for part in parts) else parts
     return UNKNOWN if type(value) is slice else value
@@ -143,7 +144,7 @@ def operate(m: Machine, op: str, *operands: Value) -> Value:
     if op == "%" and type(left) is str:
         return strings.percent(m, left, right)
     if type(left) in SCALARS and type(right) in SCALARS:
-        return _calculate(op, values)
+        return strings.charged(m, _calculate(op, values))
     for position, value in enumerate(values):
         if type(value) is OneOf:
             results = [operate(m, op, *values[:position], option, *values[position + 1 :]) for option in value.options]
@@ -152,14 +153,14 @@ def operate(m: Machine, op: str, *operands: Value) -> Value:
         return unknown(left)
     if isinstance(left, Thing) and (result := left.operate(m, op, right)) is not NotImplemented:
         return result
-    return _combine(m, op, left, right)
+    return strings.charged(m, _combine(m, op, left, right))
 
 
 def _calculate(op: str, values: list[Value]) -> Value:
     left, right = values[0], values[-1]
     if isinstance(left, int) and isinstance(right, int):
         bits = left.bit_length() * right if op == "**" else left.bit_length() + (right if op == "<<" else 0)
-        if bits > _MAX_BITS:
+        if max(bits, right.bit_length()) > _MAX_BITS:
             return UNKNOWN
     elif op in ("*", "+", "%") and (sized := [value for value in values if isinstance(value, str | bytes)]):
         times = max(value if isinstance(value, int) else 1 for value in values)

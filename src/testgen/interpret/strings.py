@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from string import Formatter
 from typing import TYPE_CHECKING
 
-from testgen.interpret.containers import Dict, List
+from testgen.interpret.containers import Dict, List, in_order
 from testgen.interpret.values import SCALARS, UNKNOWN, OneOf, Text, Thing, Value, facts_of, is_exact, join, unknown
 from testgen.syntax import ir
 
@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 MAX_TEXT = 1_000_000
 _HUGE_WIDTH = re.compile(r"\d{5}|\*")
 _PERCENT = re.compile(r"%(?:\((\w+)\))?([-#0 +\d.]*)([a-zA-Z%])")
+
+
+def charged(m: Machine, made: Value) -> Value:
+    """A long text or tuple costs steps, so that the limit on steps also bounds memory."""
+    if type(made) in (str, bytes, tuple) and len(made) > 64:
+        m.spend(len(made) >> (4 if type(made) is tuple else 7))
+    return made
 
 
 def concatenate(pieces: Iterable[Value]) -> Value:
@@ -35,7 +42,10 @@ def concatenate(pieces: Iterable[Value]) -> Value:
 def to_text(m: Machine, value: Value, conversion: str = "s", depth: int = 0) -> Value:
     value = m.demand(value)
     if type(value) in SCALARS:
-        return {"s": str, "r": repr, "a": ascii}[conversion](value)
+        try:
+            return charged(m, {"s": str, "r": repr, "a": ascii}[conversion](value))
+        except ValueError:  # a number of thousands of digits
+            return UNKNOWN
     m.spend(1)
     if type(value) is OneOf:
         return join([to_text(m, option, conversion, depth + 1) for option in value.options], value.facts)
@@ -46,7 +56,7 @@ def to_text(m: Machine, value: Value, conversion: str = "s", depth: int = 0) -> 
     if type(value) is Dict and is_exact(value.data.values()):
         entries = [(to_text(m, k, "r", depth + 1), ": ", to_text(m, v, "r", depth + 1)) for k, v in value.data.items()]
         return concatenate(["{", separated(", ", map(concatenate, entries)), "}"])
-    if (type(value) is tuple or type(value) is List) and is_exact(elements := m.elements(value)):
+    if (type(value) is tuple or (type(value) is List and value.is_list)) and is_exact(elements := in_order(m, value)):
         inside = separated(", ", [to_text(m, element, "r", depth + 1) for element in elements])
         return concatenate(
             ["[", inside, "]"] if type(value) is List else ["(", inside, "," * (len(elements) == 1), ")"]
@@ -73,7 +83,7 @@ def format_value(m: Machine, value: Value, spec: Value = "", conversion: str | N
 
 
 def evaluate_format(m: Machine, node: ir.Format, frame: Frame) -> Value:
-    return concatenate(
+    pieces = (
         part
         if isinstance(part, str)
         else format_value(
@@ -81,6 +91,7 @@ def evaluate_format(m: Machine, node: ir.Format, frame: Frame) -> Value:
         )
         for part in node.parts
     )
+    return charged(m, concatenate(pieces))
 
 
 def format_method(m: Machine, template: str, /, *args: Value, **keywords: Value) -> Value:
@@ -93,12 +104,15 @@ def format_method(m: Machine, template: str, /, *args: Value, **keywords: Value)
             value = next(automatic, UNKNOWN) if not first else args[int(first)] if first.isdigit() else keywords[first]
             for name in attributes:
                 value = m.attr(value, name)
-            pieces.append(format_value(m, value, spec, conversion))
-    return concatenate(pieces)
+            pieces.append(format_value(m, value, UNKNOWN if spec and "{" in spec else spec, conversion))
+    return charged(m, concatenate(pieces))
 
 
 def percent(m: Machine, template: str, values: Value) -> Value:
-    remaining = iter(values if type(values) is tuple else (values,))
+    spread = m.contents(values)
+    remaining = iter(spread if type(spread) is tuple else (values,))
+    if (type(spread) is tuple and not is_exact(spread)) or "%" in _PERCENT.sub("", template):
+        return Text(facts_of(values), template.partition("%")[0])
     pieces: list[Value] = []
     position = 0
     for field in _PERCENT.finditer(template):
@@ -116,4 +130,4 @@ def percent(m: Machine, template: str, values: Value) -> Value:
             pieces.append(f"%{flags}{kind}" % value if known else unknown(value))
         except (TypeError, ValueError, OverflowError):
             pieces.append(UNKNOWN)
-    return concatenate([*pieces, template[position:]])
+    return charged(m, concatenate([*pieces, template[position:]]))

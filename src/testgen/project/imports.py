@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from testgen.project.files import Files, Reads
 _SOURCE_FOLDERS = ("src", "python", "lib")
 
 
+@lru_cache(maxsize=100_000)
 def join(*parts: str) -> str:
     """A normalized path, in which the rootdir is `.`."""
     return posixpath.normpath(posixpath.join(*parts))

@@ -32,7 +32,7 @@ def run_tasks(
     """Run the tasks in `settings.jobs` processes, and return their results in order.
 
     Each process calls `start` once, and what that returns for each task. `start` and the tasks must pickle, and
-    results must be what the cache can store. `what` labels the progress bar.
+    results must be what the cache can store. `what` labels the progress bar. Messages name a tuple by its first item.
     """
     finished = _run(settings, start, tasks)
     if len(tasks) > 1 and sys.stderr.isatty():
@@ -67,6 +67,9 @@ def _run(settings: Settings, start: Callable[[Project], Any], tasks: Sequence[ob
     crashed: frozenset[str] = frozenset()
     busy: dict[Connection, _Worker] = {}
 
+    def name(index: int) -> object:
+        return task[0] if type(task := tasks[index]) is tuple else task
+
     def assign(worker: _Worker) -> None:
         busy[worker.pipe] = worker
         worker.task = waiting.popleft()
@@ -84,7 +87,7 @@ def _run(settings: Settings, start: Callable[[Project], Any], tasks: Sequence[ob
                 except (EOFError, ConnectionError):
                     busy.pop(pipe).stop()
                     if not worker.parsing.value:
-                        raise UserError(f"a worker died while analysing {tasks[index]}; is memory short?") from None
+                        raise UserError(f"a worker died while analysing {name(index)}; is memory short?") from None
                     crashed |= {worker.parsing.value.decode()}
                     waiting.appendleft(index)
                     continue
@@ -94,7 +97,7 @@ def _run(settings: Settings, start: Callable[[Project], Any], tasks: Sequence[ob
                     busy.pop(pipe).stop()
                 status, value = decode(reply)
                 if status != "done":
-                    raise UserError(value) if status == "refused" else RuntimeError(f"on {tasks[index]}:\n{value}")
+                    raise UserError(value) if status == "refused" else RuntimeError(f"on {name(index)}:\n{value}")
                 yield index, value
     finally:
         for worker in busy.values():

@@ -46,6 +46,9 @@ class Manager(Thing):
     def __init__(self, start: Callable[[Machine], Entered]) -> None:
         self.start = start
 
+    def attr(self, m: Machine, name: str) -> Value:
+        return MISSING if name == "__name__" else UNKNOWN
+
     def enter(self, m: Machine) -> Entered:
         return self.start(m)
 
@@ -79,14 +82,11 @@ def _contextmanager(m: Machine, function: Value) -> Value:
     return Wrapper(m, function, start)
 
 
-def _exit_stack(m: Machine) -> Value:
-    class Stack(Thing):
-        def attr(self, m: Machine, name: str) -> Value:
-            return (
-                Builtin(lambda m, manager: exceptions.enter(m, manager).value) if name == "enter_context" else UNKNOWN
-            )
+class _ExitStack(Thing):
+    __slots__ = ()
 
-    return Stack()
+    def attr(self, m: Machine, name: str) -> Value:
+        return Builtin(lambda m, manager: exceptions.enter(m, manager).value) if name == "enter_context" else UNKNOWN
 
 
 def update_wrapper(m: Machine, wrapper: Value, wrapped: Value, *args: Value, **keywords: Value) -> Value:
@@ -148,7 +148,7 @@ MODELS: dict[str, Callable[..., Value]] = {
     "contextlib.asynccontextmanager": _contextmanager,
     "contextlib.nullcontext": lambda m, enter_result=None: Manager(lambda m: Entered(enter_result)),
     "contextlib.suppress": lambda m, *classes: Manager(lambda m: Entered(None, exceptions.catcher(m, classes))),
-    "contextlib.ExitStack": _exit_stack,
+    "contextlib.ExitStack": lambda m: _ExitStack(),
     "copy.copy": lambda m, value: _copy(m, value, 0),
     "copy.deepcopy": lambda m, value, memo=None: _copy(m, value, 8),
     "operator.itemgetter": lambda m, key: Builtin(lambda m, value: m.item(value, key)),

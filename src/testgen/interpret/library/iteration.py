@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import cmp_to_key, wraps
 from typing import TYPE_CHECKING, Any
 
-from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set, anything, length
+from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set, anything, in_order, length
 from testgen.interpret.functions import Bound
 from testgen.interpret.values import MISSING, Maybe, Thing, Value, facts_of, is_exact, sure, unknown
 
@@ -19,13 +19,13 @@ _ENDLESS = 1000
 """How much of an endless iterator is known."""
 
 
-def listing(produce: Callable[..., Iterable[Value]]) -> Callable[..., List]:
+def listing(produce: Callable[..., Iterable[Value]], kind: str = "iterator") -> Callable[..., List]:
     @wraps(produce)
     def model(m: Machine, /, *args: Value, **keywords: Value) -> List:
         unordered = m.unordered
         found = list(itertools.islice(produce(m, *args, **keywords), MAX_ELEMENTS + 1))
         m.spend(len(found) >> 3)
-        return List(m, found if len(found) <= MAX_ELEMENTS else [anything()], m.unordered != unordered)
+        return List(m, found if len(found) <= MAX_ELEMENTS else [anything()], m.unordered != unordered, kind)
 
     return model
 
@@ -43,7 +43,10 @@ def _row(parts: tuple[Value, ...]) -> Value:
 
 
 def _zip(m: Machine, *sources: Value, strict: Value = False) -> Iterable[Value]:
-    columns = [m.elements(source) for source in sources]
+    iterators = [source for source in sources if isinstance(source, List) and source.is_iterator]
+    if len(set(iterators)) < len(iterators):  # they take turns
+        return [anything()]
+    columns = [in_order(m, source) for source in sources]
     rows = list(zip(*map(_known_start, columns), strict=False))
     rest = [column[len(rows) :] for column in columns]
     return (
@@ -54,8 +57,9 @@ def _zip(m: Machine, *sources: Value, strict: Value = False) -> Iterable[Value]:
 
 
 def _enumerate(m: Machine, source: Value, start: Value = 0) -> Iterable[Value]:
+    unordered = m.unordered
     elements = m.elements(source)
-    known = len(_known_start(elements)) if type(start) is int else 0
+    known = len(_known_start(elements)) if type(start) is int and m.unordered == unordered else 0
     return [_row((start + n if n < known else unknown(element, start), element)) for n, element in enumerate(elements)]
 
 
@@ -81,21 +85,21 @@ def _product(m: Machine, *sources: Value, repeat: Value = 1) -> Iterable[Value]:
 
 def _selections(function: Callable[..., Iterable[tuple[Value, ...]]]) -> Callable[..., List]:
     def produce(m: Machine, source: Value, r: Value = None) -> Iterable[Value]:
-        elements = m.elements(source)
+        elements = in_order(m, source) if function is not itertools.permutations else m.elements(source)
         return map(_row, function(elements, r)) if (r or len(elements)) <= 64 else [anything()]
 
     return listing(produce)
 
 
 def _islice(m: Machine, source: Value, *bounds: Value) -> Iterable[Value]:
-    elements, window = m.elements(source), slice(*bounds)
+    elements, window = in_order(m, source), slice(*bounds)
     known = _known_start(elements)
     whole = len(known) == len(elements) or (window.stop is not None and window.stop <= len(known))
     return known[window] if whole else [anything(*elements[len(known) :][:9])]
 
 
 def _zip_longest(m: Machine, *sources: Value, fillvalue: Value = None) -> Iterable[Value]:
-    columns = [m.elements(source) for source in sources]
+    columns = [in_order(m, source) for source in sources]
     return itertools.zip_longest(*columns, fillvalue=fillvalue) if all(map(is_exact, columns)) else [anything()]
 
 
@@ -103,6 +107,7 @@ def _sorted(m: Machine, source: Value, *, key: Value = None, reverse: Value = Fa
     unordered = m.unordered
     elements = m.elements(source)
     m.unordered = unordered
+    m.spend(len(elements) >> 1)
     keyed = [(m.demand(e if key is None else m.call(key, [sure(e)], {})), e) for e in elements]
 
     def order(left: Any, right: Any) -> int:
@@ -155,7 +160,7 @@ def _next(m: Machine, iterator: Value, default: Value = MISSING) -> Value:
     if not isinstance(iterator := m.demand(iterator), List) or not is_exact(iterator.data[:1]):
         return unknown(iterator)
     if iterator.data:
-        return m.heap.edit(iterator).pop(0)
+        return iterator.attr(m, "pop").call(m, [0], {})
     return m.fail("StopIteration") if default is MISSING else default
 
 
@@ -196,6 +201,18 @@ def _chain(m: Machine, *sources: Value) -> Iterable[Value]:
         yield from (Maybe(e, source.facts, source.many) for e in elements) if type(source) is Maybe else elements
 
 
+def _compress(m: Machine, source: Value, selectors: Value) -> Iterable[Value]:
+    for row in _zip(m, source, selectors):
+        if (truth := m.truth(sure(row)[1]) if type(row) is tuple else None) is not False:
+            yield row[0] if truth else anything(row)
+
+
+def _accumulate(m: Machine, source: Value, function: Value = None) -> Iterable[Value]:
+    if not is_exact(elements := in_order(m, source)):
+        return [anything()]
+    return itertools.accumulate(elements, lambda a, b: m.call(function or m.external("operator.add"), [a, b], {}))
+
+
 def _endless(elements: Iterable[Value]) -> Iterable[Value]:
     return [*itertools.islice(elements, _ENDLESS), anything()]
 
@@ -203,7 +220,7 @@ def _endless(elements: Iterable[Value]) -> Iterable[Value]:
 MODELS: dict[str, Callable[..., Value]] = {
     "builtins.len": _len,
     "builtins.range": _range,
-    "builtins.list": listing(lambda m, source=(): m.elements(source)),
+    "builtins.list": listing(lambda m, source=(): m.elements(source), "list"),
     "builtins.iter": listing(lambda m, source: m.elements(source)),
     "builtins.tuple": lambda m, source=(): tuple(m.elements(source)),
     "builtins.set": lambda m, source=(): Set.of(m, m.elements(source)),
@@ -222,6 +239,7 @@ MODELS: dict[str, Callable[..., Value]] = {
     "builtins.all": _quantifier(stops_on=False),
     "builtins.sum": lambda m, source, start=0: _fold(m, source, start, lambda a, b: m.operate("+", a, b)),
     "builtins.next": _next,
+    "math.prod": lambda m, source, start=1: _fold(m, source, start, lambda a, b: m.operate("*", a, b)),
     "functools.reduce": lambda m, f, source, start=MISSING: _fold(m, source, start, lambda a, b: m.call(f, [a, b], {})),
     "collections.OrderedDict": _dict,
     "collections.defaultdict": _defaultdict,
@@ -238,6 +256,8 @@ MODELS: dict[str, Callable[..., Value]] = {
     "itertools.starmap": listing(
         lambda m, f, rows: (anything(r) if type(r) is Maybe else m.call(f, m.elements(r), {}) for r in m.elements(rows))
     ),
+    "itertools.compress": listing(_compress),
+    "itertools.accumulate": listing(_accumulate),
     "itertools.pairwise": listing(lambda m, source: _zip(m, (items := tuple(m.elements(source))), items[1:])),
     "itertools.repeat": listing(
         lambda m, value, times=None: (

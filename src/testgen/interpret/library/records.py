@@ -113,15 +113,10 @@ def _make_enum(m: Machine, cls: Class, lineage: list[str]) -> None:
     for name, value in list(cls.data.items()):
         if name.startswith(("_", "<", "*")) or isinstance(value, Function | Wrapper | Descriptor):
             continue
-        if value is _AUTO:
-            flag = any("Flag" in base for base in lineage)
-            value = (
-                name.lower()
-                if "enum.StrEnum" in lineage
-                else m.operate("*", last, 2) or 1
-                if flag
-                else m.operate("+", last, 1)
-            )
+        if value is _AUTO and "enum.StrEnum" in lineage:
+            value = name.lower()
+        elif value is _AUTO:
+            value = m.operate("+", last, last or 1 if any("Flag" in base for base in lineage) else 1)
         last = value
         member = next((old for old in members.data.values() if m.compare("==", old.data["value"], value) is True), None)
         if member is None:

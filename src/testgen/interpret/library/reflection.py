@@ -29,6 +29,7 @@ from testgen.interpret.values import (
     SCALARS,
     UNKNOWN,
     Builtin,
+    Embedded,
     OneOf,
     Result,
     Text,
@@ -100,6 +101,10 @@ def _is_instance_of(m: Machine, value: Value, cls: Value) -> Value:
     if isinstance(value, Descriptor):
         return cls == m.builtin(value.kind)
     lineage = _LINEAGES.get(type(value)) or getattr(value, "lineage", None)
+    if type(value) is List and not value.is_list:
+        lineage = (
+            ("Iterable", "Iterator", *["GeneratorType"] * (value.name is not MISSING)) if value.is_iterator else _SIZED
+        )
     if not isinstance(cls, External | Class):
         return False if cls is None else unknown(value, cls)
     if lineage is not None:
@@ -307,6 +312,7 @@ MODELS: dict[str, Callable[..., Value]] = {
     "inspect.iscoroutinefunction": lambda m, function: function.code.coroutine,
     "asyncio.iscoroutinefunction": lambda m, function: function.code.coroutine,
     "asyncio.run": lambda m, result, **keywords: result,
+    **{f"typing.{name}": lambda m, name, *args, **keywords: Embedded(name) for name in ("TypeVar", "NewType")},
     "typing.cast": lambda m, cls, value: value,
     **{f"builtins.{f.__name__}": _number(f) for f in (int, float, complex, abs, chr, ord, hex, bin, divmod)},
     **{f"builtins.str.{name}": pure(getattr(str, name)) for name in ("lower", "upper", "strip")},

@@ -1,0 +1,40 @@
+import pytest
+
+from testgen.config.settings import load_settings
+from testgen.project.files import Files
+from testgen.project.imports import Imports
+
+
+def imports_of(repo, files):
+    return Imports(load_settings(repo.write(files).root), Files(repo.root))
+
+
+@pytest.mark.parametrize(
+    ("root", "files"),
+    [
+        ("src", {}),
+        ("python", {}),
+        ("bindings", {}),
+        ("a/b", {"testgen.toml": "source-roots = ['a\\b']"}),
+        ("a/b", {"pytest.ini": "[pytest]\npythonpath = a/b"}),
+        ("a/b", {"pyproject.toml": "[tool.setuptools.packages.find]\nwhere = ['a/b']"}),
+        ("a/b", {"pyproject.toml": "[tool.setuptools]\npackage-dir = { '' = 'a/b' }"}),
+        ("a/b", {"pyproject.toml": "[tool.poetry]\npackages = [{ include = 'product', from = 'a/b' }]"}),
+        ("a/b", {"pyproject.toml": "[tool.hatch.build.targets.wheel]\npackages = ['a/b/product']"}),
+        ("a/b", {"setup.cfg": "[options]\npackage_dir =\n  = a/b"}),
+    ],
+)
+def test_a_package_is_found_under_its_root(repo, root, files):
+    imports = imports_of(repo, {**files, f"{root}/product/__init__.py": "", f"{root}/product/part.py": ""})
+
+    assert imports.locate("product.part", "tests/test_a.py") == f"{root}/product/part.py"
+    assert imports.name_of(f"{root}/product/part.py") == "product.part"
+
+
+def test_a_built_copy_or_a_data_folder_is_not_the_package(repo):
+    imports = imports_of(repo, {"build/product/__init__.py": "", "torch/weights.bin": ""})
+    assert [imports.locate(name, "tests/test_a.py") for name in ("product", "torch")] == [None, None]
+
+
+def test_the_project_s_own_entry_points_are_plugins(repo):
+    assert imports_of(repo, {"pyproject.toml": "[project.entry-points.pytest11]\nmine = 'a.b'"}).plugins == ["a.b"]

@@ -1,0 +1,76 @@
+import ast
+
+import pytest
+
+from testgen.syntax import ir
+from testgen.syntax.parse import parse
+
+SOURCE = '''\
+"""A docstring
+def not_code(): ...
+"""
+name = "é"; other = (
+    1,  # testgen: ignore[rule] why
+)
+
+@decorator(
+    "#",
+)
+class A:
+    async def f(self, a=lambda: 0): return \\
+        1
+    if a:
+        def g(): ...
+    elif b:
+        def h(): ...
+    else:
+        try:
+            def i(): ...
+        except E:
+            def j(): ...
+'''
+
+
+def test_definitions_have_python_s_own_lines():
+    kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+    real = {node.lineno for node in ast.walk(ast.parse(SOURCE)) if isinstance(node, kinds)}
+    module = parse(SOURCE.encode())
+
+    assert {node.line for node in ir.walk(module.body) if isinstance(node, ir.Def | ir.ClassDef)} == real
+    assert [(comment.line, comment.text.strip()) for comment in module.comments] == [(5, "ignore[rule] why")]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        f"\n{SOURCE}".encode("utf-8-sig"),
+        f"\n{SOURCE}".replace("\n", "\r\n").encode(),
+        f"# coding: latin-1\n{SOURCE}".encode("latin-1"),
+        f"\n{SOURCE}".rstrip().encode(),
+    ],
+    ids=["bom", "crlf", "latin-1", "no last newline"],
+)
+def test_the_way_that_a_file_is_saved_changes_nothing(saved):
+    assert parse(saved) == parse(f"\n{SOURCE}".encode())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "type Pair[T] = tuple[T, T]\ndef f[T](x: T): ...",
+        "try: ...\nexcept* A: ...",
+        "match x:\n    case [1, *rest] | {'a': A(b=rest)} if rest: ...",
+        "x = f'{f'{1}'}'\ndef f(): ...",
+        "x = t'{a}'",
+        "with (a as b, c as d): ...",
+    ],
+)
+def test_newer_syntax_is_accepted(source):
+    assert parse(source.encode()).problem is None
+
+
+@pytest.mark.parametrize(
+    ("source", "line"), [(b"a = 1\ndef f(:\n", 2), (b"print 'a'", 1), (b"a = '\xff'", 1), (b"\0", 1)]
+)
+def test_a_mistake_has_its_position(source, line):
+    assert parse(source).problem.line == line
