@@ -78,10 +78,11 @@ def _collect_module(m: Machine, collection: Collection, module: Module) -> None:
     root.config = plugins.config
     for holder in (*sorted(plugins.all, key=plugins.conftests.__contains__), module):
         fixtures.register(m, root, holder)
+    issued: dict[int, list[Value]] = {}
     for definition in definitions_in(m, collection, root):
         m.steps = MODULE_STEPS
         try:
-            _parametrize(m, plugins, definition)
+            _parametrize(m, plugins, definition, issued)
         except (OutOfSteps, Raised):
             definition.complete = False
         known = definition.complete or any(None in call.ids for call in definition.calls)
@@ -99,7 +100,7 @@ def _makes_items(hook: Value) -> bool:
     return any(isinstance(node, ir.Attr) and node.name in ("from_parent", "_genfunctions") for node in nodes)
 
 
-def _parametrize(m: Machine, plugins: Plugins, definition: Definition) -> None:
+def _parametrize(m: Machine, plugins: Plugins, definition: Definition, issued: dict[int, list[Value]]) -> None:
     if not definition.unittest:
         definition.direct = parametrized_names(m, definition, direct_only=True)
     definition.closure = fixtures.closure(m, definition)
@@ -109,7 +110,7 @@ def _parametrize(m: Machine, plugins: Plugins, definition: Definition) -> None:
         lambda value, name, hook=hook: plugins.run(m, hook, val=value, argname=name)
         for hook in plugins.hooks(m, "pytest_make_parametrize_id")
     ]
-    metafunc = Metafunc(definition, id_hooks)
+    metafunc = Metafunc(definition, id_hooks, issued)
     name = "pytest_generate_tests"
     holders = [*([Instance(m, definition.cls)] if definition.cls else []), definition.module]
     order = [

@@ -147,6 +147,10 @@ def _expand(m: Machine, input: Value, name_func: Value = None, *args: Value, **o
     def decorate(m: Machine, function: Value) -> Value:
         cases, frame = _cases(m, input), m.frames[-1]
         listed = is_exact(cases)
+        if not cases:  # with `skip_on_empty`, a test of the same name that skips
+            return Wrapper(
+                m, function, lambda m, *_: m.call(m.external("pytest.skip"), ["its parameters are empty"], {})
+            )
         for position, value in enumerate(cases if listed else ()):
             value = m.contents(value)
             spread = type(value) is tuple or isinstance(value, List | Dict | Unknown)

@@ -54,15 +54,20 @@ def _direct(m: Machine, names: list[Value], indirect: Value) -> list[Value]:
 
 
 class Metafunc(Thing):
-    __slots__ = ("definition", "id_hooks")
+    """`issued` has the ids that each mark gave to the last test of the file that had it."""
 
-    def __init__(self, definition: Definition, id_hooks: Sequence[Value]) -> None:
-        self.definition, self.id_hooks = definition, id_hooks
+    __slots__ = ("definition", "id_hooks", "issued")
+
+    def __init__(self, definition: Definition, id_hooks: Sequence[Value], issued: dict[int, list[Value]]) -> None:
+        self.definition, self.id_hooks, self.issued = definition, id_hooks, issued
 
     def attr(self, m: Machine, name: str) -> Value:
         if name == "parametrize":
-            return Builtin(lambda m, *args, **keywords: self.apply(m, site(m), args, keywords, m.in_doubt))
+            return Builtin(self._parametrize)
         return self.definition if name == "definition" else self.definition.attr(m, name)
+
+    def _parametrize(self, m: Machine, /, *args: Value, **keywords: Value) -> None:
+        self.apply(m, site(m), args, keywords, m.in_doubt)
 
     def apply_fixtures(self, m: Machine) -> None:
         marked = parametrized_names(m, self.definition)
@@ -74,12 +79,20 @@ class Metafunc(Thing):
                     break
 
     def apply_marks(self, m: Machine) -> None:
-        for mark in named(self.definition.marks(), "parametrize"):
-            self.apply(m, sure(mark).site, sure(mark).args, sure(mark).keywords, type(mark) is Maybe)
+        """A shared mark with `ids` hands its finished ids to the next test, where pytest escapes them again."""
+        for entry in named(self.definition.marks(), "parametrize"):
+            mark = sure(entry)
+            keywords, key = mark.keywords, id(mark.keywords)
+            if key in self.issued:
+                keywords = {**keywords, "ids": tuple(self.issued[key])}
+            ids = self.apply(m, mark.site, mark.args, keywords, type(entry) is Maybe)
+            if ids and all(type(each) is str for each in ids) and ("ids" in keywords or len(mark.args) > 3):
+                self.issued[key] = ids
 
     def apply(
         self, m: Machine, where: Site, args: Sequence[Value], keywords: dict[str, Value], doubtful: bool = False
-    ) -> None:
+    ) -> list[Value]:
+        """Returns the id of each parameter set."""
         given = {**dict(zip(("argnames", "argvalues", "indirect", "ids"), args, strict=False)), **keywords}
         definition = self.definition
         argnames = m.demand(given.get("argnames", unknown()))
@@ -87,7 +100,7 @@ class Metafunc(Thing):
         if not all(type(name) is str for name in names) or any(name in definition.sites for name in names):
             definition.complete = False
             definition.calls = [call._replace(ids=(*call.ids, None)) for call in definition.calls]
-            return
+            return []
         unordered = m.unordered
         values = _take(m, given.get("argvalues", unknown()))
         if m.unordered != unordered and len(values) > 1:
@@ -121,6 +134,7 @@ class Metafunc(Thing):
             for old in definition.calls
             for new in own
         ]
+        return ids
 
     def _ids(
         self,

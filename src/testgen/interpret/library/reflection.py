@@ -74,6 +74,7 @@ class Sentinel(Thing):
     """`object()`."""
 
     __slots__ = ()
+    lineage = ("object",)
 
     def attr(self, m: Machine, name: str) -> Value:
         return MISSING
