@@ -115,6 +115,13 @@ class Behaviour(NamedTuple):
     """It may have more marks than these, from a decorator or hook that was not understood."""
 
 
+class Switch(NamedTuple):
+    """A variable that a skipped case waits for, and what the case does without a GPU once that is 1."""
+
+    variable: str
+    behaviour: Behaviour
+
+
 class Case(NamedTuple):
     id: str | None
     """The full node id, or None if it cannot be known."""
@@ -128,6 +135,8 @@ class Case(NamedTuple):
     target: str | None = None
     parameters: tuple[tuple[str, int], ...] = ()
     """Each parametrized argument, with the position of its value in the list that it came from."""
+    switch: Switch | None = None
+    """Set only if the case then fails."""
 
 
 class Fixture(NamedTuple):

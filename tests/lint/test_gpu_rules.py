@@ -249,3 +249,35 @@ def test_a_unittest_suite_with_no_gpu_has_no_finding(project):
     for lanes in ([], ["--gpu-select", "gpu"]):
         report = project.report("--select", "all", "--strict", *lanes)
         assert (report["findings"], report["summary"]) == ([], {"files": 1, "tests": 4, "unknown": 0})
+
+
+OPT_IN = f"""
+    import os
+
+    slow = pytest.mark.skipif(os.environ.get("RUN_SLOW") != "1", reason="slow")
+
+    @slow
+    def test_unguarded():
+        {USE}
+
+    @slow
+    @needs_cuda
+    def test_guarded():
+        {USE}
+
+    @pytest.mark.skipif(not os.environ.get("RUN_GPU_TESTS"), reason="only on request")
+    def test_switch_is_the_guard():
+        {USE}
+"""
+
+
+def test_without_lanes_a_switch_that_is_not_about_gpus_is_no_guard(project):
+    [finding] = project.module(OPT_IN).report()["findings"]
+    assert (finding["rule"], finding["test"]) == ("unmarked-gpu-test", "test_a.py::test_unguarded")
+    assert "when RUN_SLOW is set" in finding["message"]
+    assert project.testgen("lint", "--fix").status == 0
+
+
+def test_with_lanes_their_variables_decide_whether_an_opt_in_test_runs(project):
+    lanes = '[lanes.cpu]\n\n[lanes.gpu]\ngpus = 1\nenv = {RUN_SLOW = "1", RUN_GPU_TESTS = "1"}\n'
+    assert project.module(OPT_IN).write({"testgen.toml": lanes}).found() == []

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from testgen.interpret import strings
 from testgen.interpret.classes import CONTENTS, Instance
+from testgen.interpret.functions import Bound
 from testgen.interpret.host import Host
 from testgen.interpret.library.functional import call_within
 from testgen.interpret.machine import Machine
@@ -57,8 +58,10 @@ def from_value(m: Machine, value: Value) -> Value:
         return join([from_value(m, option) for option in value.options], value.facts)
     if type(value) is Result:
         return m.observer.name_of(f"{value.origin}()") or UNKNOWN
+    if isinstance(value, Bound) and isinstance(value.function, External):
+        return UNKNOWN  # an outside base may have it, as a method or as data
     if isinstance(value, External):
-        return m.observer.name_of(value.name) or UNKNOWN
+        return UNKNOWN if value.inherited else m.observer.name_of(value.name) or UNKNOWN
     if isinstance(value, Host) and isinstance(value.value, re.Pattern):
         return escape(m, value.value.pattern)
     if isinstance(value, Instance):

@@ -13,6 +13,7 @@ from testgen.collect.oddities import listed_ids, oddities
 from testgen.devices.behaviours import CaseKey, Seen, Survey
 from testgen.devices.needs import Finding, cases_in, needs_in, target_of
 from testgen.devices.observer import make_machine
+from testgen.devices.switches import switches
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.errors import UserError
 from testgen.interpret.classes import Class
@@ -32,6 +33,7 @@ from testgen.model import (
     Observation,
     Outcome,
     Sighting,
+    Switch,
     Test,
     TestFile,
     World,
@@ -52,8 +54,7 @@ class Assessor:
 
     def __call__(self, candidate: Candidate) -> tuple[Footprint, TestFile]:
         m, path = self.m, candidate.path
-        m.test_file = path
-        m.uneventful.clear()
+        m.begin_file(path)
         m.loader.forget(path)
         with m.files.recording() as reads:
             try:
@@ -80,6 +81,12 @@ class Assessor:
                 if key not in findings or finding.need.strength > findings[key].need.strength:
                     findings[key] = finding
         everywhere = [*seen.values(), *([cases_in(survey, many).seen] if self.needs else ())]
+        waiting = {
+            key
+            for key, each in everywhere[-1].items()
+            if each.skips and not each.behaviour.unconditional and findings.get(key, _UNKNOWN).need is Need.REQUIRED
+        }
+        opt_in = switches(survey.apart(), self.worlds[0], waiting) if waiting else {}
         by_test: dict[str, dict[CaseKey, list[Seen]]] = {}
         for cases in everywhere:
             for key, each in cases.items():
@@ -90,7 +97,8 @@ class Assessor:
                 dict.fromkeys(each.item.definition for listed in cases_of_test.values() for each in listed)
             )
             cases = tuple(
-                self._case(key, listed, seen, findings.get(key, _UNKNOWN)) for key, listed in cases_of_test.items()
+                self._case(key, listed, seen, findings.get(key, _UNKNOWN), opt_in.get(key))
+                for key, listed in cases_of_test.items()
             )
             tests.append(_test(definitions, cases))
             observations += self._test_observations(
@@ -118,7 +126,14 @@ class Assessor:
             skipped=stopper.message or "skipped" if stopper else None,
         )
 
-    def _case(self, key: CaseKey, listed: list[Seen], seen: dict[World, dict[CaseKey, Seen]], finding: Finding) -> Case:
+    def _case(
+        self,
+        key: CaseKey,
+        listed: list[Seen],
+        seen: dict[World, dict[CaseKey, Seen]],
+        finding: Finding,
+        switch: Switch | None,
+    ) -> Case:
         behaviours = {world: cases[key].behaviour for world, cases in seen.items() if key in cases}
         if any(behaviour.outcome is Outcome.SKIPS for behaviour in behaviours.values()):
             always = len(listed) >= len(seen) and all(_always_skips(each) for each in listed)
@@ -129,10 +144,7 @@ class Assessor:
             behaviours = {world: _maybe_guarded(behaviour) for world, behaviour in behaviours.items()}
         item = listed[0].item
         evidence = _from_test(finding.evidence, item.definition)
-        behaviours = {
-            w: b._replace(evidence=_from_test(b.evidence, item.definition)) if b.evidence else b
-            for w, b in behaviours.items()
-        }
+        behaviours = {world: _chained(behaviour, item.definition) for world, behaviour in behaviours.items()}
         return Case(
             item.id,
             behaviours,
@@ -141,6 +153,7 @@ class Assessor:
             evidence,
             target_of(self.m, listed[0]),
             item.call_spec.positions,
+            switch and switch._replace(behaviour=_chained(switch.behaviour, item.definition)),
         )
 
     def _unlisted(self, path: str, observations: list[Observation]) -> Test:
@@ -217,6 +230,10 @@ def _maybe_guarded(behaviour: Behaviour) -> Behaviour:
 
 def _always_skips(seen: Seen) -> bool:
     return seen.behaviour.unconditional or (seen.body is not None and seen.body.always_skips)
+
+
+def _chained(behaviour: Behaviour, definition: Definition) -> Behaviour:
+    return behaviour._replace(evidence=_from_test(behaviour.evidence, definition)) if behaviour.evidence else behaviour
 
 
 def _from_test(evidence: tuple[Evidence, ...], definition: Definition) -> tuple[Evidence, ...]:

@@ -73,9 +73,17 @@ class Survey:
         self.collections: list[Collection] = []
         self.asked: set[tuple[str, str]] = set()
         """Every question about the world so far."""
+        self._models: dict[int, int] = {}
+        """For each collection, the first one whose bodies hold for it too."""
         self._bodies: dict[Hashable, list[tuple[Reads, Body]]] = {}
         self._spent = Counter[Hashable]()
         self._seen: dict[World, dict[CaseKey, Seen]] = {}
+
+    def apart(self) -> Survey:
+        """A survey for worlds that are only tried, and whose collections say nothing about the file."""
+        survey = Survey(self.m, self.candidate, self.bodies)
+        survey.asked = set(self.asked)
+        return survey
 
     def collection(self, world: World) -> Collection:
         m = self.m
@@ -84,6 +92,8 @@ class Survey:
         if found is None:
             self.collections.append(found := collect(m, self.candidate))
             self.asked.update(found.reads.facts)
+            models = (each for each in self.collections if each is found or each.stands_for(m, found))
+            self._models[id(found)] = id(next(models))
         return found
 
     def cases(
@@ -115,7 +125,8 @@ class Survey:
         """Parameters start unknown, and are filled in only where the result turns out to depend on them."""
         definition, arguments = item.definition, arguments_of(item)
         generated = isinstance(item.obj, Generated)
-        group = id(collection), definition.parent, item.obj.wrapped if generated else definition
+        place = definition.nodeid.rpartition("::")[0], item.obj.wrapped if generated else definition.name
+        group = self._models[id(collection)], *place
         alone = not generated and len(collection.items[definition]) == 1
         frugal = self._spent[group, self.m.world] > _STEPS_PER_TEST
         known = {name for name, value in arguments.items() if alone or self._matters(name, value, frugal)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from testgen.collect import generated_methods, pytest_api, unittest_api
 from testgen.devices import probes
@@ -49,8 +50,7 @@ _LIBRARIES = (
 
 
 _ABOUT_DEVICES = re.compile(rf"{GPU_WORD.pattern}|^(?:get|pick|select|default|best|infer)_\w*device", re.IGNORECASE)
-
-
+_is_about_devices = cache(_ABOUT_DEVICES.search)
 _PLAIN = frozenset({int, float, bool, type(None), Unknown, Result})
 
 
@@ -181,5 +181,5 @@ class Observer:
         return (
             name in self._definitions[path]
             or looks_like_support(path)
-            or _ABOUT_DEVICES.search(name.rpartition(".")[2]) is not None
+            or _is_about_devices(name.rpartition(".")[2]) is not None
         )

@@ -98,7 +98,10 @@ def _postpone(m: Machine, callee: Value, name: str, args: Args, keywords: Keywor
 
 def _is_near(m: Machine, callee: External) -> bool:
     """Whether a name has a definition that mentions devices, found by parsing only the packages on the way."""
-    value: Value = callee
+    return m.once((callee.home, callee.attrs), lambda: _leads_near(m, callee))
+
+
+def _leads_near(m: Machine, value: Value) -> bool:
     for _ in range(20):
         if not isinstance(value, External) or value.home is None or not value.attrs:
             return True

@@ -55,13 +55,16 @@ class Class(Mutable):
     def qualified(self) -> str:
         return f"{self.module.name}.{self.name}"
 
-    def mro(self, m: Machine, resolve: bool = True, below: tuple[Class, ...] = ()) -> list[Value]:
+    def mro(self, m: Machine, resolve: bool = True) -> list[Value]:
         """The class and its bases. One that is not in the repository is an `External` or an `Unknown`."""
+        return m.once((self, resolve), lambda: self._linearize(m, resolve, ())) if self.bases else [self]
+
+    def _linearize(self, m: Machine, resolve: bool, below: tuple[Class, ...]) -> list[Value]:
         if self in below or len(below) > 50:
             return [UNKNOWN]
         m.spend(1)
         bases = [m.demand(base) if resolve else base for base in self.bases]
-        lines = [base.mro(m, resolve, (*below, self)) if isinstance(base, Class) else [base] for base in bases]
+        lines = [b._linearize(m, resolve, (*below, self)) if isinstance(b, Class) else [b] for b in bases]
         if len(lines) < 2:
             return [self, *(lines[0] if lines else ())]
         order: list[Value] = [self]

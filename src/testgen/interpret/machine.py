@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NoReturn, Protocol
 
-from testgen.interpret import branching, calls, exceptions, expressions, names, operators, statements
+from testgen.interpret import branching, calls, exceptions, expressions, names, operators, shortcuts, statements
 from testgen.interpret.branching import Fork
 from testgen.interpret.functions import Frame
 from testgen.interpret.heap import Heap, Mutable
@@ -87,6 +87,7 @@ class Machine:
         """The facts that some world gives. Only questions about these are worth recording."""
         self.test_file = ""
         self.uneventful: dict[Hashable, list[Uneventful]] = {}
+        self.resolved: dict[Hashable, list[tuple[Reads, Value]]] = {}
         self.patches = Mutable(self.heap, {})
         """Mocks and other writes to what is outside the repository, by dotted name."""
         self.applied = Mutable(self.heap, {})
@@ -99,6 +100,12 @@ class Machine:
     def enter(self, world: World) -> None:
         self.world = world
         self._replies = self._answers.setdefault(world, {})
+
+    def begin_file(self, path: str) -> None:
+        """What is remembered ends with the test file, so that no result depends on the files before it."""
+        self.test_file = path
+        self.uneventful.clear()
+        self.resolved.clear()
 
     def _start(self, steps: int, in_body: bool) -> None:
         self.steps, self.in_body = steps, in_body
@@ -134,6 +141,7 @@ class Machine:
     call_external = calls.call_external
     force = calls.force
     unfollowed = calls.unfollowed
+    once = shortcuts.once
     demand = names.demand
     external = names.external
     find = operators.find

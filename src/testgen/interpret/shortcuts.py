@@ -1,9 +1,9 @@
-"""Spares evaluating a helper again and again when it has nothing to do with devices or skips."""
+"""Spares repeating work in a test file: resolving a reference, and a helper with no bearing on devices or skips."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from testgen.interpret.classes import Instance
 from testgen.interpret.functions import Function, Wrapper
@@ -13,6 +13,7 @@ from testgen.project.files import Reads
 if TYPE_CHECKING:
     from testgen.interpret.machine import Machine
 
+T = TypeVar("T")
 _WORTH_STEPS = 4
 Runner = Callable[["Machine", Function, Args, Keywords], Value]
 
@@ -24,9 +25,28 @@ class Uneventful(NamedTuple):
     calls: int
 
 
+def once(m: Machine, key: Hashable, resolve: Callable[[], T]) -> T:
+    """The answer to a question about where references lead. It can still change while a module is evaluated."""
+    if m.loader.stack:
+        return resolve()
+    found: T
+    for reads, found in m.resolved.get(key, ()):
+        if not reads.facts or m.agrees(reads):
+            m.files.reads.include(reads)
+            return found
+    outer = m.files.reads
+    with m.files.recording() as reads:
+        try:
+            found = resolve()
+        finally:
+            outer.include(reads)
+    m.resolved.setdefault(key, []).append((reads, found))
+    return found
+
+
 def call_helper(m: Machine, function: Function, args: Args, keywords: Keywords, run: Runner) -> Value:
     """A call that showed nothing, changed nothing and returned nothing known stands for later ones that have the
-    same strings, flags and functions as arguments. What is remembered ends with the test file."""
+    same strings, flags and functions as arguments."""
     if "<" in function.name or m.trace.setting_up or function in m.trace.wanted:
         return run(m, function, args, keywords)
     key = function, *map(_shape, args), *keywords, *map(_shape, keywords.values()), *m.patches.data

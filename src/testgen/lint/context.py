@@ -11,7 +11,7 @@ from testgen.config.lanes import Lane
 from testgen.config.settings import Settings
 from testgen.lint.findings import Finding
 from testgen.lint.outline import Outlines
-from testgen.lint.placement import Placement, place
+from testgen.lint.placement import Placement, place, switched_on
 from testgen.lint.remedy import Conventions
 from testgen.lint.rule import Rule
 from testgen.lint.suppressions import Suppressions
@@ -63,7 +63,7 @@ class Context:
         """By test id, for each case that has to do with a GPU."""
         found: dict[str, list[Placement]] = {}
         for test in self.tests:
-            for case in test.cases:
+            for case in test.cases if self.configured else map(switched_on, test.cases):
                 if case.need is not Need.NONE or any(b.outcome is Outcome.FAILS for b in case.behaviours.values()):
                     placement = place(test, case, self.selections, self.suite.base, self.configured)
                     found.setdefault(test.id, []).append(placement)

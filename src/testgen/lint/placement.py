@@ -58,6 +58,14 @@ def place(test: Test, case: Case, selections: Sequence[Selection], base: World, 
     return Placement(case, tuple(capable), missed, others, tuple(failing), tuple(without_gpu), stranded, doubt)
 
 
+def switched_on(case: Case) -> Case:
+    """Without lanes, nobody has said which jobs set the variable that an opt-in case waits for. Any of them may."""
+    if case.switch is None:
+        return case
+    without_gpu = {world: case.switch.behaviour for world in case.behaviours if not world.gpus}
+    return case._replace(behaviours={**case.behaviours, **without_gpu})
+
+
 def _as_skipped(case: Case, world: World) -> Case:
     """A module that skips itself without a GPU has no cases there. For lint, each of its cases skips."""
     if world in case.behaviours or world.gpus or case.need is not Need.REQUIRED or not case.behaviours:

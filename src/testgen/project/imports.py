@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from testgen.config.pytest_config import read_ini
 from testgen.config.settings import Settings
@@ -16,6 +16,7 @@ from testgen.errors import UserError
 from testgen.project.files import Files, Reads
 
 _SOURCE_FOLDERS = ("src", "python", "lib")
+T = TypeVar("T")
 
 
 @lru_cache(maxsize=100_000)
@@ -35,7 +36,7 @@ class Imports:
         self.settings = settings
         self.files = files
         self.top = Path(os.path.relpath(settings.top, settings.rootdir)).as_posix()
-        self._found: dict[tuple[str, str], tuple[str | None, Reads]] = {}
+        self._found: dict[tuple[object, ...], tuple[Any, Reads]] = {}
         with files.recording() as self._root_reads:
             self.plugins: list[str] = []
             """Modules that the project's own packaging registers with pytest."""
@@ -47,13 +48,7 @@ class Imports:
     def locate(self, name: str, importer: str) -> str | None:
         """The location of the absolute name that the file `importer` imports, if it is in the repository."""
         first, *rest = name.split(".")
-        key = first, parent(importer)
-        if key not in self._found:
-            with self.files.recording() as reads:
-                reads.include(self._root_reads)
-                self._found[key] = self._top_level(*key), reads
-        location, reads = self._found[key]
-        self.files.reads.include(reads)
+        location = self._once(Imports._top_level, first, parent(importer))
         for part in rest:
             location = location and self.submodule(location, part)
         return location
@@ -67,6 +62,24 @@ class Imports:
         return location
 
     def submodule(self, package: str, name: str) -> str | None:
+        return self._once(Imports._submodule, package, name)
+
+    def name_of(self, location: str) -> str:
+        """The dotted name by which a location is imported."""
+        return self._once(Imports._name_of, location)
+
+    def _once(self, find: Callable[..., T], *args: str) -> T:
+        """Whoever asks again depends on the same files."""
+        key = find, *args
+        if key not in self._found:
+            with self.files.recording() as reads:
+                reads.include(self._root_reads)
+                self._found[key] = find(self, *args), reads
+        self.files.reads.include(self._found[key][1])
+        found: T = self._found[key][0]
+        return found
+
+    def _submodule(self, package: str, name: str) -> str | None:
         if posixpath.basename(package) == "__init__.py":
             package = parent(package)
         elif package.endswith(".py"):
@@ -75,9 +88,7 @@ class Imports:
             folder if self.files.kind(folder := join(package, name)) == "folder" else None
         )
 
-    def name_of(self, location: str) -> str:
-        """The dotted name by which a location is imported."""
-        self.files.reads.include(self._root_reads)
+    def _name_of(self, location: str) -> str:
         base = self._above_packages(parent(location))
         stem = location.removesuffix(".py").removesuffix("/__init__")
         root = next((root for root in self.roots if self._is_namespace_under(base, root)), base)
