@@ -28,6 +28,7 @@ HOSTILE = {
     "self_dict": "a = {}\na[1] = a\nimport json\nCASES = [json.dumps(a)]",
     "exponential_tuple": "t = (1,)\nfor _ in range(99): t = (t, t)\nCASES = [unknown[t], unknown + t]",
     "backtracking": "import re\nCASES = [re.match('(a+)+$', 'a' * 99 + 'b').group()]",
+    "many_bases": "class A(*range(10**5), unknown): ...\nclass B(A, A): ...\nCASES = B.cases",
     "base_cycle": "class A(unknown): ...\nA.__bases__ = (A,)\nCASES = A.cases",
 }
 TEST = "\nimport pytest\n@pytest.mark.parametrize('x', CASES)\ndef test_a(x): ...\n"

@@ -281,3 +281,15 @@ def test_without_lanes_a_switch_that_is_not_about_gpus_is_no_guard(project):
 def test_with_lanes_their_variables_decide_whether_an_opt_in_test_runs(project):
     lanes = '[lanes.cpu]\n\n[lanes.gpu]\ngpus = 1\nenv = {RUN_SLOW = "1", RUN_GPU_TESTS = "1"}\n'
     assert project.module(OPT_IN).write({"testgen.toml": lanes}).found() == []
+
+
+def test_an_id_that_exists_only_with_one_gpu_is_decided(project):
+    source = """
+        DEVICES = [torch.device("cpu"), *(torch.device("cuda", n) for n in range(min(torch.cuda.device_count(), 2)))]
+
+        @pytest.mark.parametrize("kind, device", [(kind, device) for kind in "ab" for device in DEVICES])
+        def test_a(kind, device):
+            torch.ones(1, device=device)
+    """
+    report = project.module(source).report()
+    assert (report["findings"], report["summary"]["unknown"]) == ([], 0)

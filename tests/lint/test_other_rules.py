@@ -23,6 +23,11 @@ SILENT = {
         @pytest.mark.parametrize("x", [random.random()], ids=["any"])
         def test_a(x): pass
     """,
+    "random-arrays-are-named-by-position": """
+        import numpy as np
+        @pytest.mark.parametrize("x", [torch.rand(3) > 0.5, np.random.rand(3) * 2, np.random.randint(9, size=3)])
+        def test_a(x): pass
+    """,
     "one-name-in-two-branches": """
         import sys
         if sys.platform == "win32":

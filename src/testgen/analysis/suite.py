@@ -61,7 +61,7 @@ def _assess_all(
         for candidate, (footprint, file) in zip(missing, run_tasks(settings, start, tasks, "analysing"), strict=True):
             files.reads.files.update(footprint)
             results[candidate] = file
-        cache.trim()
+        cache.tidy(len(missing))
     return [results[candidate] for candidate in candidates]
 
 

@@ -77,7 +77,8 @@ class Assessor:
         findings: dict[CaseKey, Finding] = {}
         many = self.worlds[0]._replace(devices=(Device(ANY_GPU, 8),))
         for plain in dict.fromkeys(world._replace(devices=()) for world in self.worlds) if self.needs else ():
-            for key, finding in needs_in(survey, plain).items():
+            between = [cases for world, cases in seen.items() if world._replace(devices=()) == plain]
+            for key, finding in needs_in(survey, plain, between).items():
                 if key not in findings or finding.need.strength > findings[key].need.strength:
                     findings[key] = finding
         everywhere = [*seen.values(), *([cases_in(survey, many).seen] if self.needs else ())]

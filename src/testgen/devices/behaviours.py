@@ -32,6 +32,7 @@ CaseKey = tuple[str, Hashable]
 _PARAMETER = "<parameter>"
 _STEPS_PER_TEST = 10_000
 """Past this, a test's cases are no longer told apart by objects, and past four times this only by devices."""
+_ABOUT_TARGETS = re.compile(rf"target|device|{GPU_WORD.pattern}", re.IGNORECASE)
 _GUARD_LIKE = re.compile(r"skip|require|only|need|unless|run_?if|gpu|cuda|device|accel", re.IGNORECASE)
 
 
@@ -178,8 +179,13 @@ def _identity(value: Value) -> Hashable:
 
 
 def _stand_in(name: str, value: Value) -> Value:
-    """A parameter that should name a device, and whose value is not known, is marked as such."""
+    """A parameter that should name a device, and whose value is not known, is marked as such.
+
+    A `target` is as often a tensor of labels, so it counts only if it comes from something about targets or devices.
+    """
     undecided = type(value) is Unknown and DEVICE_NAME.search(name)
+    if undecided and "target" in name and "device" not in name:
+        undecided = any(map(_ABOUT_TARGETS.search, value.facts))
     return Unknown(facts_of(value) | {UNRESOLVED + name}) if undecided else value
 
 

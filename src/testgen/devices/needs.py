@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from testgen.collect.execution import arguments_of
@@ -66,10 +67,15 @@ def _as_kind(world: World, kind: str) -> World:
     return world._replace(devices=tuple(d._replace(kind=kind) if d.kind == ANY_GPU else d for d in world.devices))
 
 
-def needs_in(survey: Survey, plain: World) -> dict[CaseKey, Finding]:
-    """The needs of the cases that exist with the variables and facts of `plain`, a world with no devices."""
+def needs_in(survey: Survey, plain: World, between: Iterable[dict[CaseKey, Seen]]) -> dict[CaseKey, Finding]:
+    """The needs of the cases that exist with the variables and facts of `plain`, a world with no devices.
+
+    `between` has the cases of such worlds with a few devices. A list of devices gives some ids that exist only there.
+    """
     without = survey.cases(plain)
     many = cases_in(survey, plain._replace(devices=(Device(ANY_GPU, MANY),)))
+    for cases in between:
+        many.seen.update({key: seen for key, seen in cases.items() if key not in without and key not in many.seen})
     guarded = _guarded(survey, plain, without, many.seen)
     never = {key for key, seen in without.items() if seen.body is None and key not in guarded}
     unmarked = survey.cases(plain, only=never, despite_marks=True) if never else {}

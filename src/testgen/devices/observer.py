@@ -93,8 +93,9 @@ class Observer:
         for value in args:
             if isinstance(value, Namespace):  # globals(), given to code that may add tests to it
                 store(m, value.holder, MORE, MISSING)
-        if self.catalog.find("random", name) and (facts := system.random(m).facts):
-            return Result(facts, name, args, keywords)
+        if entry := self.catalog.find("random", name):
+            is_array = len(args) > entry.value or "size" in keywords  # whose id is its position, whatever it holds
+            return MISSING if is_array else Result(system.random(m).facts, name, args, keywords)
         return MISSING
 
     def gave_up(self, name: str, args: Args, keywords: Keywords) -> None:

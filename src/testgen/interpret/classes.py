@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 CONTENTS = "<contents>"
 """Where an instance keeps the tuple, dict or string that its class extends."""
+_MOST_BASES = 50
 _HARMLESS_BASES = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol", "typing.NamedTuple"})
 _OPERATORS = {
     "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
@@ -60,8 +61,8 @@ class Class(Mutable):
         return m.once((self, resolve), lambda: self._linearize(m, resolve, ())) if self.bases else [self]
 
     def _linearize(self, m: Machine, resolve: bool, below: tuple[Class, ...]) -> list[Value]:
-        if self in below or len(below) > 50:
-            return [UNKNOWN]
+        if self in below or len(below) > _MOST_BASES or len(self.bases) > _MOST_BASES:
+            return [UNKNOWN] if below else [self, UNKNOWN]
         m.spend(1)
         bases = [m.demand(base) if resolve else base for base in self.bases]
         lines = [b._linearize(m, resolve, (*below, self)) if isinstance(b, Class) else [b] for b in bases]
@@ -70,6 +71,7 @@ class Class(Mutable):
         order: list[Value] = [self]
         lines.append(bases)
         while lines := [line for line in lines if line]:
+            m.spend(sum(map(len, lines)) >> 5)
             heads = (line[0] for line in lines)
             head = next((h for h in heads if not any(h in line[1:] for line in lines)), lines[0][0])
             order.append(head)

@@ -21,7 +21,7 @@ from testgen.plan.estimates import Timings
 from testgen.plan.manifests import ids_by_file
 from testgen.plan.timing_files import read_timings, updated
 from testgen.plan.workload import Call, Workload, find_workload, unselected_ids
-from testgen.project.collector import uncollected
+from testgen.project.garbage import uncollected
 from testgen.runtime.assignment import hashed_shard
 from testgen.runtime.manifest import MANIFEST_VERSION, Manifest, parse_manifest
 

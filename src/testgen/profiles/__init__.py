@@ -69,5 +69,5 @@ class Profile:
     renamed: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
     returns: Mapping[str, Any] = field(default_factory=dict)
-    random: tuple[str, ...] = ()
+    random: Mapping[str, int] = field(default_factory=dict)
     seeds: tuple[str, ...] = ()

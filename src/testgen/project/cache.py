@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import os
 import pickle
 import sys
+import time
 import zlib
 from contextlib import suppress
 from enum import Enum
@@ -17,8 +17,10 @@ from typing import Any
 
 from testgen.output import write_atomically
 from testgen.project.files import digest
+from testgen.project.garbage import uncollected
 
 MAX_BYTES = 1_000_000_000
+_FEW_ENTRIES = 10
 _PACKAGE = Path(__file__).parent.parent
 
 
@@ -40,13 +42,8 @@ def encode(value: object) -> bytes:
 
 
 def decode(data: bytes) -> Any:
-    collecting = gc.isenabled()
-    gc.disable()  # records have no cycles, and collections would triple the time
-    try:
+    with uncollected():
         return _RecordLoader(io.BytesIO(data)).load()
-    finally:
-        if collecting:
-            gc.enable()
 
 
 @cache
@@ -78,6 +75,13 @@ class Cache:
         if self.folder is not None:
             with suppress(OSError, RecursionError):
                 write_atomically(self.folder / digest(os.fsencode(key)), zlib.compress(encode(value), 1))
+
+    def tidy(self, added: int) -> None:
+        """Listing a large cache takes longer than a small run, so such runs trim it once an hour."""
+        hour = int(time.time()) // 3600
+        if added > _FEW_ENTRIES or self.get("trimmed") != hour:
+            self.put("trimmed", hour)
+            self.trim()
 
     def trim(self, limit: int = MAX_BYTES) -> None:
         """Drop the entries that were used longest ago, until the rest fit."""

@@ -80,7 +80,11 @@ class Files:
         return [name for name in (self.look("list", path) or "").split("/") if name]
 
     def unchanged(self, footprint: Footprint) -> bool:
-        return all(self.look(*look) == seen for look, seen in footprint.items())
+        self._seen.update({look: self._look(*look) for look in footprint if look not in self._seen})
+        if not footprint.items() <= self._seen.items():
+            return False
+        self.reads.files.update(footprint)
+        return True
 
     def look(self, how: str, path: str) -> str | None:
         key = how, path

@@ -9,6 +9,7 @@ from typing import TypeVar
 from testgen.config.settings import Settings
 from testgen.project.cache import Cache, code_version
 from testgen.project.files import Files
+from testgen.project.garbage import uncollected
 
 T = TypeVar("T")
 
@@ -22,7 +23,7 @@ def remembered(settings: Settings, request: str, compute: Callable[[Files], T]) 
     if entry is not None and files.unchanged(entry[0]):
         result: T = entry[1]
         return result
-    with files.recording() as reads:
+    with files.recording() as reads, uncollected():
         steps = [step for lane in settings.lanes for step in lane.steps]
         for pattern in (*settings.pytest.testpaths, *(path for step in steps for path in (*step.paths, *step.ignore))):
             files.look("glob", pattern.partition("::")[0].replace("\\", "/"))  # configuration expands these by itself

@@ -126,6 +126,7 @@ def _serve(
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.freeze()
+    gc.enable()
     gc.set_threshold(200_000, 20, 20)  # syntax trees are millions of objects with no cycles
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(_STACK_BYTES)

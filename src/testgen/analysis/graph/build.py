@@ -16,7 +16,7 @@ from testgen.analysis.graph.sources import Sources
 from testgen.analysis.graph.tests import TestLinker, collected, is_listed, unlisted
 from testgen.config.settings import Settings
 from testgen.model import Suite
-from testgen.project.collector import uncollected
+from testgen.project.garbage import uncollected
 
 if TYPE_CHECKING:
     Digraph = nx.DiGraph[str]

@@ -14,7 +14,7 @@ from testgen.analysis.graph.records import CALL, EMPTY, READS_DOCS, Definition, 
 from testgen.analysis.graph.sources import Sources, summarize_all
 from testgen.config.settings import Settings
 from testgen.model import Suite
-from testgen.project.collector import uncollected
+from testgen.project.garbage import uncollected
 
 
 class Comparison(NamedTuple):
