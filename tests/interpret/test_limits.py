@@ -8,6 +8,9 @@ import sys
 import pytest
 
 from specification import write
+from testgen.analysis.suite import analyse
+from testgen.config.settings import load_settings
+from testgen.model import Need
 
 HOSTILE = {
     "recursion": "def f(n): return f(n + 1)\nCASES = f(0)",
@@ -68,3 +71,11 @@ def test_hostile_cases_are_unknown_and_not_lost(collected, name):
 
 def test_an_import_cycle_is_evaluated_as_python_would(collected):
     assert [case["id"][-3:] for case in collected["test_cycle"]["cases"]] == ["[1]", "[2]"]
+
+
+def test_the_budget_shrinks_for_a_file_whose_cases_keep_running_out(repo):
+    helper = "def spin(n):\n    return [spin(n + 1), spin(n + 2), spin(n + 3), spin(n + 4), spin(n + 5), lambda: n]\n"
+    repo.write({"pytest.ini": "", "test_a.py": helper + "".join(f"def test_{n}(): spin(0)\n" for n in range(4))})
+    cases = [test.cases[0] for test in analyse(load_settings(repo.root)).tests]
+    assert {case.need for case in cases} == {Need.UNKNOWN}
+    assert [case.evidence[-1].message.split()[5] for case in cases] == ["100,000", "100,000", "30,000", "10,000"]

@@ -31,7 +31,6 @@ from testgen.interpret.values import (
     sure,
 )
 
-CASE_STEPS = 100_000
 UNRESOLVED = "<fixture>"
 """This prefix and a name mark the value of a fixture that the repository does not define."""
 
@@ -56,8 +55,8 @@ def arguments_of(item: Item) -> dict[str, Value]:
     }
 
 
-def run_case(m: Machine, collection: Collection, item: Item, arguments: dict[str, Value]) -> Run:
-    with m.heap.overlay(), m.fresh(CASE_STEPS, in_body=True) as trace:
+def run_case(m: Machine, collection: Collection, item: Item, arguments: dict[str, Value], steps: int) -> Run:
+    with m.heap.overlay(), m.fresh(steps, in_body=True) as trace:
         m.frames.append(collection.plugins.base)
         raised, finished = None, True
         try:
@@ -66,7 +65,7 @@ def run_case(m: Machine, collection: Collection, item: Item, arguments: dict[str
             raised = error.with_traceback(None)
         except (OutOfSteps, RecursionError):
             finished = False
-        return Run(trace, raised, finished, CASE_STEPS - m.steps)
+        return Run(trace, raised, finished, steps - m.steps)
 
 
 class _Request(Thing):

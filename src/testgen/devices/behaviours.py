@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from testgen.collect.collector import Collection, collect
 from testgen.collect.discovery import Candidate
-from testgen.collect.execution import CASE_STEPS, UNRESOLVED, Run, arguments_of, run_case
+from testgen.collect.execution import UNRESOLVED, Run, arguments_of, run_case
 from testgen.collect.generated_methods import Generated
 from testgen.collect.marking import Marking, Skip
 from testgen.collect.nodes import Item
@@ -30,6 +30,8 @@ from testgen.syntax import ir
 CaseKey = tuple[str, Hashable]
 """A test's id, and what tells this case of it from the others, in any world."""
 _PARAMETER = "<parameter>"
+_CASE_STEPS = (100_000, 100_000, 30_000, 10_000)
+"""By how many of the file's cases have run out of steps. The others likely call the same endless helper."""
 _STEPS_PER_TEST = 10_000
 """Past this, a test's cases are no longer told apart by objects, and past four times this only by devices."""
 _ABOUT_TARGETS = re.compile(rf"target|device|{GPU_WORD.pattern}", re.IGNORECASE)
@@ -77,6 +79,7 @@ class Survey:
         self._models: dict[int, int] = {}
         """For each collection, the first one whose bodies hold for it too."""
         self._bodies: dict[Hashable, list[tuple[Reads, Body]]] = {}
+        self._exhausted = 0
         self._spent = Counter[Hashable]()
         self._seen: dict[World, dict[CaseKey, Seen]] = {}
 
@@ -146,9 +149,10 @@ class Survey:
                     for name, value in arguments.items()
                 }
                 with self.m.files.recording() as reads:
-                    run = run_case(self.m, collection, item, given)
+                    run = run_case(self.m, collection, item, given, limit := _CASE_STEPS[self._exhausted])
+                self._exhausted = min(self._exhausted + (not run.finished), len(_CASE_STEPS) - 1)
                 self._spent[group, self.m.world] += run.steps + 20
-                body = _summarize(run, item, reads)
+                body = _summarize(run, item, reads, limit)
                 self.m.files.reads.include(reads)
                 self.asked.update(reads.facts)
                 self._bodies.setdefault(key, []).append((reads, body))
@@ -183,7 +187,7 @@ def _stand_in(name: str, value: Value) -> Value:
 
     A `target` is as often a tensor of labels, so it counts only if it comes from something about targets or devices.
     """
-    undecided = type(value) is Unknown and DEVICE_NAME.search(name)
+    undecided = type(value) is Unknown and _is_device_name(name) is not None
     if undecided and "target" in name and "device" not in name:
         undecided = any(map(_ABOUT_TARGETS.search, value.facts))
     return Unknown(facts_of(value) | {UNRESOLVED + name}) if undecided else value
@@ -196,7 +200,7 @@ def _possible_skips(collection: Collection) -> Iterable[Skip]:
                 yield Skip(raised.message, raised.evidence, facts)
 
 
-def _summarize(run: Run, item: Item, reads: Reads) -> Body:
+def _summarize(run: Run, item: Item, reads: Reads, limit: int) -> Body:
     trace, test = run.trace, item.definition.function
     notes: dict[str, list[Note]] = {}
     for note in trace.notes:
@@ -217,7 +221,7 @@ def _summarize(run: Run, item: Item, reads: Reads) -> Body:
     doubts += [note.evidence for note in notes.get("suspicion", ())]
     if not run.finished and test:
         doubts.append(
-            (Evidence(test.module.path, test.line, f"evaluating it takes more than {CASE_STEPS:,} steps, the limit"),)
+            (Evidence(test.module.path, test.line, f"evaluating it takes more than {limit:,} steps, the limit"),)
         )
     idle = [each for each in trace.returns if not each.checks]
     may_skip += [

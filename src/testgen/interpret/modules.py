@@ -26,7 +26,7 @@ ROOT = "/<rootdir>"
 STARS = "<stars>"
 _MAX_IMPORT_DEPTH = 100
 _SUPPORT = re.compile(
-    r"(?:^|[/_])(?:py|conf|unit)?test(?:s|ing|gen|utils?|case)?(?:$|[/_.])|fixture|^(?:helpers?|support)/"
+    r"(?:^|[/_])(?:py|conf|unit)?test(?:s|ing|utils?|case)?(?:$|[/_.])|fixture|^(?:helpers?|support)/|testgen.runtime"
 )
 
 
