@@ -32,6 +32,8 @@ HOSTILE = {
     "exponential_tuple": "t = (1,)\nfor _ in range(99): t = (t, t)\nCASES = [unknown[t], unknown + t]",
     "backtracking": "import re\nCASES = [re.match('(a+)+$', 'a' * 99 + 'b').group()]",
     "many_bases": "class A(*range(10**5), unknown): ...\nclass B(A, A): ...\nCASES = B.cases",
+    "odd_bases": "class TestA(float('nan'), [1], unknown): ...\nCASES = TestA.cases",
+    "odd_members": "Base = type('Base', (), {unknown: 1, **unknown})\nclass TestA(Base): ...\nCASES = unknown",
     "base_cycle": "class A(unknown): ...\nA.__bases__ = (A,)\nCASES = A.cases",
 }
 TEST = "\nimport pytest\n@pytest.mark.parametrize('x', CASES)\ndef test_a(x): ...\n"

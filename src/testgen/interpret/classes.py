@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.functions import Bound, Frame, Function, Wrapper, store
 from testgen.interpret.heap import Mutable
-from testgen.interpret.references import External
+from testgen.interpret.references import Deferred, External
 from testgen.interpret.values import (
     MISSING,
     MORE,
@@ -44,7 +44,7 @@ class Class(Mutable):
     __slots__ = ("bases", "line", "metaclass", "module", "name")
 
     def __init__(self, m: Machine, name: str, bases: Args, names: dict[str, Value], frame: Frame) -> None:
-        super().__init__(m.heap, names)
+        super().__init__(m.heap, {key if type(key) is str else MORE: value for key, value in names.items()})
         self.name, self.bases, self.module, self.line = frame.prefix + name, tuple(bases), frame.module, frame.line
         self.metaclass: Value = None
 
@@ -64,7 +64,8 @@ class Class(Mutable):
         if self in below or len(below) > _MOST_BASES or len(self.bases) > _MOST_BASES:
             return [UNKNOWN] if below else [self, UNKNOWN]
         m.spend(1)
-        bases = [m.demand(base) if resolve else base for base in self.bases]
+        given = (m.demand(base) if resolve else base for base in self.bases)
+        bases = [base if isinstance(base, Class | External | Deferred | Unknown) else UNKNOWN for base in given]
         lines = [b._linearize(m, resolve, (*below, self)) if isinstance(b, Class) else [b] for b in bases]
         if len(lines) < 2:
             return [self, *(lines[0] if lines else ())]
