@@ -18,6 +18,7 @@ HOSTILE = {
     "loop": "CASES = []\nwhile True: CASES.append(1)",
     "generator": "def f():\n    while True: yield 1\nCASES = f()",
     "range": "CASES = range(10**12)",
+    "range_search": "r = range(10**12)\nCASES = [r.count('a'), 'a' in r, 1.5 in r, r.index(None)]",
     "comprehension": "CASES = [n for n in range(10**12)]",
     "text": "CASES = ['x' * 10**10]",
     "padding": "CASES = ['x'.ljust(10**10), f'{1:>9999999999}', '%9999999999d' % 1]",

@@ -107,6 +107,8 @@ def scalar_attribute(value: Value, name: str) -> Value:
     found = getattr(value, name)
     if not callable(found):
         return found
+    if type(value) is range and value[MAX_ELEMENTS:]:  # `count` and `index` may walk all of it
+        return UNKNOWN
     return Builtin(pure(_bounded(value, found) if name in _GROWING else found), name)
 
 

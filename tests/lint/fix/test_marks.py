@@ -274,3 +274,31 @@ def test_suppressed_and_baselined_findings_are_left(project):
     project.module(f"def test_a():\n    {USE}\ndef test_b():  # testgen: ignore[unmarked-gpu-test]\n    {USE}\n")
     project.testgen("lint", "--write-baseline", "baseline.json")
     assert refusal(project, "--baseline", "baseline.json") == "testgen: fixed 0 tests in 0 files\n"
+
+
+def test_a_combination_that_always_skips_does_not_stand_in_the_way(project):
+    source = """
+        @pytest.mark.parametrize("a", range(2))
+        @pytest.mark.parametrize("b", range(2))
+        def test_a(a, b):
+            if a and b:
+                pytest.skip("not supported")
+            torch.ones(1).cuda()
+    """
+    assert project.module(source).testgen("lint", "--fix", "--gpu-select", "gpu").status == 0
+    assert project.read().count("@pytest.mark.gpu\n") == 1
+
+
+def test_a_conftest_may_ask_more_of_marked_tests(project):
+    hook = """
+        import pytest, torch
+
+        def pytest_collection_modifyitems(items):
+            if not (torch.cuda.is_available() and torch.cuda.get_device_capability() >= (9, 0)):
+                for item in items:
+                    if item.get_closest_marker("gpu"):
+                        item.add_marker(pytest.mark.skip(reason="too old"))
+    """
+    project.write({"conftest.py": hook}).module("def test_a():\n    torch.ones(1).cuda()\n")
+    assert project.testgen("lint", "--fix", "--gpu-select", "gpu").status == 0
+    assert "@pytest.mark.gpu" in project.read()

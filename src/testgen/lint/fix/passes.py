@@ -103,7 +103,7 @@ class _Fixer:
                 refused.update(refusals)
                 continue
             after = self.analyse(plan, edited)
-            if faults := _faults(before, after, plan, known):
+            if faults := _faults(before, after, plan, known, retried):
                 refused.update({test: fault for test, fault in faults.items() if test in retried})
                 retried.update(faults)
                 continue
@@ -155,7 +155,9 @@ def _refusals(plan: Plan, edited: Mapping[str, Edited]) -> dict[str, str]:
     return {test: reason for test, site in sites if (reason := edited[site.path].refused.get(site))}
 
 
-def _faults(before: Context, after: Context, plan: Plan, known: set[tuple[str, str, str]]) -> dict[str, str]:
+def _faults(
+    before: Context, after: Context, plan: Plan, known: set[tuple[str, str, str]], retried: set[str]
+) -> dict[str, str]:
     """Why each edit that did not do just what was meant must be dropped."""
     left: dict[str | None, str] = {}
     for finding in judge(after).findings:
@@ -164,18 +166,20 @@ def _faults(before: Context, after: Context, plan: Plan, known: set[tuple[str, s
     tests = {test.id: test for test in after.tests}
     faults = {}
     for test in (test for test in before.tests if test.id in plan):
-        if fault := left.get(test.id) or left.get(test.path) or _loss(test, tests.get(test.id)):
+        if fault := left.get(test.id) or left.get(test.path) or _loss(test, tests.get(test.id), test.id in retried):
             faults[test.id] = fault
     return faults
 
 
-def _loss(old: Test, new: Test | None) -> str:
+def _loss(old: Test, new: Test | None, plainest: bool) -> str:
+    """If even the `plainest` edit leaves a GPU case in doubt, that is the project's own rule for marked tests."""
     if new is None or [case.id for case in old.cases] != [case.id for case in new.cases]:
         return "the edit would change its ids"
     for case, edited in zip(old.cases, new.cases, strict=True):
         for world, seen in case.behaviours.items():
             now = edited.behaviours.get(world)
-            stops = seen.outcome is Outcome.RUNS and (now is None or now.outcome is not Outcome.RUNS)
+            fine = (Outcome.RUNS, Outcome.UNKNOWN) if plainest and case.need is Need.REQUIRED else (Outcome.RUNS,)
+            stops = seen.outcome is Outcome.RUNS and (now is None or now.outcome not in fine)
             if stops and (world.gpus or case.need in (Need.NONE, Need.OPTIONAL)):
                 return "the edit would stop a case that runs today"
     return ""

@@ -12,7 +12,7 @@ from testgen.lint.fix.defaults import default_spellings
 from testgen.lint.fix.edits import Marking, Refusal, Site
 from testgen.lint.placement import Placement
 from testgen.lint.remedy import Remedy, devices_of
-from testgen.model import Case, Need, Symbol, Test
+from testgen.model import Case, Need, Outcome, Symbol, Test
 
 MARK_RULES = ("unmarked-gpu-test", "gpu-test-never-runs", "gpu-case-never-runs", "unguarded-gpu-test")
 _UNITTEST_SKIP = re.compile(r"(unittest\.)?skip(If|Unless)\(")
@@ -45,7 +45,8 @@ class Planner:
         files = {symbol.path for test in self.tests for symbol in _owners(test)}
         for test in context.tests:
             if any(symbol.path in files for symbol in _owners(test)):
-                for case, site in self._sites(test, test.cases):
+                live = [case for case in test.cases if test.id not in reported or not _is_idle(case)]
+                for case, site in self._sites(test, live):
                     self._covered[site].append(case)
 
     def markings(self, test: Test, learned: bool) -> list[Marking]:
@@ -123,6 +124,11 @@ def merge(first: Marking, second: Marking) -> Marking:
     marks = tuple(sorted({*first.remedy.marks, *second.remedy.marks}))
     remedy = (first if first.remedy.guard else second).remedy._replace(marks=marks)
     return first._replace(remedy=remedy, spellings=tuple(dict.fromkeys(first.spellings + second.spellings)))
+
+
+def _is_idle(case: Case) -> bool:
+    """A combination of parameters that is skipped with or without GPUs loses nothing to its test's mark."""
+    return case.need is Need.NONE and all(seen.outcome is Outcome.SKIPS for seen in case.behaviours.values())
 
 
 def _owners(test: Test) -> list[Symbol]:
