@@ -293,3 +293,9 @@ def test_an_id_that_exists_only_with_one_gpu_is_decided(project):
     """
     report = project.module(source).report()
     assert (report["findings"], report["summary"]["unknown"]) == ([], 0)
+
+
+def test_a_lane_that_selects_a_mark_in_another_letter_case_is_refused(project):
+    result = project.module(ROLES).write({"testgen.toml": '[lanes.gpu]\nselect = "GPU"\n'}).testgen("lint")
+    assert result.status == 2
+    assert "lanes.gpu.select: no test has the mark 'GPU', and letter case counts; did you mean 'gpu'?" in result.err

@@ -21,14 +21,12 @@ Add the hook to .pre-commit-config.yaml:
       - id: testgen-lint
         name: testgen lint
         entry: testgen lint
-        language: python
-        additional_dependencies: [pytest-testgen]
+        language: system
         always_run: true
         pass_filenames: false
 
-Add these commands to a CI job. It needs neither a GPU nor the project's dependencies:
+Add these commands to a CI job that installs testgen. It needs neither a GPU nor the project's dependencies:
 
-  pip install pytest-testgen
   testgen lint
   testgen init --check
 """
