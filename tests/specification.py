@@ -18,6 +18,11 @@ import testgen.syntax.parse  # noqa: F401
 from testgen.cli.main import main
 
 
+def needs_pytest_9():
+    if pytest.version_tuple < (9,):
+        pytest.skip("testgen follows pytest 9 where 8 differs")
+
+
 def sections(folder):
     """The files of each `##` section in the folder's pages. A block with no file name is `test_it.py`."""
     found = {}

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from specification import by_pytest, by_testgen, known_cases, write
+from specification import by_pytest, by_testgen, known_cases, needs_pytest_9, write
 
 VALUES = [
     "0",
@@ -89,6 +89,7 @@ def module(rng):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_ids_and_marks_are_those_of_pytest(seed, tmp_path):
+    needs_pytest_9()
     rng = random.Random(seed)
     files = {f"test_{n}.py": "\n".join(module(rng)) for n in range(8)}
     write(tmp_path, {**files, "conftest.py": "\n".join(["import pytest", *fixtures(rng, FIXTURES)])})

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from specification import by_pytest, by_testgen, known_cases, sections, write
+from specification import by_pytest, by_testgen, known_cases, needs_pytest_9, sections, write
 
 SECTIONS = sections(Path(__file__).parent)
 LONE = {title: f"test_{n}.py" for n, (title, files) in enumerate(SECTIONS.items()) if list(files) == ["test_it.py"]}
@@ -25,6 +25,8 @@ def lone_files(tmp_path_factory):
 
 @pytest.mark.parametrize("title", SECTIONS)
 def test_section(title, request, tmp_path):
+    if title.endswith("(pytest 9)"):
+        needs_pytest_9()
     files = SECTIONS[title]
     if title in LONE:
         tests, real = request.getfixturevalue("lone_files")

@@ -1,6 +1,6 @@
 import pytest
 
-from specification import by_pytest, by_testgen, known_cases, write
+from specification import by_pytest, by_testgen, known_cases, needs_pytest_9, write
 from testgen.config.pytest_config import find_pytest_config
 from testgen.errors import UserError
 
@@ -31,6 +31,8 @@ TESTS = {"sub/test_a.py": "def test_a(): ...\ndef first(): ...\ndef other(): ...
     ids=lambda files: next(iter(files)),
 )
 def test_the_rootdir_and_the_file_are_those_that_pytest_chooses(files, tmp_path):
+    if ".pytest.toml" in files or "[tool.pytest]" in files.get("pyproject.toml", ""):
+        needs_pytest_9()
     write(tmp_path, files | TESTS)
     assert known_cases(by_testgen(tmp_path / "sub")) == by_pytest(tmp_path / "sub")
 
