@@ -57,9 +57,10 @@ class DeviceMissing(Raised):
         return not name.endswith((*_NARROW_ERRORS, "OutOfMemoryError", "skip.Exception"))
 
 
-def is_faked(m: Machine) -> bool:
-    """Whether the test has mocked something about GPUs, which code that is not followed may then rely on."""
-    return any(name.startswith(MOCKED) and (GPU_WORD.search(name) or "device" in name) for name in m.patches.data)
+def fakes(m: Machine) -> list[str]:
+    """What the test has mocked about GPUs, which code that is not followed may then rely on."""
+    mocked = (name.removeprefix(MOCKED) for name in m.patches.data if name.startswith(MOCKED))
+    return [name for name in mocked if GPU_WORD.search(name) or "device" in name]
 
 
 def _is_tests_choice(m: Machine) -> bool:
@@ -70,7 +71,7 @@ def _is_tests_choice(m: Machine) -> bool:
 
 def use(m: Machine, place: Place, message: str, housekeeping: bool = False, optional: bool = False) -> None:
     in_product = not all(frame.module.support for frame in m.frames)
-    if in_product and is_faked(m):
+    if in_product and fakes(m):
         return
     kinds, _, least = place.kinds.partition(":")
     device = Device(kinds.partition("|")[0], max(place.least, int(least or 1)))
@@ -88,7 +89,7 @@ def use(m: Machine, place: Place, message: str, housekeeping: bool = False, opti
 
 def suspect(m: Machine, message: str, value: Value = None) -> None:
     """A GPU may be used here."""
-    if _is_tests_choice(m) and not is_faked(m) and not m.would_catch(DeviceMissing(Device(), (Evidence("", 0, ""),))):
+    if _is_tests_choice(m) and not fakes(m) and not m.would_catch(DeviceMissing(Device(), (Evidence("", 0, ""),))):
         m.note("suspicion", facts_of(value), message)
 
 
@@ -123,8 +124,10 @@ def inspect_call(m: Machine, catalog: Catalog, name: str, callee: Value, args: A
         index = args[0] if args and type(args[0]) is int and name.endswith("_device") else 0
         use(m, Place(entry.value, index + 1, name), f"{what} needs a GPU", housekeeping=entry is role.housekeeping)
     else:
-        for rule in role.rules:
-            _apply_rule(m, rule, what, args, keywords)
+        # A mock of `synchronize` or the like does not make a library believe in a GPU.
+        if role.rules and all(catalog.role(fake).housekeeping for fake in fakes(m)):
+            for rule in role.rules:
+                _apply_rule(m, rule, what, args, keywords)
         for value in args:
             if role.placing:
                 use_value(m, value, role.placing.spellings, what)
@@ -169,8 +172,6 @@ def _is_undecided_device(facts: Facts) -> bool:
 
 
 def _apply_rule(m: Machine, rule: ArgumentRule, what: str, args: Args, keywords: Keywords) -> None:
-    if is_faked(m):
-        return
     tables = [value.data for value in (*args, *keywords.values()) if type(value) is Dict]
     tables += [value.keywords for value in keywords.values() if isinstance(value, Result)]
     given = {key: value for table in (*tables, keywords) for key, value in table.items()}

@@ -177,6 +177,8 @@ def _jump(m: Machine, node: ir.Jump, frame: Frame) -> Exit:
 def _assert(m: Machine, node: ir.Assert, frame: Frame) -> None:
     """Only an assertion about the hardware can fail: any other may look false because a call was not followed."""
     value = evaluate(m, node.test, frame)
+    if type(value) is Deferred and m.observer.is_about_devices([value.name]):
+        value = m.demand(value)
     m.trace.checks += 1
     if value is False and (frame, node.line) in m.trace.probed and frame.module.support:
         m.throw("AssertionError", "an assertion about the GPU fails")
