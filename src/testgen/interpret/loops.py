@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _BODY_LOOP_STEPS = 60
 """In a test's body, a loop over values that name no device is unrolled only until it has taken this many steps."""
+_ENOUGH_NOTES = 100
+"""Once a body has shown this much, such a loop is not unrolled at all."""
 _BODY_ROUNDS = 3
 _WHILE_ROUNDS = 2000
 
@@ -26,8 +28,9 @@ def iterate(m: Machine, source: Value, target: ir.Expr, body: Action, frame: Fra
     if hurried and type(source) is range and source[_BODY_LOOP_STEPS:]:
         source = (*source[:_BODY_ROUNDS], anything())
     elements = m.elements(source)
-    hurried = hurried and len(elements) > 2 and not m.observer.mentions_device(elements)
-    enough = m.steps - _BODY_LOOP_STEPS
+    settled = len(m.trace.notes) > _ENOUGH_NOTES
+    hurried = hurried and len(elements) > (1 if settled else 2) and not m.observer.mentions_device(elements)
+    enough = m.steps + 1 if settled else m.steps - _BODY_LOOP_STEPS
 
     def round_with(value: Value) -> Action:
         def action() -> Exit:

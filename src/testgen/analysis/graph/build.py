@@ -50,9 +50,8 @@ class Graph:
         linker.finish()
         self.digraph: Digraph = nx.DiGraph()
         self.digraph.add_nodes_from(linker.edges.of)
-        for source, targets in linker.edges.of.items():
-            for target, kind in targets.items():
-                self.digraph.add_edge(source, target, kind=kind)
+        edges = ((source, *edge) for source, targets in linker.edges.of.items() for edge in targets.items())
+        self.digraph.add_edges_from((source, target, {"kind": kind}) for source, target, kind in edges)
 
     def node(self, node: str) -> Node:
         names, path = self.names, path_of(node)
