@@ -6,7 +6,7 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from itertools import pairwise
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from testgen.analysis.graph.tests import is_listed, unlisted
 from testgen.config.pytest_config import CONFIG_FILES
 from testgen.config.settings import Settings
 from testgen.model import Suite, Test
+from testgen.project.garbage import uncollected
 
 _OWN_OUTPUT = ("testgen-manifest.json", "*.since.json", "*.durations.json", "testgen-report.html")
 # Files that shape the build or the environment. That a test also reads one says nothing about the other tests.
@@ -65,6 +66,7 @@ def affected_since(settings: Settings, suite: Suite, ref: str) -> Affected:
     return affected_by(settings, suite, changes_since(settings, ref))
 
 
+@uncollected()
 def affected_by(settings: Settings, suite: Suite, changes: Sequence[Change]) -> Affected:
     options = settings.options.affected
     _check_map(settings)
@@ -95,19 +97,25 @@ def _reached(settings: Settings, suite: Suite, changes: list[Change]) -> tuple[d
     if not changes:
         return {}, set()
     graph, causes, altered, known = compare(settings, suite, changes)
-    why = {test: tuple(_hops(graph, route, causes[route[0]])) for test, route in graph.routes(causes).items()}
+    hop = cache(partial(_hop, graph))  # routes share most of their edges
+    why = {
+        test: (*_first_hops(graph, causes[route[0]], route[0]), *map(hop, route, route[1:]))
+        for test, route in graph.routes(causes).items()
+    }
     for file in suite.files:
         if not is_listed(file) and (hops := why.pop(unlisted(file.path), None)):
             why |= {test: hops for test in (file.path, *(test.id for test in file.tests)) if test not in why}
     return why, {path for path in altered if path not in known or _is_never_data(path)}
 
 
-def _hops(graph: Graph, route: list[str], cause: str) -> Iterator[Hop]:
+def _first_hops(graph: Graph, cause: str, start: str) -> Iterator[Hop]:
     yield Hop(cause, "changed", graph.node(cause).line)
-    if cause != route[0]:
-        yield Hop(route[0], "depends on it", graph.node(route[0]).line)
-    for used, user in pairwise(route):
-        yield Hop(user, f"{graph.digraph[user][used]['kind']} it", graph.node(user).line)
+    if cause != start:
+        yield Hop(start, "depends on it", graph.node(start).line)
+
+
+def _hop(graph: Graph, used: str, user: str) -> Hop:
+    return Hop(user, f"{graph.digraph[user][used]['kind']} it", graph.node(user).line)
 
 
 def _is_never_data(path: str) -> bool:

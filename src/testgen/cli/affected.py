@@ -15,6 +15,7 @@ from testgen.config.settings import Settings
 from testgen.errors import UserError, did_you_mean
 from testgen.model import Suite
 from testgen.plan.groups import test_groups
+from testgen.project.garbage import uncollected
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--why", metavar="NODEID", help="show the path from the change to this test")
 
 
+@uncollected()
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     changes = _whole_files(settings, args.files) if args.files else changes_since(settings, args.since)

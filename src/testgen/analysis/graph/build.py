@@ -82,8 +82,9 @@ class Graph:
         """For each test that depends on a changed node, a shortest path from one to it."""
         sources = [node for node in changed if node in self.digraph]
         sure = self._towards(sources, wide=False)
-        wide = self._towards(sources, wide=True)
-        doubtful = [test for test in self.tests if test in wide and test not in sure]
+        rest = [test for test in self.tests if test not in sure]
+        wide = self._towards(sources, wide=True) if rest else {}
+        doubtful = [test for test in rest if test in wide]
         searching = self._towards([ANY_MEMBER], wide=False) if doubtful and ANY_MEMBER in self.digraph else {}
         routes = {test: list(_route(test, sure))[::-1] for test in self.tests if test in sure}
         return routes | {test: list(_route(test, wide))[::-1] for test in doubtful if test in searching}

@@ -14,7 +14,6 @@ from testgen.analysis.graph.records import CALL, EMPTY, READS_DOCS, Definition, 
 from testgen.analysis.graph.sources import Sources, summarize_all
 from testgen.config.settings import Settings
 from testgen.model import Suite
-from testgen.project.garbage import uncollected
 
 
 class Comparison(NamedTuple):
@@ -28,7 +27,6 @@ class Comparison(NamedTuple):
     """The changed files that the graph accounts for."""
 
 
-@uncollected()
 def compare(settings: Settings, suite: Suite, changes: Sequence[Change]) -> Comparison:
     python = [change for change in changes if change.path.endswith(".py")]
     before = dict.fromkeys((change.path for change in python), EMPTY)
