@@ -42,18 +42,20 @@ def measure_time(checkout: Path, edited: str, paths: list[str]) -> None:
             subprocess.run([*git, *step], cwd=root, check=True)
         source = (root / edited).read_text()
         first = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)][-1].body[-1]
+        lines = source.splitlines(keepends=True)
+        above, below = "".join(lines[: first.lineno - 1]), "".join(lines[first.lineno - 1 :])
+        versions = [f"{above}{' ' * first.col_offset}{statement}\n{below}" for statement in ("len('')", "print(1)")]
         seconds = []
-        for run in ("cold", "warm"):
-            lines = source.splitlines(keepends=True)
-            lines.insert(first.lineno - 1, f"{' ' * first.col_offset}print({run!r})\n")
-            (root / edited).write_text("".join(lines))
+        for version in (*versions, f"{source}\n\ndef added():\n    pass\n"):
+            (root / edited).write_text(version)
             command = [sys.executable, "-m", "testgen", "affected", *paths, "--since", "HEAD", "--jobs", "2"]
             env = {**os.environ, "TESTGEN_CACHE_DIR": str(Path(folder, "cache"))}
             start = time.perf_counter()
             subprocess.run(command, cwd=root, env=env, stdout=subprocess.DEVNULL, check=True)
             seconds.append(time.perf_counter() - start)
-    cold, warm = seconds
+    cold, warm, relinked = seconds
     print(f"cold {cold:.1f} s; warm after one edit {warm:.1f} s; ratio {warm / cold:.3f} (at most 0.1)")
+    print(f"warm after adding a function {relinked:.1f} s; ratio {relinked / cold:.3f}")
 
 
 def measure_selection(checkout: Path, calls: Path, paths: list[str]) -> None:

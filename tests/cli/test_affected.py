@@ -177,3 +177,34 @@ def test_outside_a_repository(repo, monkeypatch, capsys):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(repo.root.parent))
     assert main(["affected", "--since", "HEAD"]) == 2
     assert "not a git repository" in capsys.readouterr().err
+
+
+def test_edits_to_bodies_share_the_linked_graph(repo, affected, monkeypatch):
+    repo.write(NEW_A)
+    assert affected() == [ONE]
+    monkeypatch.setattr("testgen.analysis.graph.build.Linker", None)
+    repo.write({"pkg/a.py": FILES["pkg/a.py"], "pkg/b.py": "# moved\ndef two():\n    return len('ab')\n"})
+    assert affected() == [TWO]
+    assert affected("--since", "main", "--why", TWO)[0] == "pkg/b.py::two (line 2) changed"
+
+
+def test_the_cached_graph_follows_a_commit_that_adds_a_call(repo, commit, affected):
+    commit({"pkg/b.py": "from pkg import a\n\n\ndef two():\n    return 2\n"})
+    repo.write(NEW_A)
+    assert affected() == [ONE]
+    repo.write({"pkg/b.py": "from pkg import a\n\n\ndef two():\n    return a.inner()\n"})
+    assert affected() == [TWO, ONE]
+    commit({"pkg/a.py": FILES["pkg/a.py"]})
+    repo.write(NEW_A)
+    assert affected() == [TWO, ONE]
+
+
+def test_the_cached_graph_follows_new_data_files_and_plugins(repo, commit, affected):
+    commit({"pkg/b.py": "def two():\n    return open('table.csv')\n"})
+    repo.write(NEW_A)
+    assert affected() == [ONE]
+    commit({"pkg/table.csv": "1", "pkg/a.py": FILES["pkg/a.py"]})
+    assert affected("--files", "pkg/table.csv") == [TWO]
+    commit({"tests/gpu/conftest.py": "import pkg\n\n\ndef pytest_runtest_setup():\n    pkg.one()\n"})
+    repo.write(NEW_A)
+    assert affected() == [TWO, ONE]

@@ -115,7 +115,7 @@ def _first_hops(graph: Graph, cause: str, start: str) -> Iterator[Hop]:
 
 
 def _hop(graph: Graph, used: str, user: str) -> Hop:
-    return Hop(user, f"{graph.digraph[user][used]['kind']} it", graph.node(user).line)
+    return Hop(user, f"{graph.kinds[user][used]} it", graph.node(user).line)
 
 
 def _is_never_data(path: str) -> bool:

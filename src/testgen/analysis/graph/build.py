@@ -1,7 +1,8 @@
-"""Builds the networkx graph. An edge goes from a node to what it depends on, and has a `kind`."""
+"""Builds the networkx graph. An edge goes from a node to what it depends on."""
 
 from __future__ import annotations
 
+import marshal
 import posixpath
 from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,9 +14,11 @@ from testgen.analysis.graph.link import Linker
 from testgen.analysis.graph.lookups import link_attributes, link_classes, link_searches
 from testgen.analysis.graph.names import Names, owner_of, path_of
 from testgen.analysis.graph.sources import Sources
-from testgen.analysis.graph.tests import TestLinker, collected, is_listed, unlisted
+from testgen.analysis.graph.tests import TestLinker, collected, fingerprint, is_listed, unlisted
 from testgen.config.settings import Settings
 from testgen.model import Suite
+from testgen.project.cache import Cache, code_version
+from testgen.project.files import digest
 from testgen.project.garbage import uncollected
 
 if TYPE_CHECKING:
@@ -41,17 +44,11 @@ class Graph:
         self.names = names
         self.tests = {test.id: test.line for test in suite.tests if test.id != test.path}
         self.tests |= {unlisted(file.path): 1 for file in suite.files if not is_listed(file)}
-        linker = Linker(names, collected(suite, names), changed)
-        linker.link()
-        link_searches(linker)
-        link_attributes(linker)
-        link_classes(linker)
-        TestLinker(linker).link(suite)
-        linker.finish()
+        self.kinds = _edges(suite, names, sorted(node for node in changed if names.kind(node) == "import"))
+        """Of each edge, by its source and then its target."""
         self.digraph: Digraph = nx.DiGraph()
-        self.digraph.add_nodes_from(linker.edges.of)
-        edges = ((source, *edge) for source, targets in linker.edges.of.items() for edge in targets.items())
-        self.digraph.add_edges_from((source, target, {"kind": kind}) for source, target, kind in edges)
+        self.digraph.add_nodes_from(self.kinds)
+        self.digraph.add_edges_from((source, target) for source, targets in self.kinds.items() for target in targets)
 
     def node(self, node: str) -> Node:
         names, path = self.names, path_of(node)
@@ -70,7 +67,7 @@ class Graph:
     def records(self, chosen: Iterable[str]) -> tuple[list[Node], list[Edge]]:
         """These nodes and the edges between them, sorted."""
         kept = set(chosen)
-        edges = (Edge(a, b, data["kind"]) for a, b, data in self.digraph.edges(kept, data=True) if b in kept)
+        edges = (Edge(a, b, self.kinds[a][b]) for a, b in self.digraph.edges(kept) if b in kept)
         return [self.node(node) for node in sorted(kept)], sorted(edges)
 
     def around(self, centre: str, depth: int) -> set[str]:
@@ -91,14 +88,31 @@ class Graph:
 
     def _towards(self, sources: list[str], wide: bool) -> dict[str, str]:
         """For each node that depends on the sources, the next node on the way, which for a source is empty."""
-        incoming = self.digraph.pred
 
         def dependants(node: str) -> Iterable[str]:
             if not node:
                 return sources
-            return [user for user, edge in incoming[node].items() if wide or edge["kind"] != MAY_USE]
+            users = self.digraph.predecessors(node)
+            return users if wide else [user for user in users if self.kinds[user][node] != MAY_USE]
 
         return {user: node for node, user in nx.generic_bfs_edges(self.digraph, "", dependants)}
+
+
+def _edges(suite: Suite, names: Names, changed_imports: list[str]) -> dict[str, dict[str, str]]:
+    cache = Cache(names.sources.settings.cache)
+    inputs = marshal.dumps((names.sources.fingerprint(), fingerprint(suite), changed_imports), 2)
+    key = f"edges {code_version('analysis/graph', 'project')} {digest(inputs)}"
+    edges: dict[str, dict[str, str]] | None = cache.get(key)
+    if edges is None:
+        linker = Linker(names, collected(suite, names), changed_imports)
+        linker.link()
+        link_searches(linker)
+        link_attributes(linker)
+        link_classes(linker)
+        TestLinker(linker).link(suite)
+        linker.finish()
+        cache.put(key, edges := dict(linker.edges.of))
+    return edges
 
 
 def _route(node: str, towards: dict[str, str]) -> Iterator[str]:

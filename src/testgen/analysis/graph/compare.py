@@ -14,11 +14,12 @@ from testgen.analysis.graph.records import CALL, EMPTY, READS_DOCS, Definition, 
 from testgen.analysis.graph.sources import Sources, summarize_all
 from testgen.config.settings import Settings
 from testgen.model import Suite
+from testgen.project.files import Files
 
 
 class Comparison(NamedTuple):
     graph: Graph
-    """Of the old and the new code together, so that what was removed still has its users."""
+    """Of the old code and perhaps the new, so that what was removed still has its users."""
     causes: dict[str, str]
     """Each node that counts as changed, with the one that was edited."""
     altered: set[str]
@@ -32,8 +33,12 @@ def compare(settings: Settings, suite: Suite, changes: Sequence[Change]) -> Comp
     before = dict.fromkeys((change.path for change in python), EMPTY)
     before |= summarize_all(settings, {each.path: each.before for each in python if each.before is not None})
     deleted = [change.path for change in changes if not os.path.lexists(settings.rootdir / change.path)]
-    sources = Sources(settings, suite, before, deleted)
-    now = summarize_all(settings, {path: text for path in before if (text := sources.files.read(path)) is not None})
+    files = Files(settings.rootdir)
+    now = summarize_all(settings, {path: text for path in before if (text := files.read(path)) is not None})
+    # A test reaches the first edited function along unedited code, so what the edited bodies now use does not matter.
+    # The earlier version's edges are then enough, and they are in the cache however the bodies are edited.
+    bodies = all(each.path in now and now[each.path].outline == before[each.path].outline for each in changes)
+    sources = Sources(settings, suite, before, deleted, Summary.relocated if bodies else Summary.merged)
     whole = [change.path for change in changes if change.path not in before or not _is_compared(change)]
     edited, redocumented = [], []
     for path, old in before.items():

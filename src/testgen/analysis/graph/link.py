@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from testgen.analysis.graph import edges
 from testgen.analysis.graph.edges import ANY_FIXTURE, ANY_MODULE, Edges
-from testgen.analysis.graph.names import OUTSIDE, Names, name_of, owner_of, path_of
+from testgen.analysis.graph.names import OUTSIDE, Meaning, Names, name_of, owner_of, path_of
 from testgen.analysis.graph.records import READ, STORE, TOUCH, Handover, Reference, Uses
 from testgen.analysis.graph.registries import Registries
 
@@ -78,39 +78,44 @@ class Linker:
         self.namespaces.update(modules)
         self.edges.add(user, map(edges.namespace, modules), "looks in")
 
-    def refer(self, user: str, reference: Reference, place: str, kind: str = "uses") -> None:
-        """Link a reference that is written in the symbol or module `place`."""
-        meaning = self.names.meaning(reference, place)
-        touches = reference.use in (TOUCH, STORE)
-        symbols = list(meaning.symbols)
-        for value in meaning.values if user in self.names.modules and reference.use != READ else ():
-            if self.names.kind(value) == "class":  # an import makes the instance; those who use it do the rest
-                symbols = [symbol for symbol in symbols if symbol != value]
-                symbols += self.names.constructors(value, called=touches)
-        self.depend(user, symbols, kind, reads=not touches)
-        if meaning.namespaces and not touches:
-            self.open(user, meaning.namespaces)
-        for name in meaning.attributes:
-            if not (touches and "*" in name):
-                self.asked[name].add(user)
-        if reference.use == READ:
-            for value in meaning.values:
-                if value in self.names.modules:
+    def refer(self, user: str, references: Sequence[Reference], place: str, kind: str = "uses") -> None:
+        """Link references that are written in the symbol or module `place`."""
+        names, read, touched = self.names, list[str](), list[str]()
+        at_import = user in names.modules
+        for (_, _, use), meaning in zip(references, names.meanings(references, place), strict=True):
+            touches = use in (TOUCH, STORE)
+            symbols = self._run_at_import(meaning, touches) if at_import and use != READ else meaning.symbols
+            (touched if touches else read).extend(symbols)
+            if meaning.namespaces and not touches:
+                self.open(user, meaning.namespaces)
+            for name in meaning.attributes:
+                if not (touches and "*" in name):
+                    self.asked[name].add(user)
+            for value in meaning.values if use == READ else ():
+                if value in names.modules:
                     self.handed[user].add(value)
-                    self.depend(user, self.names.inherited([value], "__getattr__"))
+                    self.depend(user, names.inherited([value], "__getattr__"))
+        if references:
+            self.depend(user, read, kind)
+        if touched:
+            self.depend(user, touched, kind, reads=False)
+
+    def _run_at_import(self, meaning: Meaning, called: bool) -> list[str]:
+        """An import makes an instance; those who use it do the rest."""
+        classes = [value for value in meaning.values if self.names.kind(value) == "class"]
+        made = [member for each in classes for member in self.names.constructors(each, called)]
+        return [symbol for symbol in meaning.symbols if symbol not in classes] + made
 
     def use(self, user: str, uses: Uses) -> None:
         path = path_of(user)
-        for reference in uses.references:
-            self.refer(user, reference, user)
-        if user != path:
+        self.refer(user, uses.references, user)
+        if user != path and uses.imports:
             self.imports(user, uses.imports)
-        for word in uses.words:
-            if self.sources.spelled(word, path):
-                first, *rest = word.split(".")
-                meaning = self.names.meaning(Reference(first, tuple(rest)), path)
-                self.depend(user, [node for node in meaning.symbols if node in self.names.definitions], "names")
-                self.named[user].update(value for value in meaning.values if value in self.names.modules)
+        for word, _ in self.sources.spelled(uses.words, path):
+            first, *rest = word.split(".")
+            meaning = self.names.meaning(Reference(first, tuple(rest)), path)
+            self.depend(user, [node for node in meaning.symbols if node in self.names.definitions], "names")
+            self.named[user].update(value for value in meaning.values if value in self.names.modules)
         for pattern in uses.paths:
             files = self.sources.listing.match(pattern, path)
             if path not in self.support or path.endswith("conftest.py"):  # here a script's name is seldom run
@@ -145,10 +150,10 @@ class Linker:
         elif not keeping.containers:
             # Nothing in the repository keeps the values, so they are run now or by code that is not followed.
             registers = any("regist" in name.lower() for receiver in handover.receivers for name in receiver.names)
-            for value in handover.values if handover.how != "decorator" or registers else ():
-                self.refer(path, value, path)
+            if handover.how != "decorator" or registers:
+                self.refer(path, handover.values, path)
 
     def fill_containers(self) -> None:
         for container, values in sorted(self.held.items()):
             for value, path in dict.fromkeys(values):
-                self.refer(edges.contents(container), value, path, "holds")
+                self.refer(edges.contents(container), [value], path, "holds")

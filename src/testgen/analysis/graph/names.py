@@ -66,6 +66,7 @@ class Names:
         self._found: dict[tuple[str, str], tuple[str, ...]] = {}
         self._lazily: dict[tuple[str, str], list[str]] = {}
         self._meanings: dict[tuple[str, str, tuple[str, ...]], Meaning] = {}
+        self._onward: dict[tuple[tuple[str, ...], tuple[str, ...]], Meaning] = {}
         self._lineages: dict[str, tuple[str, ...]] = {}
 
     def kind(self, node: str) -> str:
@@ -77,12 +78,17 @@ class Names:
 
     def meaning(self, reference: Reference, user: str) -> Meaning:
         """What a reference in the symbol or module `user` leads to."""
-        origin, names, _ = reference
-        where = "" if origin == UNKNOWN else owner_of(user) if origin in (SELF, SUPER) else path_of(user)
-        key = where, origin, names
-        if key not in self._meanings:
-            self._meanings[key] = self._meaning(where, origin, names)
-        return self._meanings[key]
+        return self.meanings([reference], user)[0]
+
+    def meanings(self, references: Iterable[Reference], user: str) -> list[Meaning]:
+        path, owner, found = path_of(user), owner_of(user), []
+        for origin, names, _ in references:
+            key = "" if origin == UNKNOWN else owner if origin in (SELF, SUPER) else path, origin, names
+            meaning = self._meanings.get(key)
+            if meaning is None:
+                meaning = self._meanings[key] = self._meaning(*key)
+            found.append(meaning)
+        return found
 
     def lookup(self, module: str, name: str) -> tuple[str, ...]:
         """What an attribute of a module, or a class's own member, can be, with the imports that lead there."""
@@ -190,42 +196,56 @@ class Names:
         start = [where] if origin == GLOBAL else self.locate(origin, where)
         if "*" in origin:
             return Meaning(namespaces=tuple(start))
-        return self._follow(start, names, bare=origin == GLOBAL)
+        return self._follow(tuple(start), names, bare=origin == GLOBAL)
 
-    def _follow(self, values: list[str], names: tuple[str, ...], bare: bool) -> Meaning:
-        symbols: list[str] = []
-        holders: list[str] = []
-        attributes: list[str] = []
-        namespaces: list[str] = []
-        for index, name in enumerate(names):
-            found: list[str] = []
-            for value in values:
-                kind = self.kind(value)
-                if kind == "module" and name == TREE:
-                    namespaces += self.sources.tree(value)
-                elif kind == "module" and name == "*":
-                    namespaces.append(value)
-                    found += self.sources.submodules(value) if names[index + 1 :] else ()
-                elif kind == "module" and "*" in name:
-                    matching = [each for each in self.namespace(value) if fnmatchcase(each, name)]
-                    found += [node for each in matching for node in self.lookup(value, each)]
-                elif kind == "module":
-                    known = self.lookup(value, name)
-                    found += known
-                    attributes += () if known else names[index + 1 :]
-                    if not (bare and index == 0) and not known:
-                        found += self._lazy(value, name)
-                        symbols += self.inherited([value], "__getattr__")
-                        symbols.append(f"{value}::{name}")  # it was deleted, or is assigned from elsewhere
-                elif kind == "class" and name == SUBCLASSES:
-                    found += self.subclasses(value)
-                elif kind == "class" and (members := self.inherited(self.lineage(value), name)):
-                    found += self._through_imports(members)
-                elif kind:
-                    holders.append(value)
-                    attributes += names[index:]
-            symbols += [node for node in found if node in self.definitions]
-            values = [node for node in dict.fromkeys(found) if self.kind(node) != "import"]
-        if any(value in self.definitions for value in values):  # `from .f import f` hides the module `f`
-            values = [value for value in values if value not in self.modules]
-        return Meaning(tuple(symbols), tuple(values), tuple(holders), tuple(attributes), tuple(namespaces))
+    def _follow(self, values: tuple[str, ...], names: tuple[str, ...], bare: bool = False) -> Meaning:
+        """Takes the first name. Where the rest lead from there is the same for every file that spells them."""
+        if not names:
+            if any(map(self.definitions.__contains__, values)):  # `from .f import f` hides the module `f`
+                values = tuple(value for value in values if value not in self.modules)
+            return Meaning((), values)
+        name, rest = names[0], names[1:]
+        found: list[str] = []
+        symbols: tuple[str, ...] = ()
+        holders: tuple[str, ...] = ()
+        attributes: tuple[str, ...] = ()
+        namespaces: tuple[str, ...] = ()
+        for value in values:
+            kind = self.kind(value)
+            if kind == "module" and "*" not in name:
+                found += (known := self.lookup(value, name))
+                attributes += () if known else rest
+                if not (bare or known):
+                    found += self._lazy(value, name)
+                    # It was deleted, or is assigned from elsewhere.
+                    symbols += (*self.inherited([value], "__getattr__"), f"{value}::{name}")
+            elif kind == "module" and name == TREE:
+                namespaces += tuple(self.sources.tree(value))
+            elif kind == "module" and name == "*":
+                namespaces += (value,)
+                found += self.sources.submodules(value) if rest else ()
+            elif kind == "module":
+                matching = [each for each in self.namespace(value) if fnmatchcase(each, name)]
+                found += [node for each in matching for node in self.lookup(value, each)]
+            elif kind == "class" and name == SUBCLASSES:
+                found += self.subclasses(value)
+            elif kind == "class" and (members := self.inherited(self.lineage(value), name)):
+                found += self._through_imports(members)
+            elif kind:
+                holders += (value,)
+                attributes += names
+        key = tuple(found), rest
+        onward = self._onward.get(key)
+        if onward is None:
+            onward = self._follow(tuple(node for node in dict.fromkeys(found) if self.kind(node) != "import"), rest)
+            passed = tuple(filter(self.definitions.__contains__, found))
+            onward = self._onward[key] = Meaning(passed + onward.symbols, *onward[1:])
+        if not (symbols or holders or attributes or namespaces):
+            return onward
+        return Meaning(
+            symbols + onward.symbols,
+            onward.values,
+            holders + onward.holders,
+            attributes + onward.attributes,
+            namespaces + onward.namespaces,
+        )

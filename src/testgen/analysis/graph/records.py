@@ -119,6 +119,15 @@ class Summary(NamedTuple):
     effects: bool = False
     """It has statements that do more than bind names."""
     problem: str | None = None
+    links: str = ""
+    """A digest of all that the graph's edges come from."""
+    outline: str = ""
+    """The same, without what the bodies of functions use."""
+
+    def relocated(self, newer: Summary) -> Summary:
+        """This version, at the positions of a newer one with the same outline."""
+        moved = {name: each._replace(line=newer.definitions[name].line) for name, each in self.definitions.items()}
+        return self._replace(definitions=moved)
 
     def merged(self, newer: Summary) -> Summary:
         """Two versions of a file as one, so that what was removed can still be reached."""
@@ -131,6 +140,7 @@ class Summary(NamedTuple):
             stars=tuple(dict.fromkeys(self.stars + newer.stars)),
             exports=None if self.exports is None or newer.exports is None else self.exports + newer.exports,
             handovers=self.handovers + newer.handovers,
+            links=f"{self.links}+{newer.links}",
         )
 
 

@@ -47,7 +47,7 @@ class Registries:
 
     def _resolved(self, references: Iterable[Reference], user: str) -> tuple[list[str], list[str]]:
         """The symbols on which unknown attributes are looked up, and those that are named outright."""
-        meanings = [self.names.meaning(reference, user) for reference in references]
+        meanings = self.names.meanings(references, user)
         values = [value for meaning in meanings for value in meaning.values if value in self.names.definitions]
         return [holder for meaning in meanings for holder in meaning.holders], values
 

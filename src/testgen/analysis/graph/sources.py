@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import Any
 
 from testgen.analysis.graph.data import Listing
 from testgen.analysis.graph.records import EMPTY, EXTENDS_PATH, Reference, Summary, Uses
@@ -72,16 +73,22 @@ class Sources:
     """The tests, their plugins, and the whole of each package that they import.
 
     `before` has the earlier summary of each changed Python file, and `deleted` every file that is gone.
+    `combine` makes one summary of such a file's two.
     """
 
     def __init__(
-        self, settings: Settings, suite: Suite, before: Mapping[str, Summary], deleted: Collection[str] = ()
+        self,
+        settings: Settings,
+        suite: Suite,
+        before: Mapping[str, Summary],
+        deleted: Collection[str] = (),
+        combine: Callable[[Summary, Summary], Summary] = Summary.merged,
     ) -> None:
         self.settings = settings
         self.files = _FilesWithDeleted(settings, deleted)
         self.imports = Imports(settings, self.files)
         self.listing = Listing(settings, deleted)
-        self.before = before
+        self.before, self._combine = before, combine
         self.now: dict[str, Summary] = {}
         self.summaries: dict[str, Summary] = {}
         """Both versions of each file as one. A namespace package has an empty summary, under its folder."""
@@ -94,6 +101,12 @@ class Sources:
         defining |= {test.definition.path for test in suite.tests if test.definition}
         self._load({*self.test_files, *defining, *filter(self._is_importable, before)}.union(*self.plugins.values()))
 
+    def fingerprint(self) -> tuple[Any, ...]:
+        """All that the answers of this object depend on, as plain data."""
+        links = sorted((path, summary.links) for path, summary in self.summaries.items())
+        places = self.listing.paths, self.imports.roots, sorted(self._located.items())
+        return links, places, self.plugins, self.settings.pytest.python_files
+
     def locate(self, name: str, importer: str) -> tuple[str, ...]:
         """The modules of the repository that an import can mean: several if part of its name is computed."""
         key = name, importer.rpartition("/")[0]
@@ -101,19 +114,19 @@ class Sources:
             self._located[key] = tuple(self._locate(name, importer))
         return self._located[key]
 
-    def spelled(self, word: str, importer: str) -> str | None:
-        """The top-level module that a string starts with, if it does."""
-        first = word.partition(".")[0]
-        if first not in self._top_level_names:
-            return None
-        location = self.imports.locate(first, importer)
-        return location if location and location.endswith(".py") else None
+    def spelled(self, words: Iterable[str], importer: str) -> Iterator[tuple[str, str]]:
+        """The strings that start with a top-level module, each with that module."""
+        for word in words:
+            if (first := word.partition(".")[0]) in self._top_level_names:
+                location = self.imports.locate(first, importer)
+                if location and location.endswith(".py"):
+                    yield word, location
 
     def submodule(self, package: str, name: str) -> str | None:
         if (folder := self.folder_of(package)) is None:
             return None
         stem = name if folder == "." else f"{folder}/{name}"
-        return next((path for path in (f"{stem}/__init__.py", f"{stem}.py", stem) if path in self.summaries), None)
+        return next(filter(self.summaries.__contains__, (f"{stem}/__init__.py", f"{stem}.py", stem)), None)
 
     def submodules(self, package: str) -> list[str]:
         return self._children.get(self.folder_of(package) or "", [])
@@ -203,7 +216,7 @@ class Sources:
             self.now |= summarize_all(self.settings, sources)
             for path in sorted(wanted):
                 now = self.now.get(path, EMPTY)
-                self.summaries[path] = self.before[path].merged(now) if path in self.before else now
+                self.summaries[path] = self._combine(self.before[path], now) if path in self.before else now
             summaries = {path: self.summaries[path] for path in paths}
             if not self._packages:  # only tests and plugins, so that the answer does not depend on the order
                 self._searches = any(EXTENDS_PATH in u.traits for each in summaries.values() for u in all_uses(each))
@@ -216,10 +229,10 @@ class Sources:
                 yield module
                 if names and not module.endswith(".py"):
                     yield from filter(None, [self.imports.submodule(module, names[0])])
-        for uses in all_uses(summary):
-            yield from filter(None, (self.spelled(word, path) for word in uses.words))
-            for pattern in uses.paths:
-                yield from (file for file in self.listing.match(pattern, path) if file.endswith(".py"))
+        uses = list(all_uses(summary))
+        yield from (module for _, module in self.spelled({word for each in uses for word in each.words}, path))
+        for pattern in {pattern for each in uses for pattern in each.paths}:
+            yield from (file for file in self.listing.match(pattern, path) if file.endswith(".py"))
 
     def _package_of(self, module: str) -> Iterator[str]:
         """Every module and folder of the outermost package around a module, the first time that it is asked for."""

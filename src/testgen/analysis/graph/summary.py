@@ -28,8 +28,9 @@ def summarize(module: ir.Module) -> Summary:
     code, docs = _digests((*splitter.effects, tuple(splitter.loaded), repr(passed_on), problem))
     uses = splitter.body.uses()
     uses = uses._replace(references=tuple(sorted({*uses.references, *splitter.runs})))
-    return Summary(
-        definitions,
+    known: dict[object, Any] = {}
+    summary = Summary(
+        {name: each._replace(uses=_shared(each.uses, known)) for name, each in definitions.items()},
         Definition("module", 1, code, docs + _digests(module.body[:1])[1], uses),
         tuple(splitter.stars),
         exports,
@@ -38,6 +39,24 @@ def summarize(module: ir.Module) -> Summary:
         splitter.acts,
         problem,
     )
+    return summary._replace(links=_links(summary, bodies=True), outline=_links(summary, bodies=False))
+
+
+def _links(summary: Summary, bodies: bool) -> str:
+    def linked(definition: Definition) -> Definition:
+        uses = definition.uses if bodies or definition.kind != "function" else Uses(imports=definition.uses.imports)
+        return definition._replace(line=0, digest="", docs="", uses=uses)
+
+    definitions = {name: linked(each) for name, each in summary.definitions.items()}
+    return digest(ascii(summary._replace(definitions=definitions, body=linked(summary.body))).encode())
+
+
+def _shared(value: Any, known: dict[object, Any]) -> Any:
+    """With one object for equal parts, so that the cache stores and loads each once."""
+    key = type(value), value
+    if key not in known:
+        known[key] = value if isinstance(value, str) else tuple.__new__(key[0], (_shared(v, known) for v in value))
+    return known[key]
 
 
 def _is_docstring(node: object) -> bool:

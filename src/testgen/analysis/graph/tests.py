@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from testgen.analysis.graph.edges import ANY_FIXTURE
 from testgen.analysis.graph.link import Linker
@@ -34,6 +35,16 @@ def collected(suite: Suite, names: Names) -> set[str]:
         if names.kind(node := node_of(symbol, names)) == "class":
             found.update(names.lineage(node))
     return found
+
+
+def fingerprint(suite: Suite) -> list[Any]:
+    """All that linking reads of a suite, as plain data."""
+
+    def symbols(test: Test) -> object:
+        parts = filter(None, [test.definition]), test.classes, (fixture.definition for fixture in test.fixtures)
+        return test.id, [[(symbol.path, symbol.name) for symbol in part] for part in parts]
+
+    return [(file.path, file.complete, file.lists, [*map(symbols, file.tests)]) for file in suite.files]
 
 
 def setup(scope: str) -> str:
