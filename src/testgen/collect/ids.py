@@ -90,8 +90,7 @@ def _from_instance(m: Machine, instance: Instance) -> Value:
 
 def _is_defined_as_named(m: Machine, value: External) -> bool:
     """Whether a reference is to a `class` statement of the same name, which can be seen without parsing."""
-    pattern = rb"^class " + re.escape(value.attrs[-1].encode()) + rb"\b" if len(value.attrs) == 1 else None
-    return bool(pattern and value.home and re.search(pattern, m.text_of(value.home), re.MULTILINE))
+    return bool(len(value.attrs) == 1 and value.home and m.texts.has_class(value.home, value.attrs[0]))
 
 
 def part_id(

@@ -59,8 +59,12 @@ class DeviceMissing(Raised):
 
 def fakes(m: Machine) -> list[str]:
     """What the test has mocked about GPUs, which code that is not followed may then rely on."""
-    mocked = (name.removeprefix(MOCKED) for name in m.patches.data if name.startswith(MOCKED))
-    return [name for name in mocked if GPU_WORD.search(name) or "device" in name]
+    return [name.removeprefix(MOCKED) for name in filter(_is_fake, m.patches.data)]
+
+
+@lru_cache(maxsize=4096)
+def _is_fake(patch: str) -> bool:
+    return patch.startswith(MOCKED) and bool(GPU_WORD.search(patch) or "device" in patch)
 
 
 def _is_tests_choice(m: Machine) -> bool:

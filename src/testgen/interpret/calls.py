@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from testgen.interpret import branching, names
 from testgen.interpret.classes import Class, Instance
 from testgen.interpret.functions import Bound, Function, Wrapper, invoke, unknown_arguments
+from testgen.interpret.modules import MODULE_STEPS
 from testgen.interpret.references import Deferred, External
 from testgen.interpret.shortcuts import call_helper
 from testgen.interpret.values import (
@@ -35,6 +36,9 @@ if TYPE_CHECKING:
 _COLLECTION_CALL_STEPS = 60_000
 _BODY_CALL_STEPS = 1_000
 _CASE_PRODUCT_STEPS = 2_000
+_PRODUCT_MODULE_STEPS = 10_000
+"""Once importing a product module has taken this many, its calls get `_LEAST_CALL_STEPS` each."""
+_LEAST_CALL_STEPS = 30
 _MAX_PRODUCT_DEPTH = 3
 _MAX_PRODUCT_DOUBTS = 3
 """Under more unknown conditions than this, product code has no known result to give."""
@@ -136,7 +140,10 @@ def force(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value:
 def _limited(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value:
     """Product code that fails or runs long gives an unknown result: the evaluator sees only part of what it does."""
     vague = m.in_body or any(isinstance(arg, Unknown) for arg in (*args, *keywords.values()))
-    spare = max(m.steps - (_BODY_CALL_STEPS if vague else _COLLECTION_CALL_STEPS), 0)
+    budget = _BODY_CALL_STEPS if vague else _COLLECTION_CALL_STEPS
+    if not m.frames[0].module.support:
+        budget = max(min(budget, _PRODUCT_MODULE_STEPS - (MODULE_STEPS - m.steps)), _LEAST_CALL_STEPS)
+    spare = max(m.steps - budget, 0)
     m.steps -= spare
     before = m.steps
     try:

@@ -31,10 +31,13 @@ class Heap:
         self.layer = 0
         self.owner = 0
         """The layer in which the module under evaluation started."""
+        self.foreign_writes = 0
+        """How many writes went to what another module's evaluation made."""
         self._count = 0
         self._stack: list[tuple[int, _Trail]] = [(0, [])]
 
     def edit(self, target: Mutable) -> Any:
+        self.foreign_writes += target.owner != self.owner
         if target.layer != self.layer:
             self._stack[-1][1].append((target, target.data, target.layer))
             target.data, target.layer = target.data.copy(), self.layer

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NoReturn, Protocol
@@ -87,6 +88,8 @@ class Machine:
         """The facts that some world gives. Only questions about these are worth recording."""
         self.test_file = ""
         self.uneventful: dict[Hashable, list[Uneventful]] = {}
+        self.asserting = Counter[tuple[Value, World]]()
+        """The steps that each assertion helper has taken."""
         self.resolved: dict[Hashable, list[tuple[Reads, Value]]] = {}
         self.patches = Mutable(self.heap, {})
         """Mocks and other writes to what is outside the repository, by dotted name."""
@@ -105,6 +108,7 @@ class Machine:
         """What is remembered ends with the test file, so that no result depends on the files before it."""
         self.test_file = path
         self.uneventful.clear()
+        self.asserting.clear()
         self.resolved.clear()
 
     def _start(self, steps: int, in_body: bool) -> None:

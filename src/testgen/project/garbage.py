@@ -1,8 +1,9 @@
-"""Pausing Python's cycle collector."""
+"""Decides when Python's cycle collector runs."""
 
 from __future__ import annotations
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,3 +18,19 @@ def uncollected() -> Iterator[None]:
     finally:
         if collecting:
             gc.enable()
+
+
+class Sweeper:
+    """Collects between tasks, when their garbage is dead, and only once memory has grown enough to repay the cost."""
+
+    GROWTH = 700_000
+
+    def __init__(self) -> None:
+        self._start = self._kept = sys.getallocatedblocks()
+
+    def sweep(self, now: bool = False) -> int:
+        """How many blocks of memory were gained since the start, as of the last collection."""
+        if now or sys.getallocatedblocks() > self._kept + self.GROWTH:
+            gc.collect()
+            self._kept = sys.getallocatedblocks()
+        return self._kept - self._start

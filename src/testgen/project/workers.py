@@ -17,6 +17,7 @@ from typing import Any, TypeVar, cast
 from testgen.config.settings import Settings
 from testgen.errors import UserError
 from testgen.project.cache import decode, encode
+from testgen.project.garbage import Sweeper
 from testgen.project.sources import Project
 
 Task = TypeVar("Task")
@@ -24,6 +25,8 @@ Result = TypeVar("Result")
 
 _STACK_BYTES = 256 * 2**20
 _RECURSION_LIMIT = 30_000
+_MOST_BLOCKS = 2_500_000
+"""Of about 100 bytes each. A worker that keeps more between tasks starts afresh."""
 
 
 def run_tasks(
@@ -107,21 +110,27 @@ def _run(settings: Settings, start: Callable[[Project], Any], tasks: Sequence[ob
 def _serve(
     pipe: Connection, parsing: Any, settings: Settings, start: Callable[[Project], Any], crashed: frozenset[str]
 ) -> None:
-    def loop() -> None:
+    def begin() -> Callable[[object], object]:
         project = Project(settings)
         project.crashed = crashed
         project.announce = lambda digest: setattr(parsing, "value", digest.encode())
-        handle = None
+        return cast(Callable[[object], object], start(project))
+
+    def loop() -> None:
+        handle, sweeper = None, Sweeper()
         while True:
             task = pipe.recv()
             try:
-                handle = handle or start(project)
+                handle = handle or begin()
                 reply = encode(("done", handle(task)))
             except UserError as error:
                 reply = encode(("refused", str(error)))
             except Exception:
                 reply = encode(("failed", traceback.format_exc()))
             pipe.send_bytes(reply)
+            if sweeper.sweep() > _MOST_BLOCKS:  # no result depends on what earlier tasks left behind
+                handle = None
+                sweeper.sweep(now=True)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
