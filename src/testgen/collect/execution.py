@@ -12,6 +12,7 @@ from testgen.collect.marks import FixtureValue, definition_of
 from testgen.collect.nodes import Item
 from testgen.collect.plugins import call_hook
 from testgen.collect.pytest_api import Mocker, monkeypatch
+from testgen.collect.unittest_api import call_afterwards
 from testgen.interpret import branching
 from testgen.interpret.branching import NEXT, Exit
 from testgen.interpret.classes import Class, Instance, bind
@@ -80,6 +81,8 @@ class _Request(Thing):
             return execution.arguments.get(self.name, MISSING)
         if name == "getfixturevalue":
             return Builtin(lambda m, name: execution.value_of(name) if type(name) is str else Unknown(facts_of(name)))
+        if name == "addfinalizer":
+            return Builtin(call_afterwards)
         known = {"node": execution.item, "instance": execution.instance, "fixturename": self.name}
         return known[name] if name in known else execution.item.attr(m, name)
 
@@ -112,12 +115,15 @@ class _Execution:
             self.value_of(name)
         if definition.unittest:
             self._call_first(self.instance, "setUp")
+            self._call_first(self.instance, "asyncSetUp")
         m.trace.setting_up = False
         m.trace.checks = m.trace.calls = 0
         m.trace.returns.clear()
         self._call_test()
         if self.instance is not None:
             self._call_first(self.instance, *["tearDown"] * definition.unittest, "teardown_method", argument=item.obj)
+        for cleanup in m.trace.cleanups[::-1]:
+            cleanup()
         for finish, patches in reversed(self.finalizers):
             m.heap.apply({m.patches: patches})
             finish()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 
 from testgen.collect.marks import UNITTEST_SKIP, MarkValue, site, store_mark
@@ -45,6 +46,19 @@ def _assertion(expected: bool) -> Callable[..., None]:
     return model
 
 
+def _count_assertion(holds: Callable[[int, int], bool]) -> Callable[..., None]:
+    return lambda m, case, a, b, msg=None: _assertion(True)(
+        m, case, type(a) is not int or type(b) is not int or holds(a, b)
+    )
+
+
+def call_afterwards(m: Machine, function: Value, /, *args: Value, **keywords: Value) -> None:
+    """One that is added on an unknown condition is left out: it would count as proof."""
+    if not m.in_doubt:
+        m.trace.writes += 1
+        m.trace.cleanups.append(lambda: m.call(function, args, keywords))
+
+
 def _raises_regex(
     m: Machine, case: Value, expected: Value, pattern: Value, /, *args: Value, **keywords: Value
 ) -> Value:
@@ -59,6 +73,9 @@ MODELS: dict[str, Callable[..., Value]] = {
     f"{TEST_CASE}.skipTest": lambda m, case, reason="": skip(m, reason),
     f"{TEST_CASE}.assertTrue": _assertion(True),
     f"{TEST_CASE}.assertFalse": _assertion(False),
+    f"{TEST_CASE}.assertGreater": _count_assertion(operator.gt),
+    f"{TEST_CASE}.assertGreaterEqual": _count_assertion(operator.ge),
+    f"{TEST_CASE}.addCleanup": lambda m, case, /, *args, **keywords: call_afterwards(m, *args, **keywords),
     f"{TEST_CASE}.assertRaises": lambda m, case, expected, /, *args, **keywords: expects_error(m, *args, **keywords),
     f"{TEST_CASE}.enterContext": lambda m, case, manager: exceptions.enter(m, manager).value,
     f"{TEST_CASE}.enter_context": lambda m, case, manager: exceptions.enter(m, manager).value,
@@ -71,7 +88,6 @@ MODELS: dict[str, Callable[..., Value]] = {
             "tearDown",
             "setUpClass",
             "tearDownClass",
-            "addCleanup",
             "addClassCleanup",
             "subTest",
         )

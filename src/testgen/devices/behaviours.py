@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Collection as Keys
 from collections.abc import Hashable, Iterable
-from functools import cache
 from typing import NamedTuple
 
 from testgen.collect.collector import Collection, collect
@@ -16,7 +15,7 @@ from testgen.collect.generated_methods import Generated
 from testgen.collect.marking import Marking, Skip
 from testgen.collect.nodes import Item
 from testgen.devices.uses import DeviceMissing
-from testgen.devices.vocabulary import BUILD_SUPPORT, DEVICE_NAME, GPU_WORD
+from testgen.devices.vocabulary import BUILD_SUPPORT, GPU_WORD, is_device_name
 from testgen.interpret.classes import Class, Instance
 from testgen.interpret.exceptions import Skipped
 from testgen.interpret.functions import Function, Wrapper
@@ -170,12 +169,9 @@ class Survey:
 
     def _matters(self, name: str, value: Value, frugal: bool) -> bool:
         is_code = not frugal and isinstance(value, Function | Wrapper | Class | Instance | Unknown)
-        if is_code or _is_device_name(name):
+        if is_code or is_device_name(name):
             return True
         return type(value) not in (int, float, bool) and self.m.observer.mentions_device([value])
-
-
-_is_device_name = cache(DEVICE_NAME.search)
 
 
 def _identity(value: Value) -> Hashable:
@@ -187,7 +183,7 @@ def _stand_in(name: str, value: Value) -> Value:
 
     A `target` is as often a tensor of labels, so it counts only if it comes from something about targets or devices.
     """
-    undecided = type(value) is Unknown and _is_device_name(name) is not None
+    undecided = type(value) is Unknown and is_device_name(name) is not None
     if undecided and "target" in name and "device" not in name:
         undecided = any(map(_ABOUT_TARGETS.search, value.facts))
     return Unknown(facts_of(value) | {UNRESOLVED + name}) if undecided else value

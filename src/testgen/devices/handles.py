@@ -10,11 +10,13 @@ from typing import NamedTuple
 from testgen.collect.pytest_api import Record
 from testgen.interpret.classes import CONTENTS, Instance
 from testgen.interpret.containers import Dict, List, anything
+from testgen.interpret.library.mocks import overwrite
 from testgen.interpret.machine import Machine
 from testgen.interpret.values import (
     MISSING,
     MORE,
     UNKNOWN,
+    Entered,
     OneOf,
     Text,
     Thing,
@@ -28,6 +30,8 @@ from testgen.interpret.values import (
 from testgen.model import Evidence
 from testgen.profiles import Profile
 
+DEFAULT_DEVICE = "<default device>"
+SIMULATED = "<simulated devices>"
 _DEVICE_TEXT = re.compile(r"/?(?:(?:physical_)?device:)?([a-z_]+)(?::(\d*)$|$| +-)", re.IGNORECASE)
 
 
@@ -84,6 +88,9 @@ class Handle(Thing):
         if name in ("type", "platform", "device_type"):
             return self.spelling.upper() if name == "device_type" else self.spelling
         return {"index": self.index, "id": self.index, "__name__": MISSING}.get(name, UNKNOWN)
+
+    def enter(self, m: Machine) -> Entered:
+        return Entered(self, leave=overwrite(m, m.patches, DEFAULT_DEVICE, self))
 
     def operate(self, m: Machine, op: str, other: Value) -> Value:
         if op != "==" or not isinstance(other, Handle):

@@ -11,7 +11,13 @@ from testgen.devices import probes
 from testgen.devices.catalog import Catalog
 from testgen.devices.handles import Handle, Place, Target, spelled
 from testgen.devices.uses import inspect_call, suspect, use
-from testgen.devices.vocabulary import GPU_WORD, definitions_worth_following, is_worth_following, words_of
+from testgen.devices.vocabulary import (
+    GPU_WORD,
+    definitions_worth_following,
+    is_device_name,
+    is_worth_following,
+    words_of,
+)
 from testgen.interpret.classes import Instance, Namespace
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.functions import Bound, Function, store
@@ -156,6 +162,8 @@ class Observer:
             parts = (value if kind is tuple else value.data)[:50]
         elif depth and (kind is Dict or (kind is Instance and or_cpu)):
             parts = list(value.data.values())[:50]
+        elif depth and kind is Instance and (not value.cls.module.support or records.FIELDS in value.cls.data):
+            parts = [part for name, part in value.data.items() if is_device_name(name)]
         else:
             return False
         return any(self._names_gpu(part, depth - (kind not in (Maybe, OneOf)), or_cpu) for part in parts)

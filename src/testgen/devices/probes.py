@@ -8,15 +8,16 @@ from testgen.collect.marks import is_markable
 from testgen.collect.pytest_api import expects_error
 from testgen.collect.unittest_api import skip_decorator
 from testgen.devices.catalog import Entry
-from testgen.devices.handles import Handle, Place, has, make_target, spelled
+from testgen.devices.handles import DEFAULT_DEVICE, SIMULATED, Handle, Place, has, make_target, spelled
 from testgen.devices.uses import use
 from testgen.devices.vocabulary import BUILD_SUPPORT
 from testgen.interpret.containers import List
 from testgen.interpret.functions import Bound, Function, Wrapper, unknown_arguments
 from testgen.interpret.host import from_python
 from testgen.interpret.library import functional, system
+from testgen.interpret.library.mocks import overwrite
 from testgen.interpret.machine import Machine, Model
-from testgen.interpret.values import MISSING, UNKNOWN, Builtin, OneOf, Thing, Unknown, Value, join, unknown
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Entered, OneOf, Thing, Unknown, Value, join, unknown
 from testgen.profiles import Profile
 
 
@@ -169,6 +170,20 @@ def _callers(name: str, entry: Entry) -> Model:
     return model
 
 
+def _default_device(name: str, entry: Entry) -> Model:
+    def model(m: Machine, device: Value) -> None:
+        overwrite(m, m.patches, DEFAULT_DEVICE, MISSING if device is None else device)
+
+    return model
+
+
+def _simulators(name: str, entry: Entry) -> Model:
+    def start(m: Machine) -> Entered:
+        return Entered(UNKNOWN, leave=overwrite(m, m.patches, SIMULATED, True))
+
+    return lambda m, *args, **keywords: functional.Manager(start)
+
+
 def _fixed(name: str, entry: Entry) -> Model:
     return lambda m, *args, **keywords: from_python(m, entry.value)
 
@@ -194,6 +209,8 @@ CALLABLES: dict[str, Maker] = {
     "callers": _callers,
     "transparent": lambda name, entry: functional.transparent,
     "expect_errors": lambda name, entry: lambda m, *args, **keywords: expects_error(m),
+    "default_device": _default_device,
+    "simulators": _simulators,
     "seeds": lambda name, entry: system.seed,
 }
 ATTRIBUTES: dict[str, Maker] = {"values": _fixed, "flags": _available, "best_device": _best_device}

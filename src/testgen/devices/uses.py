@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from testgen.collect.execution import UNRESOLVED
 from testgen.devices.catalog import Catalog, Entry
-from testgen.devices.handles import Handle, Place, has, place_of, spelled
+from testgen.devices.handles import DEFAULT_DEVICE, SIMULATED, Handle, Place, has, place_of, spelled
 from testgen.devices.vocabulary import DEVICE_NAME, GPU_WORD
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.library.mocks import MOCKED
@@ -16,6 +16,7 @@ from testgen.interpret.machine import Machine
 from testgen.interpret.references import External
 from testgen.interpret.values import (
     MISSING,
+    MORE,
     UNKNOWN,
     Args,
     Facts,
@@ -30,7 +31,7 @@ from testgen.interpret.values import (
     sure,
 )
 from testgen.model import Device, Evidence
-from testgen.profiles import ArgumentRule
+from testgen.profiles import ArgumentRule, Profile
 
 _NARROW_ERRORS = ("KeyError", "IndexError", "ImportError", "ModuleNotFoundError", "StopIteration", "KeyboardInterrupt",
                   "TypeError", "ValueError", "NameError", "OSError", "FileNotFoundError", "SkipTest")  # fmt: skip
@@ -75,7 +76,7 @@ def _is_tests_choice(m: Machine) -> bool:
 
 def use(m: Machine, place: Place, message: str, housekeeping: bool = False, optional: bool = False) -> None:
     in_product = not all(frame.module.support for frame in m.frames)
-    if in_product and fakes(m):
+    if SIMULATED in m.patches.data or (in_product and fakes(m)):
         return
     kinds, _, least = place.kinds.partition(":")
     device = Device(kinds.partition("|")[0], max(place.least, int(least or 1)))
@@ -121,7 +122,7 @@ def inspect_call(m: Machine, catalog: Catalog, name: str, callee: Value, args: A
         name, args = f".{name.rpartition('.')[2]}", args[1:]
     role, what = catalog.role(name), f"{name or 'a call'}()"
     if role.method:
-        _inspect_method(m, role.method, name, args, keywords)
+        _inspect_method(m, catalog, role.method, name, args, keywords)
     elif role.harmless:
         return
     elif entry := role.housekeeping or role.use:
@@ -132,19 +133,22 @@ def inspect_call(m: Machine, catalog: Catalog, name: str, callee: Value, args: A
         if role.rules and all(catalog.role(fake).housekeeping for fake in fakes(m)):
             for rule in role.rules:
                 _apply_rule(m, rule, what, args, keywords)
+        if DEFAULT_DEVICE in m.patches.data and keywords.get("device") is None and MORE not in keywords:
+            _on_default_device(m, catalog, name)
         for value in args:
-            if role.placing:
-                use_value(m, value, role.placing.spellings, what)
+            if role.placing and (len(args) == 1 or type(value) is not int):
+                _place(m, catalog, role.placing, value, what)
             elif type(value) in _CAN_NAME_DEVICES and not role.rules:
                 _flows_in(m, catalog, value, "", name)
         for key, value in keywords.items():
             if profile := role.placing or role.keywords.get(key):
-                use_value(m, value, profile.spellings, what)
+                if key in role.keywords or type(value) is not int:
+                    _place(m, catalog, profile, value, what)
             elif type(value) in _CAN_NAME_DEVICES and not any(key == rule.keyword for rule in role.rules):
                 _flows_in(m, catalog, value, key, name)
 
 
-def _inspect_method(m: Machine, entry: Entry, name: str, args: Args, keywords: Keywords) -> None:
+def _inspect_method(m: Machine, catalog: Catalog, entry: Entry, name: str, args: Args, keywords: Keywords) -> None:
     if any(key.startswith(MOCKED) and key.endswith(name) for key in m.patches.data):
         return
     given = [*args[:1], *(value for key, value in keywords.items() if key == "device")]
@@ -152,7 +156,26 @@ def _inspect_method(m: Machine, entry: Entry, name: str, args: Args, keywords: K
         index = next((value for value in given if type(value) is int), 0)
         use(m, Place(entry.value, index + 1, name), f"{name}() needs a GPU")
     for value in given:
-        use_value(m, value, entry.profile.spellings, f"{name}()")
+        _place(m, catalog, entry.profile, value, f"{name}()")
+
+
+def _on_default_device(m: Machine, catalog: Catalog, name: str) -> None:
+    default = m.patches.data[DEFAULT_DEVICE]
+    if entry := catalog.find("creators", name):
+        _place(m, catalog, entry.profile, default, f"{name}()")
+    elif m.in_body and m.observer.carries_device([default], {}):
+        suspect(m, f"{name}() is called with a GPU as the default device, and is not followed")
+
+
+def _place(m: Machine, catalog: Catalog, profile: Profile, value: Value, what: str) -> None:
+    """Besides its name, a device can be given by its index, or by a type that lives on it."""
+    typename = value.name if type(value) is External else value if type(value) is str and "." in value else None
+    if type(value) is int and value >= 0 and profile.device_indices:
+        use(m, Place(profile.device_indices, value + 1, str(value)), f"{what} uses device {value}")
+    elif typename and (entry := catalog.find("uses", typename)) and entry.profile is profile:
+        use(m, Place(entry.value, 1, typename), f"{what} is given {typename}")
+    else:
+        use_value(m, value, profile.spellings, what)
 
 
 def _flows_in(m: Machine, catalog: Catalog, value: Value, key: str, name: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 from testgen.syntax import ir
 
@@ -14,6 +15,7 @@ GPU_WORD = re.compile(_WORDS, re.IGNORECASE)
 BUILD_SUPPORT = "<build support>"
 """Marks an unknown answer about what a library was built with."""
 DEVICE_NAME = re.compile(r"device|(?<![a-z])(?:dev|ctx|target)s?$")
+is_device_name = cache(DEVICE_NAME.search)
 _WORTH_FOLLOWING = re.compile(
     rf"{_WORDS}|^(?:skip|skipTest|importorskip|SkipTest|breakpoint|set_trace)$|_cpu_offload$", re.IGNORECASE
 )

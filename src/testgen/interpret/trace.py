@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -33,6 +34,8 @@ class Trace:
     """Exceptions that only some paths raise."""
     returns: list[EarlyReturn] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    cleanups: list[Callable[[], Value]] = field(default_factory=list)
+    """What a test has asked to be called after it."""
     wanted: tuple[Value, ...] = ()
     """The test's own functions, which are always evaluated."""
     entered: set[Value] = field(default_factory=set)

@@ -149,6 +149,18 @@ class Result(Unknown):
         return is_class_name(self.origin)
 
 
+class Member(Unknown):
+    """An attribute of an unknown object, got by name. Calling it is calling that method."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, facts: Facts, name: str) -> None:
+        self.facts, self.name = facts, name
+
+    def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
+        return m.unfollowed(self, f".{self.name}", args, keywords)
+
+
 class Embedded(Unknown):
     """A function or class that a decorator has compiled as another language. Its body never runs as Python."""
 

@@ -55,6 +55,10 @@ class Profile:
     harmless: tuple[str, ...] = ()
     placing: tuple[str, ...] = ()
     device_keywords: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    device_indices: str = ""
+    default_device: tuple[str, ...] = ()
+    creators: tuple[str, ...] = ()
+    simulators: tuple[str, ...] = ()
     methods: Mapping[str, str] = field(default_factory=dict)
     arguments: tuple[ArgumentRule, ...] = ()
     guards: Mapping[str, str] = field(default_factory=dict)

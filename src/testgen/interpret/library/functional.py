@@ -152,6 +152,9 @@ MODELS: dict[str, Callable[..., Value]] = {
     "copy.copy": lambda m, value: _copy(m, value, 0),
     "copy.deepcopy": lambda m, value, memo=None: _copy(m, value, 8),
     "operator.itemgetter": lambda m, key: Builtin(lambda m, value: m.item(value, key)),
+    "operator.methodcaller": lambda m, name, /, *args, **keywords: Builtin(
+        lambda m, value: m.call(m.call(m.builtin("getattr"), [value, name], {}), args, keywords)
+    ),
     "operator.attrgetter": lambda m, name: Builtin(lambda m, value: m.attr(value, name)),
     **{f"operator.{name}": lambda m, a, b, op=op: m.operate(op, a, b) for name, op in _OPERATORS.items()},
 }

@@ -65,7 +65,7 @@ class Mock(Mutable):
 Undo = Callable[[], None]
 
 
-def _overwrite(m: Machine, holder: Mutable, name: str, value: Value) -> Undo:
+def overwrite(m: Machine, holder: Mutable, name: str, value: Value) -> Undo:
     old = holder.data.get(name, MISSING)
     store(m, holder, name, value)
     return lambda: store(m, holder, name, old)
@@ -80,12 +80,12 @@ def replace(m: Machine, owner: Value, name: Value, value: Value, label: str = ""
             owner = m.attr(owner, part)
     if type(name) is not str:
         return lambda: None
-    undos = [_overwrite(m, m.patches, f"{MOCKED}{label or getattr(owner, 'name', '')}.{name}", True)]
+    undos = [overwrite(m, m.patches, f"{MOCKED}{label or getattr(owner, 'name', '')}.{name}", True)]
     for target in (owner, m.demand(owner)):
         if isinstance(target, External):
-            undos.append(_overwrite(m, m.patches, f"{target.name}.{name}", value))
+            undos.append(overwrite(m, m.patches, f"{target.name}.{name}", value))
         elif isinstance(target, Mutable) and type(target.data) is dict and not isinstance(target, Dict):
-            undos.append(_overwrite(m, target, name, value))
+            undos.append(overwrite(m, target, name, value))
     return lambda: _undo_all(undos)
 
 

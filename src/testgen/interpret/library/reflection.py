@@ -30,6 +30,7 @@ from testgen.interpret.values import (
     UNKNOWN,
     Builtin,
     Embedded,
+    Member,
     OneOf,
     Result,
     Text,
@@ -148,7 +149,7 @@ def _getattr(m: Machine, value: Value, name: Value, default: Value = MISSING) ->
     if type(name) is not str:
         return unknown(name)
     if default is MISSING:
-        return m.attr(value, name)
+        return Member(value.facts, name) if m.in_body and type(value) in (Unknown, Result) else m.attr(value, name)
     found = m.find(m.demand(value), name)
     if (
         isinstance(found, External)
