@@ -192,10 +192,12 @@ class _Execution:
         defined = definition_of(function)
         in_product = defined is not None and not defined.module.support
         m.forcing += in_product
+        m.trace.ambient = bool(fixture.autouse) and defined is not None and defined.module is not self.item.module
         try:
             entered = suspended(m, function, [], keywords)
         finally:
             m.forcing -= in_product
+            m.trace.ambient = False
         if entered.leave and m.observer.concerns(defined):
             self.finalizers.append((entered.leave, dict(m.patches.data)))
         return entered.value

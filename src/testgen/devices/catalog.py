@@ -14,8 +14,6 @@ from testgen.config.settings import Settings
 from testgen.config.tables import Place, load, read_toml
 from testgen.profiles import FOLDER, ArgumentRule, Profile
 
-_NOT_NAMES = ("arguments", "live_handles", "device_indices")
-
 
 class Entry(NamedTuple):
     value: Any
@@ -59,7 +57,7 @@ class Catalog:
         self._found: dict[tuple[str, str], Entry | None] = {}
         self._roles: dict[str, Role] = {}
         for profile in self.profiles:
-            for table in (field.name for field in fields(Profile) if field.name not in _NOT_NAMES):
+            for table in (field.name for field in fields(Profile) if field.name not in ("arguments", "live_handles")):
                 listed = getattr(profile, table)
                 for name in listed:
                     entry = Entry(listed[name] if isinstance(listed, Mapping) else True, profile)

@@ -66,6 +66,7 @@ def make_machine(project: Project, worlds: Iterable[World]) -> Machine:
     machine = Machine(project, worlds, models, constants)
     observer = machine.observer = Observer(machine, Catalog(project.settings))
     machine.dispatched = observer.catalog.names("dispatch")
+    machine.placements = observer.catalog.names("placements")
     return machine
 
 

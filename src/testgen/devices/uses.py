@@ -17,6 +17,7 @@ from testgen.interpret.references import External
 from testgen.interpret.values import (
     MISSING,
     MORE,
+    PLACEMENT,
     UNKNOWN,
     Args,
     Facts,
@@ -83,10 +84,11 @@ def use(m: Machine, place: Place, message: str, housekeeping: bool = False, opti
     evidence = m.evidence(message)
     if place.origin and place.origin[:2] != evidence[-1][:2]:
         evidence = (place.origin, *evidence)
+    follows = m.in_doubt and PLACEMENT in m.doubt()  # as in `if x.is_cuda:`, it goes where other data already is
     if has(m, kinds, device.count):
-        m.note("use", Use(device, housekeeping), evidence=evidence)
+        m.note("use", Use(device, housekeeping or follows or m.trace.ambient), evidence=evidence)
     elif not optional:
-        missing = DeviceMissing(device, evidence, incidental=not _is_tests_choice(m))
+        missing = DeviceMissing(device, evidence, incidental=follows or not _is_tests_choice(m))
         if m.in_body or m.would_catch(missing):
             raise missing
         m.note("use at import", None, evidence=evidence)  # and go on, so that the module's tests are still listed
@@ -137,13 +139,13 @@ def inspect_call(m: Machine, catalog: Catalog, name: str, callee: Value, args: A
             _on_default_device(m, catalog, name)
         for value in args:
             if role.placing and (len(args) == 1 or type(value) is not int):
-                _place(m, catalog, role.placing, value, what)
+                _place(m, catalog, role.placing, value, name)
             elif type(value) in _CAN_NAME_DEVICES and not role.rules:
                 _flows_in(m, catalog, value, "", name)
         for key, value in keywords.items():
             if profile := role.placing or role.keywords.get(key):
                 if key in role.keywords or type(value) is not int:
-                    _place(m, catalog, profile, value, what)
+                    _place(m, catalog, profile, value, name)
             elif type(value) in _CAN_NAME_DEVICES and not any(key == rule.keyword for rule in role.rules):
                 _flows_in(m, catalog, value, key, name)
 
@@ -156,22 +158,23 @@ def _inspect_method(m: Machine, catalog: Catalog, entry: Entry, name: str, args:
         index = next((value for value in given if type(value) is int), 0)
         use(m, Place(entry.value, index + 1, name), f"{name}() needs a GPU")
     for value in given:
-        _place(m, catalog, entry.profile, value, f"{name}()")
+        _place(m, catalog, entry.profile, value, name)
 
 
 def _on_default_device(m: Machine, catalog: Catalog, name: str) -> None:
     default = m.patches.data[DEFAULT_DEVICE]
     if entry := catalog.find("creators", name):
-        _place(m, catalog, entry.profile, default, f"{name}()")
+        _place(m, catalog, entry.profile, default, name)
     elif m.in_body and m.observer.carries_device([default], {}):
         suspect(m, f"{name}() is called with a GPU as the default device, and is not followed")
 
 
-def _place(m: Machine, catalog: Catalog, profile: Profile, value: Value, what: str) -> None:
+def _place(m: Machine, catalog: Catalog, profile: Profile, value: Value, name: str) -> None:
     """Besides its name, a device can be given by its index, or by a type that lives on it."""
     typename = value.name if type(value) is External else value if type(value) is str and "." in value else None
-    if type(value) is int and value >= 0 and profile.device_indices:
-        use(m, Place(profile.device_indices, value + 1, str(value)), f"{what} uses device {value}")
+    what = f"{name}()"
+    if type(value) is int and value >= 0 and (entry := catalog.find("device_indices", name)):
+        use(m, Place(entry.value, value + 1, str(value)), f"{what} uses device {value}")
     elif typename and (entry := catalog.find("uses", typename)) and entry.profile is profile:
         use(m, Place(entry.value, 1, typename), f"{what} is given {typename}")
     else:
@@ -189,7 +192,7 @@ def _flows_in(m: Machine, catalog: Catalog, value: Value, key: str, name: str) -
             use_value(m, value if type(value) is OneOf else option, {}, f"{name}()")
         elif (place := place_of(m, option, catalog.spellings)) and key != "target":
             alone = not key and option is value and name[:1] != "." and not m.observer.is_opaque(name)
-            if isinstance(option, Handle) or alone or DEVICE_NAME.search(key):
+            if isinstance(option, Handle) or alone or DEVICE_NAME.search(key) or key == "accelerator":
                 suspect(m, f"{name}() is given the device {place.label!r}, and is not followed", value)
 
 

@@ -75,6 +75,8 @@ class Machine:
     observer: Observer
     dispatched: tuple[str, ...] = ()
     """Methods that a framework's base class calls when an instance is called."""
+    placements: tuple[str, ...] = ()
+    """Attributes that tell which device an object is on."""
 
     def __init__(
         self, project: Project, worlds: Iterable[World], models: Mapping[str, Model], constants: Mapping[str, Model]

@@ -42,6 +42,8 @@ class Trace:
     """The functions that were called."""
     setting_up: bool = False
     """Hooks and fixtures are under evaluation, and not yet the test."""
+    ambient: bool = False
+    """What is under evaluation is an autouse fixture from another file."""
     checks: int = 0
     """How many assertions were made."""
     product_steps: int = 0

@@ -19,6 +19,8 @@ Facts = frozenset[str]
 NO_FACTS: Facts = frozenset()
 MORE = "**"
 """The key that stands for unknown further keys, in keyword arguments, dicts and namespaces."""
+PLACEMENT = "<placement>"
+"""Marks what comes from asking an unknown object which device it is on."""
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, type(...), range})
 _MAX_OPTIONS = 8
 
@@ -81,6 +83,9 @@ class Unknown(Thing):
 
     def __init__(self, facts: Facts = NO_FACTS) -> None:
         self.facts = facts
+
+    def attr(self, m: Machine, name: str) -> Value:
+        return Unknown(self.facts | {PLACEMENT}) if name in m.placements else unknown(self)
 
     def truth(self, m: Machine) -> bool | None:
         return None

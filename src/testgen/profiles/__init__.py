@@ -55,7 +55,8 @@ class Profile:
     harmless: tuple[str, ...] = ()
     placing: tuple[str, ...] = ()
     device_keywords: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    device_indices: str = ""
+    device_indices: Mapping[str, str] = field(default_factory=dict)
+    placements: tuple[str, ...] = ()
     default_device: tuple[str, ...] = ()
     creators: tuple[str, ...] = ()
     simulators: tuple[str, ...] = ()
