@@ -14,6 +14,7 @@ from testgen.project.files import Files, Footprint
 from testgen.project.sources import Project
 
 ANALYSIS_CODE = ("model.py", "syntax", "project", "interpret", "collect", "devices", "profiles")
+_LONG_FILES_PER_JOB = 8
 
 
 def analyse(
@@ -55,7 +56,10 @@ def _assess_all(
     if missing := [candidate for candidate in candidates if candidate not in results]:
         from testgen.project.workers import run_tasks
 
-        missing.sort(key=lambda each: -(settings.rootdir / each.path).stat().st_size)  # no long file starts last
+        # No long file starts last. The others stay beside their neighbours, whose imports a worker still holds.
+        sizes = {each: (settings.rootdir / each.path).stat().st_size for each in missing}
+        long = sorted(missing, key=sizes.__getitem__, reverse=True)[: settings.jobs * _LONG_FILES_PER_JOB]
+        missing = list(dict.fromkeys([*long, *missing]))
         start = partial(_start, worlds, needs)
         tasks = [(candidate, keys[candidate]) for candidate in missing]
         for candidate, (footprint, file) in zip(missing, run_tasks(settings, start, tasks, "analysing"), strict=True):

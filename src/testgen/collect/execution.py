@@ -19,7 +19,7 @@ from testgen.interpret.classes import Class, Instance, bind
 from testgen.interpret.functions import Bound, Function, layers, unknown_arguments
 from testgen.interpret.library.functional import suspended
 from testgen.interpret.machine import Machine
-from testgen.interpret.trace import Trace
+from testgen.interpret.trace import EarlyReturn, Trace
 from testgen.interpret.values import (
     MISSING,
     Builtin,
@@ -31,6 +31,7 @@ from testgen.interpret.values import (
     facts_of,
     sure,
 )
+from testgen.model import Evidence
 
 UNRESOLVED = "<fixture>"
 """This prefix and a name mark the value of a fixture that the repository does not define."""
@@ -81,6 +82,8 @@ class _Request(Thing):
             return execution.arguments.get(self.name, MISSING)
         if name == "getfixturevalue":
             return Builtin(lambda m, name: execution.value_of(name) if type(name) is str else Unknown(facts_of(name)))
+        if name == "applymarker":
+            return execution.item.attr(m, "add_marker")
         if name == "addfinalizer":
             return Builtin(call_afterwards)
         known = {"node": execution.item, "instance": execution.instance, "fixturename": self.name}
@@ -142,8 +145,14 @@ class _Execution:
         hidden = self._hidden_body()
         m.trace.wanted = (*layers(test), hidden)
         m.call(test, [], keywords)
-        if hidden is not None and hidden not in m.trace.entered and not m.trace.returns:
+        trace = m.trace
+        if hidden is None or hidden in trace.entered or trace.returns:
+            return
+        if trace.calls or trace.checks or not isinstance(wrapper := getattr(test, "function", test), Function):
             m.call(hidden, [self.instance] * (self.instance is not None), {**unknown_arguments()[1], **keywords})
+        elif wrapper.module.support:
+            where = Evidence(wrapper.module.path, wrapper.line, f"{wrapper.code.name}() does not call the test")
+            trace.returns.append(EarlyReturn(wrapper, where, None, 0, 0))
 
     def _hidden_body(self) -> Function | None:
         """The test's own function. A decorator may have handed it to code that is not followed."""

@@ -200,7 +200,13 @@ def own_marks(m: Machine, target: Value) -> list[Value]:
 
 
 def class_marks(m: Machine, cls: Class) -> list[Value]:
-    return [mark for base in reversed(cls.mro(m)) for mark in own_marks(m, base)]
+    marks = [mark for base in reversed(cls.mro(m)) for mark in own_marks(m, base)]
+    if isinstance(cls.own(m, "__unittest_skip__"), bool):  # what `unittest.skip` sets, written by hand
+        reason = {"reason": cls.own(m, "__unittest_skip_why__")}
+        marks.append(
+            MarkValue(UNITTEST_SKIP, (cls.own(m, "__unittest_skip__"),), reason, Site(cls.module.path, cls.line))
+        )
+    return marks
 
 
 def named(marks: Iterable[Value], name: Value) -> list[Value]:

@@ -83,6 +83,8 @@ class Node(Mutable):
     def _add_marker(self, m: Machine, marker: Value, append: Value = True) -> None:
         given = [MarkValue(marker, (), {}, site(m))] if type(marker) is str else as_marks(m, marker)
         marks = [placed(m, mark) if isinstance(mark, MarkValue) else mark for mark in given]
+        if m.in_body and any(mark.args[:1] != (False,) for mark in map(sure, named(marks, "xfail"))):
+            m.note("xfail", None, "it is marked xfail while it runs")
         position = len(self.data) if append else 0
         m.heap.edit(self)[position:position] = marks
 

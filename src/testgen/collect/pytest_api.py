@@ -96,20 +96,28 @@ def _given(m: Machine, /, *positional: Value, **named: Value) -> Builtin:
     return Builtin(decorate)
 
 
-def _setattr(m: Machine, target: Value, name: Value, value: Value = MISSING, raising: Value = True) -> None:
+def _setattr(m: Machine, target: Value, name: Value, value: Value = MISSING, raising: Value = True) -> mocks.Undo:
     if value is MISSING:
         (target, _, name), value = target.rpartition("."), name
-    mocks.replace(m, target, name, value)
+    return mocks.replace(m, target, name, value)
 
 
-def monkeypatch(m: Machine) -> Record:
+def _patch_context(m: Machine) -> Manager:
+    def start(m: Machine) -> Entered:
+        undos: list[mocks.Undo] = []
+        return Entered(monkeypatch(m, undos.append), leave=lambda: mocks.undo_all(undos))
+
+    return Manager(start)
+
+
+def monkeypatch(m: Machine, keep: Callable[[mocks.Undo], None] = lambda undo: None) -> Record:
     return Record(
-        setattr=_setattr,
+        setattr=lambda m, *args, **keywords: keep(_setattr(m, *args, **keywords)),
         setenv=lambda m, name, value, prepend=None: ENVIRON.set_item(m, name, m.call(m.builtin("str"), [value], {})),
         delenv=lambda m, name, raising=True: ENVIRON.set_item(m, name, MISSING),
         setitem=lambda m, mapping, key, value: m.set_item(mapping, key, value),
         delitem=lambda m, mapping, key, raising=True: m.set_item(mapping, key, MISSING),
-        context=monkeypatch,
+        context=_patch_context,
     )
 
 
@@ -145,7 +153,7 @@ MODELS: dict[str, Callable[..., Value]] = {
         m, function, *args, **keywords
     ),
     "pytest.MonkeyPatch": monkeypatch,
-    "pytest.MonkeyPatch.context": monkeypatch,
+    "pytest.MonkeyPatch.context": _patch_context,
 }
 CONSTANTS: dict[str, Callable[..., Value]] = {
     "pytest.mark": lambda m: MarkGenerator(),

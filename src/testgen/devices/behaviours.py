@@ -241,6 +241,8 @@ def _summarize(run: Run, item: Item, reads: Reads, limit: int) -> Body:
     lacks = run.raised.device if isinstance(run.raised, DeviceMissing) else None
     if type(run.raised) is Raised and GPU_WORD.search(run.raised.message) and answers == {("has", False)}:
         lacks = Device()  # the code's own complaint that there is no GPU
+    if lacks and "xfail" in notes:
+        may_skip.append(Skip("it is expected to fail without a GPU", notes["xfail"][0].evidence, NO_FACTS))
     return Body(
         ended=run.raised,
         lacks=lacks,

@@ -17,7 +17,19 @@ from testgen.interpret.host import from_python
 from testgen.interpret.library import functional, system
 from testgen.interpret.library.mocks import overwrite
 from testgen.interpret.machine import Machine, Model
-from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Entered, OneOf, Thing, Unknown, Value, join, unknown
+from testgen.interpret.values import (
+    MISSING,
+    UNKNOWN,
+    Builtin,
+    Entered,
+    OneOf,
+    Text,
+    Thing,
+    Unknown,
+    Value,
+    join,
+    unknown,
+)
 from testgen.profiles import Profile
 
 
@@ -188,6 +200,10 @@ def _fixed(name: str, entry: Entry) -> Model:
     return lambda m, *args, **keywords: from_python(m, entry.value)
 
 
+def _build_version(name: str, entry: Entry) -> Model:
+    return lambda m: Text(frozenset((name,)), " ") if has(m, entry.value) else None
+
+
 def _available(name: str, entry: Entry) -> Model:
     return lambda m, *args, **keywords: has(m, entry.value)
 
@@ -213,4 +229,9 @@ CALLABLES: dict[str, Maker] = {
     "simulators": _simulators,
     "seeds": lambda name, entry: system.seed,
 }
-ATTRIBUTES: dict[str, Maker] = {"values": _fixed, "flags": _available, "best_device": _best_device}
+ATTRIBUTES: dict[str, Maker] = {
+    "values": _fixed,
+    "build_versions": _build_version,
+    "flags": _available,
+    "best_device": _best_device,
+}

@@ -140,7 +140,7 @@ def force(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value:
 def _limited(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value:
     """Product code that fails or runs long gives an unknown result: the evaluator sees only part of what it does."""
     vague = m.in_body or any(isinstance(arg, Unknown) for arg in (*args, *keywords.values()))
-    budget = _BODY_CALL_STEPS if vague else _COLLECTION_CALL_STEPS
+    budget = _BODY_CALL_STEPS if vague or m.trace.product_steps > 2 * _COLLECTION_CALL_STEPS else _COLLECTION_CALL_STEPS
     if not m.frames[0].module.support:
         budget = max(min(budget, _PRODUCT_MODULE_STEPS - (MODULE_STEPS - m.steps)), _LEAST_CALL_STEPS)
     spare = max(m.steps - budget, 0)

@@ -44,6 +44,7 @@ class Profile:
     best_device: Mapping[str, str] = field(default_factory=dict)
     best_device_calls: Mapping[str, str] = field(default_factory=dict)
     builds: Mapping[str, str] = field(default_factory=dict)
+    build_versions: Mapping[str, str] = field(default_factory=dict)
     build_tables: tuple[str, ...] = ()
     build_flags: Mapping[str, str] = field(default_factory=dict)
     handles: Mapping[str, str] = field(default_factory=dict)

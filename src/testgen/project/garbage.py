@@ -30,7 +30,7 @@ class Sweeper:
 
     def sweep(self, now: bool = False) -> int:
         """How many blocks of memory were gained since the start, as of the last collection."""
-        if now or sys.getallocatedblocks() > self._kept + self.GROWTH:
+        if now or sys.getallocatedblocks() > self._kept + self.GROWTH + (self._kept - self._start) // 3:
             gc.collect()
             self._kept = sys.getallocatedblocks()
         return self._kept - self._start

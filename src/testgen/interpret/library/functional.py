@@ -83,10 +83,33 @@ def _contextmanager(m: Machine, function: Value) -> Value:
 
 
 class _ExitStack(Thing):
-    __slots__ = ()
+    """Only the stack that a `with` gives keeps what it enters, since any other may outlive the evaluation."""
+
+    __slots__ = ("held",)
+
+    def __init__(self, held: list[Entered] | None = None) -> None:
+        self.held = held
 
     def attr(self, m: Machine, name: str) -> Value:
-        return Builtin(lambda m, manager: exceptions.enter(m, manager).value) if name == "enter_context" else UNKNOWN
+        if name == "pop_all" and self.held:
+            self.held.clear()
+        return Builtin(self._hold) if name in ("enter_context", "enter_async_context") else UNKNOWN
+
+    def _hold(self, m: Machine, manager: Value) -> Value:
+        entered = exceptions.enter(m, manager)
+        if self.held is not None:
+            self.held.append(entered._replace(leave=None) if m.in_doubt else entered)
+        return entered.value
+
+    def enter(self, m: Machine) -> Entered:
+        held: list[Entered] = []
+
+        def leave() -> None:
+            for entered in held[::-1]:
+                if entered.leave:
+                    entered.leave()
+
+        return Entered(_ExitStack(held), lambda raised: any(e.catches and e.catches(raised) for e in held), leave)
 
 
 def update_wrapper(m: Machine, wrapper: Value, wrapped: Value, *args: Value, **keywords: Value) -> Value:
@@ -148,7 +171,7 @@ MODELS: dict[str, Callable[..., Value]] = {
     "contextlib.asynccontextmanager": _contextmanager,
     "contextlib.nullcontext": lambda m, enter_result=None: Manager(lambda m: Entered(enter_result)),
     "contextlib.suppress": lambda m, *classes: Manager(lambda m: Entered(None, exceptions.catcher(m, classes))),
-    "contextlib.ExitStack": lambda m: _ExitStack(),
+    **dict.fromkeys(("contextlib.ExitStack", "contextlib.AsyncExitStack"), lambda m: _ExitStack()),
     "copy.copy": lambda m, value: _copy(m, value, 0),
     "copy.deepcopy": lambda m, value, memo=None: _copy(m, value, 8),
     "operator.itemgetter": lambda m, key: Builtin(lambda m, value: m.item(value, key)),

@@ -86,7 +86,7 @@ def replace(m: Machine, owner: Value, name: Value, value: Value, label: str = ""
             undos.append(overwrite(m, m.patches, f"{target.name}.{name}", value))
         elif isinstance(target, Mutable) and type(target.data) is dict and not isinstance(target, Dict):
             undos.append(overwrite(m, target, name, value))
-    return lambda: _undo_all(undos)
+    return lambda: undo_all(undos)
 
 
 class Patch(Thing):
@@ -170,12 +170,12 @@ def _patch_dict(m: Machine, target: Value, values: Value = (), clear: Value = Fa
 def _patch_multiple(m: Machine, target: Value, **values: Value) -> Patch:
     def apply(m: Machine) -> Entered:
         undos = [replace(m, target, name, value) for name, value in values.items()]
-        return Entered(UNKNOWN, None, lambda: _undo_all(undos))
+        return Entered(UNKNOWN, None, lambda: undo_all(undos))
 
     return Patch(apply)
 
 
-def _undo_all(undos: list[Undo]) -> None:
+def undo_all(undos: list[Undo]) -> None:
     for undo in reversed(undos):
         undo()
 

@@ -238,6 +238,13 @@ def _dir(m: Machine, value: Value) -> Value:
     return unknown(value)
 
 
+def _getmembers(m: Machine, value: Value, predicate: Value = None) -> Value:
+    names = m.elements(_dir(m, value))
+    pairs = List(m, [(name, m.attr(value, name)) if type(name) is str else anything(name) for name in names])
+    wanted = Builtin(lambda m, pair: m.call(predicate, [m.item(pair, 1)], {}))
+    return pairs if predicate is None else m.call(m.builtin("filter"), [wanted, pairs], {})
+
+
 def _bool(m: Machine, value: Value = False) -> Value:
     return m.negate(m.negate(value))
 
@@ -305,6 +312,7 @@ MODELS: dict[str, Callable[..., Value]] = {
     "builtins.classmethod": lambda m, function: Descriptor("classmethod", function),
     "builtins.property": lambda m, fget=None, *others, **keywords: Descriptor("property", fget),
     "functools.cached_property": lambda m, function: Descriptor("property", function),
+    "inspect.getmembers": _getmembers,
     "inspect.isclass": _is_a(Class),
     "inspect.isfunction": _is_a(Function, Wrapper),
     "inspect.ismethod": _is_a(Bound),
