@@ -286,3 +286,9 @@ def test_a_file_that_cannot_be_read_is_listed_and_may_run_anything(propose, path
     (lane,) = propose({path: text}).values()
     assert lane.steps[0].paths == (".",)
     assert propose.listed[0].startswith(f"{path}:1: the file is ")
+
+
+@pytest.mark.parametrize("setting", ["JAX_NUM_CPU_DEVICES=4", "XLA_FLAGS=--xla_force_host_platform_device_count=4"])
+def test_virtual_cpus_are_devices(propose, setting):
+    [lane] = propose(workflow(f"{setting} pytest")).values()
+    assert lane.steps[0].world.devices == (Device("cpu", 4),)

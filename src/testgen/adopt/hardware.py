@@ -1,8 +1,9 @@
-"""Guesses a job's platform and devices from the labels of its runner."""
+"""Guesses a job's platform and devices from the labels of its runner and from its variables."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 _KINDS = {
@@ -29,3 +30,10 @@ def device_keys(labels: str) -> dict[str, Any]:
         if re.search(rf"(?<![a-z])({pattern})(?![a-z])", labels):
             return {"gpus": count} if kind == "gpu" else {"devices": [{"kind": kind, "count": count}]}
     return {}
+
+
+def virtual_cpu_keys(env: Mapping[str, str]) -> dict[str, Any]:
+    """A lane's `devices`, where JAX is told to show the CPU as several."""
+    flag = re.search(r"--xla_force_host_platform_device_count=(\d+)", env.get("XLA_FLAGS", ""))
+    virtual = flag[1] if flag else env.get("JAX_NUM_CPU_DEVICES", "")
+    return {"devices": [{"kind": "cpu", "count": int(virtual)}]} if re.fullmatch(r"[1-9]\d{0,2}", virtual) else {}

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from testgen.adopt.hardware import device_keys, platform_of
+from testgen.adopt.hardware import device_keys, platform_of, virtual_cpu_keys
 from testgen.adopt.jobs import Job, Origin
 from testgen.adopt.matrices import Combination, products, strings, template
 from testgen.adopt.survey import Found
@@ -118,7 +118,7 @@ def _step_table(job: Job, made: Translation, service_variables: frozenset[str]) 
             "keyword": made.filters.keyword,
             "args": list(made.args),
             "env": env,
-            **device_keys(job.machine),
+            **(device_keys(job.machine) or virtual_cpu_keys(env)),
             "facts": _filled({"platform": platform, "python": _python_of(job)}),
         }
     )

@@ -16,6 +16,7 @@ from testgen.analysis.suite import analyse
 from testgen.analysis.verdicts import Selection, Status
 from testgen.cli.options import add_analysis_options, settings_from
 from testgen.config.lanes import assumed_lanes
+from testgen.lint.placement import judged_worlds
 
 _COLUMNS = {
     "run": (Status.RUNS,),
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     steps = [step for lane in lanes for step in lane.steps]
     selections = [Selection(settings, step) for step in steps]
     paths = [settings.relative(path) for path in args.paths] or repository_paths(settings)
-    suite = analyse(settings, paths, dict.fromkeys(step.world for step in steps))
+    suite = analyse(settings, paths, judged_worlds(settings.base, steps))
     if not any("::" in path for path in paths):
         check_lane_paths(settings, steps, suite)
     counts = count_lanes(suite, lanes, selections)

@@ -14,7 +14,7 @@ from testgen.config.settings import Settings
 from testgen.errors import UserError, did_you_mean
 from testgen.lint.context import Context
 from testgen.lint.findings import Finding, Report, Severity, Undecided
-from testgen.lint.placement import with_many_gpus, with_one_gpu
+from testgen.lint.placement import judged_worlds
 from testgen.lint.request import Request
 from testgen.lint.rule import Rule, load_rule, rule_names
 from testgen.lint.rules.unused_suppression import unused_suppression
@@ -38,8 +38,7 @@ def gather(settings: Settings, request: Request, files: Files) -> Context:
     if configured and not paths:  # a test that no lane runs may well lie outside `testpaths`
         here = settings.relative(".")
         paths = tuple(repository_paths(settings)) if here == "." or here.startswith("..") else (here,)
-    worlds = [*(step.world for step in steps), with_many_gpus(settings.base), with_one_gpu(settings.base)]
-    suite = analyse(settings, paths, worlds, files=files)
+    suite = analyse(settings, paths, judged_worlds(settings.base, steps), files=files)
     if not any("::" in path for path in paths):
         check_lane_paths(settings, steps, suite)
     return Context(settings, suite, lanes, selections, files, configured, paths, rules)

@@ -125,3 +125,8 @@ def describe(devices: Iterable[Device]) -> str:
 def name_lanes(steps: Iterable[Step]) -> str:
     labels = list(dict.fromkeys(repr(step.label) for step in steps))
     return f"lane {labels[0]}" if len(labels) == 1 else f"lanes {', '.join(labels)}"
+
+
+def judged_worlds(base: World, steps: Iterable[Step]) -> list[World]:
+    """The worlds that the rules look at. A command that asks for the same ones shares lint's cache."""
+    return [*(step.world for step in steps), with_many_gpus(base), with_one_gpu(base)]
