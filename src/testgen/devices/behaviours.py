@@ -56,6 +56,8 @@ class Body(NamedTuple):
     """The unknown values on which all of this depends."""
     always_skips: bool = False
     """The test's own function skips, under no condition."""
+    open_exits: tuple[Evidence, ...] = ()
+    """The skips and returns that depend on a parameter which was left unknown."""
 
 
 class Seen(NamedTuple):
@@ -230,6 +232,7 @@ def _summarize(run: Run, item: Item, reads: Reads, limit: int) -> Body:
         for each in idle
         if each.doubt is None and (each.function is test or test not in trace.entered or not trace.checks)
     ]
+    exits = [(skip.evidence[-1], skip.facts) for skip in may_skip] + [(each.evidence, each.doubt) for each in idle]
     answers = {(topic, reply) for (topic, _), reply in reads.facts.items() if topic == "has"}
     sensitive = NO_FACTS.union(
         *(skip.facts or NO_FACTS for skip in may_skip),
@@ -256,6 +259,7 @@ def _summarize(run: Run, item: Item, reads: Reads, limit: int) -> Body:
         breakpoints=tuple(notes.get("breakpoint", ())),
         sensitive=sensitive,
         always_skips=isinstance(run.raised, Skipped) and _is_unconditional(run.raised, test),
+        open_exits=tuple(at for at, facts in exits if any(fact.startswith(_PARAMETER) for fact in facts or ())),
     )
 
 

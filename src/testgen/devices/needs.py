@@ -49,7 +49,16 @@ def _is_stopped(seen: Seen) -> bool:
 
 
 def _stops_sooner(seen: Seen, other: Seen) -> bool:
-    return _is_stopped(seen) and (not _is_stopped(other) or seen.skips > other.skips)
+    return _is_stopped(seen) and (not (_is_stopped(other) or _open_exit(seen, other)) or seen.skips > other.skips)
+
+
+def _open_exit(seen: Seen | None, other: Seen | None) -> Evidence | None:
+    """Where `seen` ends, if `other` may end there too: its test ran out of steps before its parameters were tried."""
+    if not (seen and seen.body and other and other.body):
+        return None
+    ended, returned = seen.body.ended, seen.body.returned
+    ends = [at[:2] for at in (ended.evidence[-1:] if ended else [returned.evidence] if returned else [])]
+    return next((at for at in other.body.open_exits if at[:2] in ends), None)
 
 
 def _progress(seen: Seen) -> int:
@@ -101,7 +110,9 @@ def _guarded(survey: Survey, plain: World, without: dict[CaseKey, Seen], many: d
     """The cases that only a GPU lets through. One that exists only there counts if no other of its test runs."""
     running = {key[0] for key, seen in without.items() if not _is_stopped(seen)}
     through = [key for key, seen in many.items() if not _is_stopped(seen)]
-    guarded = {key for key in through if (_is_stopped(without[key]) if key in without else key[0] not in running)}
+    guarded = {
+        key for key in through if (_stops_sooner(without[key], many[key]) if key in without else key[0] not in running)
+    }
     if guarded and ("count", "cpu") in survey.asked:  # several devices need not be GPUs
         on_cpus = survey.cases(plain._replace(devices=(Device("cpu", MANY),)), only=guarded)
         guarded -= {key for key, seen in on_cpus.items() if _progress(seen) == 2}
@@ -122,6 +133,10 @@ def _judge(without: Seen | None, many: Seen | None, guarded: bool, kind: str) ->
         return Finding(Need.REQUIRED, devices or (Device(kind),), (*guard, *first_use))
     if alone.lacks and alone.ended:
         return Finding(Need.REQUIRED, devices or (alone.lacks,), alone.ended.evidence)
+    if at := _open_exit(without, many):
+        return Finding(
+            Need.UNKNOWN, devices, (at._replace(message="its test has too many cases to tell why it ends here"),)
+        )
     gets_further = alone.returned and (not rich.returned or rich.returned.evidence != alone.returned.evidence)
     if alone.returned and gets_further and not alone.checks and (uses or rich.checks):
         return Finding(Need.REQUIRED, devices or (Device(kind),), (alone.returned.evidence, *first_use))
