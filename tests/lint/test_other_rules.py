@@ -28,6 +28,12 @@ SILENT = {
         @pytest.mark.parametrize("x", [torch.rand(3) > 0.5, np.random.rand(3) * 2, np.random.randint(9, size=3)])
         def test_a(x): pass
     """,
+    "data-read-back-from-a-temporary-file": """
+        import os, tempfile
+        path = os.path.join(tempfile.mkdtemp(), "data")
+        @pytest.mark.parametrize("x", [open(path).read()])
+        def test_a(x): pass
+    """,
     "one-name-in-two-branches": """
         import sys
         if sys.platform == "win32":

@@ -189,7 +189,8 @@ def _getmodule(m: Machine, value: Value) -> Value:
 _RANDOM = ("random", "randint", "randrange", "uniform", "choice", "choices", "sample", "gauss", "getrandbits")
 _CLOCKS = ("time.time", "time.time_ns", "time.monotonic", "time.perf_counter", "datetime.datetime.now", "os.getpid",
            "datetime.datetime.utcnow", "datetime.date.today", "uuid.uuid1", "uuid.uuid4", "os.urandom", "builtins.id",
-           "secrets.token_hex", "tempfile.mkdtemp", "tempfile.mktemp")  # fmt: skip
+           "secrets.token_hex")  # fmt: skip
+"""Not `tempfile`: a parameter is more often what was read from such a path than the path itself."""
 MODELS: dict[str, Callable[..., Value]] = {
     "os.getenv": ENVIRON._get,
     "platform.system": _platform("Linux", "Darwin", "Windows"),
