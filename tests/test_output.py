@@ -39,7 +39,12 @@ def start_collecting(repo, tests):
     repo.write({"pytest.ini": "", "test_a.py": "".join(f"def test_{n}(): pass\n" for n in range(tests))})
     command = [sys.executable, "-m", "testgen", "collect", "--no-cache"]
     return subprocess.Popen(
-        command, cwd=repo.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+        command,
+        cwd=repo.root,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background job ignores it
     )
 
 
