@@ -201,11 +201,9 @@ def own_marks(m: Machine, target: Value) -> list[Value]:
 
 def class_marks(m: Machine, cls: Class) -> list[Value]:
     marks = [mark for base in reversed(cls.mro(m)) for mark in own_marks(m, base)]
-    if isinstance(cls.own(m, "__unittest_skip__"), bool):  # what `unittest.skip` sets, written by hand
+    if isinstance(skips := cls.own(m, "__unittest_skip__"), bool):  # what `unittest.skip` sets, written by hand
         reason = {"reason": cls.own(m, "__unittest_skip_why__")}
-        marks.append(
-            MarkValue(UNITTEST_SKIP, (cls.own(m, "__unittest_skip__"),), reason, Site(cls.module.path, cls.line))
-        )
+        marks.append(MarkValue(UNITTEST_SKIP, (skips,), reason, Site(cls.module.path, cls.line)))
     return marks
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from testgen.collect.execution import arguments_of
 from testgen.devices.behaviours import Body, CaseKey, Seen, Survey, strongest
 from testgen.devices.handles import spelled
-from testgen.devices.vocabulary import DEVICE_NAME
+from testgen.devices.vocabulary import is_device_name
 from testgen.interpret.machine import Machine
 from testgen.model import ANY_GPU, Device, Evidence, Need, Outcome, World
 
@@ -150,7 +150,7 @@ def _judge(without: Seen | None, many: Seen | None, guarded: bool, kind: str) ->
 def target_of(m: Machine, seen: Seen) -> str | None:
     """The value of the parameter that names the case's target or device."""
     for name, value in arguments_of(seen.item).items():
-        parts = spelled(m, value) if DEVICE_NAME.search(name) or name.endswith("accelerator") else None
+        parts = spelled(m, value) if is_device_name(name) or name.endswith("accelerator") else None
         if parts and (name == "target" or m.observer.mentions_device([value])):
             return parts[0] if type(parts[1]) is not int else f"{parts[0]}:{parts[1]}"
     return None

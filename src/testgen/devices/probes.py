@@ -12,7 +12,7 @@ from testgen.devices.handles import DEFAULT_DEVICE, SIMULATED, Handle, Place, ha
 from testgen.devices.uses import use
 from testgen.devices.vocabulary import BUILD_SUPPORT
 from testgen.interpret.containers import List
-from testgen.interpret.functions import Bound, Function, Wrapper, unknown_arguments
+from testgen.interpret.functions import Bound, Function, Wrapper, store, unknown_arguments
 from testgen.interpret.host import from_python
 from testgen.interpret.library import functional, system
 from testgen.interpret.library.mocks import overwrite
@@ -184,7 +184,7 @@ def _callers(name: str, entry: Entry) -> Model:
 
 def _default_device(name: str, entry: Entry) -> Model:
     def model(m: Machine, device: Value) -> None:
-        overwrite(m, m.patches, DEFAULT_DEVICE, MISSING if device is None else device)
+        store(m, m.patches, DEFAULT_DEVICE, MISSING if device is None else device)
 
     return model
 

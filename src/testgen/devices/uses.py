@@ -9,7 +9,7 @@ from typing import NamedTuple
 from testgen.collect.execution import UNRESOLVED
 from testgen.devices.catalog import Catalog, Entry
 from testgen.devices.handles import DEFAULT_DEVICE, SIMULATED, Handle, Place, has, place_of, spelled
-from testgen.devices.vocabulary import DEVICE_NAME, GPU_WORD
+from testgen.devices.vocabulary import GPU_WORD, is_device_name
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.library.mocks import MOCKED
 from testgen.interpret.machine import Machine
@@ -192,13 +192,13 @@ def _flows_in(m: Machine, catalog: Catalog, value: Value, key: str, name: str) -
             use_value(m, value if type(value) is OneOf else option, {}, f"{name}()")
         elif (place := place_of(m, option, catalog.spellings)) and key != "target":
             alone = not key and option is value and name[:1] != "." and not m.observer.is_opaque(name)
-            if isinstance(option, Handle) or alone or DEVICE_NAME.search(key) or key == "accelerator":
+            if isinstance(option, Handle) or alone or is_device_name(key) or key == "accelerator":
                 suspect(m, f"{name}() is given the device {place.label!r}, and is not followed", value)
 
 
 @lru_cache(maxsize=4096)
 def _is_undecided_device(facts: Facts) -> bool:
-    return any(fact.startswith(UNRESOLVED) and DEVICE_NAME.search(fact) for fact in facts)
+    return any(fact.startswith(UNRESOLVED) and is_device_name(fact) for fact in facts)
 
 
 def _apply_rule(m: Machine, rule: ArgumentRule, what: str, args: Args, keywords: Keywords) -> None:

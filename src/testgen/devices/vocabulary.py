@@ -14,8 +14,7 @@ _WORDS = (
 GPU_WORD = re.compile(_WORDS, re.IGNORECASE)
 BUILD_SUPPORT = "<build support>"
 """Marks an unknown answer about what a library was built with."""
-DEVICE_NAME = re.compile(r"device|(?<![a-z])(?:dev|ctx|target)s?$")
-is_device_name = cache(DEVICE_NAME.search)
+is_device_name = cache(re.compile(r"device|(?<![a-z])(?:dev|ctx|target)s?$").search)
 _WORTH_FOLLOWING = re.compile(
     rf"{_WORDS}|^(?:skip|skipTest|importorskip|SkipTest|breakpoint|set_trace)$|_cpu_offload$", re.IGNORECASE
 )

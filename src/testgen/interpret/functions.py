@@ -20,6 +20,7 @@ from testgen.interpret.values import (
     Raised,
     Thing,
     Value,
+    holding,
     is_exact,
     join,
     sure,
@@ -189,18 +190,15 @@ def invoke(m: Machine, function: Function, args: Args, keywords: Keywords, suspe
     if not suspend:
         return value if frame.yielded is None else frame.yielded
 
-    def leave() -> None:
+    def resume() -> None:
         rest = _after(function.code.body, paused_at)
         m.frames.append(frame)
         try:
             branching.settle(m, len(m.pending), branching.attempt(m, lambda: m.block(rest, frame)), ("return", "yield"))
         finally:
             m.frames.pop()
-        for entered in frame.cleanups:
-            if entered.leave:
-                entered.leave()
 
-    return Entered(value, lambda raised: any(e.catches and e.catches(raised) for e in frame.cleanups), leave)
+    return holding(value, frame.cleanups, resume)
 
 
 def _after(block: ir.Block, line: int) -> ir.Block:

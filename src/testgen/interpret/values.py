@@ -33,6 +33,18 @@ class Entered(NamedTuple):
     leave: Callable[[], None] | None = None
 
 
+def holding(value: Value, managers: Sequence[Entered], resume: Callable[[], None] = lambda: None) -> Entered:
+    """A manager that holds others open, innermost first. It calls `resume` before it leaves them."""
+
+    def leave() -> None:
+        resume()
+        for entered in managers:
+            if entered.leave:
+                entered.leave()
+
+    return Entered(value, lambda raised: any(each.catches and each.catches(raised) for each in managers), leave)
+
+
 class Thing:
     """A value that is not plain data. Each operation that a subclass leaves alone gives an unknown result."""
 

@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 _STACK_BYTES = 256 * 2**20
 _RECURSION_LIMIT = 30_000
 _MOST_BLOCKS = 2_500_000
-"""Of about 100 bytes each. A worker that keeps more between tasks starts afresh."""
+"""With this many, a worker takes about 500 MB. One that keeps more between tasks starts afresh."""
 
 
 def run_tasks(

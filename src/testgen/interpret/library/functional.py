@@ -11,7 +11,19 @@ from testgen.interpret.classes import Instance
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.functions import Bound, Function, Wrapper, invoke, layers
 from testgen.interpret.heap import Mutable
-from testgen.interpret.values import MISSING, UNKNOWN, Args, Builtin, Entered, Keywords, Maybe, Thing, Value, sure
+from testgen.interpret.values import (
+    MISSING,
+    UNKNOWN,
+    Args,
+    Builtin,
+    Entered,
+    Keywords,
+    Maybe,
+    Thing,
+    Value,
+    holding,
+    sure,
+)
 
 if TYPE_CHECKING:
     from testgen.interpret.machine import Machine
@@ -98,18 +110,12 @@ class _ExitStack(Thing):
     def _hold(self, m: Machine, manager: Value) -> Value:
         entered = exceptions.enter(m, manager)
         if self.held is not None:
-            self.held.append(entered._replace(leave=None) if m.in_doubt else entered)
+            self.held.insert(0, entered._replace(leave=None) if m.in_doubt else entered)
         return entered.value
 
     def enter(self, m: Machine) -> Entered:
         held: list[Entered] = []
-
-        def leave() -> None:
-            for entered in held[::-1]:
-                if entered.leave:
-                    entered.leave()
-
-        return Entered(_ExitStack(held), lambda raised: any(e.catches and e.catches(raised) for e in held), leave)
+        return holding(_ExitStack(held), held)
 
 
 def update_wrapper(m: Machine, wrapper: Value, wrapped: Value, *args: Value, **keywords: Value) -> Value:
