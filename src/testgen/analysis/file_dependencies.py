@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from typing import NamedTuple
 
-from testgen.analysis.graph.sources import Sources, all_imports, all_uses
+from testgen.analysis.graph.sources import Sources
 from testgen.config.settings import Settings
+from testgen.index.tables import all_imports, all_uses
 from testgen.model import Suite
 
 
@@ -43,19 +44,19 @@ def file_dependencies(settings: Settings, suite: Suite) -> dict[str, FileDepende
 
 
 def _of_file(sources: Sources, path: str) -> FileDependencies:
-    summary = sources.summaries[path]
+    index = sources.indexes[path]
     modules, external = {path}, set()
-    for origin, names, _ in all_imports(summary):
+    for origin, names, _ in all_imports(index):
         located = sources.locate(origin, path)
         modules.update(located, (sources.submodule(module, name) or module for module in located for name in names))
         first = origin.partition(".")[0]
         if first.isidentifier() and first not in sys.stdlib_module_names and not sources.locate(first, path):
             external.add(first)
     modules.update([package for module in modules for package in sources.packages_above(module)])
-    named = {file for uses in all_uses(summary) for each in uses.paths for file in sources.listing.match(each, path)}
+    named = {file for uses in all_uses(index) for each in uses.paths for file in sources.listing.match(each, path)}
     return FileDependencies(
         imports=tuple(sorted(module for module in modules - {path} if module in sources.now)),
         data=tuple(sorted(file for file in named if not file.endswith(".py"))),
         external=tuple(sorted(external)),
-        optional=tuple(sorted(external - {module.partition(".")[0] for module in summary.required})),
+        optional=tuple(sorted(external - {module.partition(".")[0] for module in index.required})),
     )

@@ -1,1 +1,1 @@
-"""The dependency graph between symbols: each file is summarized alone, and the summaries are then linked."""
+"""The dependency graph between symbols: each file is indexed alone, and the indexes are then linked."""

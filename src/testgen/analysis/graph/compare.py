@@ -10,9 +10,10 @@ from testgen.analysis.changes import Change
 from testgen.analysis.graph.build import Graph
 from testgen.analysis.graph.edges import namespace
 from testgen.analysis.graph.names import Names, name_of, owner_of, path_of
-from testgen.analysis.graph.records import CALL, EMPTY, READS_DOCS, Definition, Summary
-from testgen.analysis.graph.sources import Sources, summarize_all
+from testgen.analysis.graph.sources import Sources
 from testgen.config.settings import Settings
+from testgen.index.store import index_all
+from testgen.index.tables import CALL, EMPTY, READS_DOCS, Definition, ModuleIndex
 from testgen.model import Suite
 from testgen.project.files import Files
 
@@ -31,14 +32,14 @@ class Comparison(NamedTuple):
 def compare(settings: Settings, suite: Suite, changes: Sequence[Change]) -> Comparison:
     python = [change for change in changes if change.path.endswith(".py")]
     before = dict.fromkeys((change.path for change in python), EMPTY)
-    before |= summarize_all(settings, {each.path: each.before for each in python if each.before is not None})
+    before |= index_all(settings, {each.path: each.before for each in python if each.before is not None})
     deleted = [change.path for change in changes if not os.path.lexists(settings.rootdir / change.path)]
     files = Files(settings.rootdir)
-    now = summarize_all(settings, {path: text for path in before if (text := files.read(path)) is not None})
+    now = index_all(settings, {path: text for path in before if (text := files.read(path)) is not None})
     # A test reaches the first edited function along unedited code, so what the edited bodies now use does not matter.
     # The earlier version's edges are then enough, and they are in the cache however the bodies are edited.
     bodies = all(each.path in now and now[each.path].outline == before[each.path].outline for each in changes)
-    sources = Sources(settings, suite, before, deleted, Summary.relocated if bodies else Summary.merged)
+    sources = Sources(settings, suite, before, deleted, ModuleIndex.relocated if bodies else ModuleIndex.merged)
     whole = [change.path for change in changes if change.path not in before or not _is_compared(change)]
     edited, redocumented = [], []
     for path, old in before.items():
@@ -63,11 +64,11 @@ def _is_compared(change: Change) -> bool:
     return change.added or change.before is not None
 
 
-def _parts(path: str, summary: Summary) -> dict[str, Definition]:
-    return {path: summary.body} | {f"{path}::{name}": each for name, each in summary.definitions.items()}
+def _parts(path: str, index: ModuleIndex) -> dict[str, Definition]:
+    return {path: index.body} | {f"{path}::{name}": each for name, each in index.definitions.items()}
 
 
-def _differing(path: str, before: Summary, now: Summary, field: str) -> list[str]:
+def _differing(path: str, before: ModuleIndex, now: ModuleIndex, field: str) -> list[str]:
     old, new = _parts(path, before), _parts(path, now)
     return [node for node in old | new if getattr(old.get(node), field, "") != getattr(new.get(node), field, "")]
 
@@ -99,10 +100,10 @@ def _imports(names: Names, edited: list[str]) -> Iterator[tuple[str, str]]:
     present = {node for path in sources.before for node in _parts(path, sources.now.get(path, EMPTY))}
     gone = {node for node in edited if node in names.definitions and node not in present}
     words = set(map(name_of, gone))
-    for path, summary in sources.now.items():
+    for path, index in sources.now.items():
         earlier = sources.before.get(path, EMPTY)
-        added = set() if earlier is EMPTY else {*summary.body.uses.imports} - {*earlier.body.uses.imports}
-        for user, definition in _parts(path, summary).items():
+        added = set() if earlier is EMPTY else {*index.body.uses.imports} - {*earlier.body.uses.imports}
+        for user, definition in _parts(path, index).items():
             for imported in definition.uses.imports:
                 if not imported.names or not (imported.names[0] in words or imported in added):
                     continue

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Sequence
 from testgen.analysis.graph import edges
 from testgen.analysis.graph.edges import ANY_FIXTURE, ANY_MODULE, Edges
 from testgen.analysis.graph.names import OUTSIDE, Meaning, Names, name_of, owner_of, path_of
-from testgen.analysis.graph.records import READ, STORE, TOUCH, Handover, Reference, Uses
 from testgen.analysis.graph.registries import Registries
+from testgen.index.tables import READ, STORE, TOUCH, Handover, Reference, Uses
 
 
 class Linker:
@@ -36,13 +36,13 @@ class Linker:
 
     def link(self) -> None:
         names, registries = self.names, Registries(self.names)
-        for path, summary in names.modules.items():
+        for path, index in names.modules.items():
             self.edges.add(path, self.sources.packages_above(path)[:1], "imports")
-            self.use(path, summary.body.uses)
-            self.imports(path, summary.body.uses.imports)
-            for handover in summary.handovers:
+            self.use(path, index.body.uses)
+            self.imports(path, index.body.uses.imports)
+            for handover in index.handovers:
                 self.hand_over(path, handover, registries)
-            if summary.problem:
+            if index.problem:
                 self.edges.add(path, [ANY_MODULE], "may use")
         for node, definition in names.definitions.items():
             if definition.kind != "import":

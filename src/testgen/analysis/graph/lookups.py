@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 from testgen.analysis.graph.edges import ANY_MEMBER, ANY_MODULE, MAY_USE, attribute
 from testgen.analysis.graph.link import Linker
 from testgen.analysis.graph.names import OUTSIDE, Names, is_special, name_of, owner_of, path_of
-from testgen.analysis.graph.records import LOADS, SELF, SUBCLASSES, SUPER
-from testgen.analysis.graph.summary import MAIN
+from testgen.index.indexer import MAIN
+from testgen.index.tables import LOADS, SELF, SUBCLASSES, SUPER
 
 _CALLER_LEVELS = 2
 

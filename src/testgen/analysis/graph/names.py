@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from testgen.analysis.graph.records import GLOBAL, SELF, SUBCLASSES, SUPER, TREE, UNKNOWN, Definition, Reference
 from testgen.analysis.graph.sources import Sources
+from testgen.index.tables import GLOBAL, SELF, SUBCLASSES, SUPER, TREE, UNKNOWN, Definition, Reference
 
 OUTSIDE = "<outside>"
 """Anything that is not in the repository."""
@@ -53,12 +53,12 @@ def is_special(name: str) -> bool:
 class Names:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
-        self.modules = sources.summaries
+        self.modules = sources.indexes
         self.definitions: dict[str, Definition] = {}
         self.members: dict[str, dict[str, str]] = {}
         """By class or module."""
-        for path, summary in self.modules.items():
-            for name, definition in summary.definitions.items():
+        for path, index in self.modules.items():
+            for name, definition in index.definitions.items():
                 self.definitions[node := f"{path}::{name}"] = definition
                 self.members.setdefault(owner_of(node), {})[name_of(node)] = node
         self._kinds = dict.fromkeys(self.modules, "module") | {n: each.kind for n, each in self.definitions.items()}

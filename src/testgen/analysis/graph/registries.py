@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from testgen.analysis.graph.names import OUTSIDE, Names, is_special, name_of
-from testgen.analysis.graph.records import FORWARD, SELF, STORE, UNKNOWN, Handover, Reference
+from testgen.index.tables import FORWARD, SELF, STORE, UNKNOWN, Handover, Reference
 
 _METACLASSES = (("type",), ("ABCMeta",))
 _MOST_FORWARDS = 4

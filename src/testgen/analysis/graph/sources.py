@@ -1,4 +1,4 @@
-"""Finds and summarizes the Python files that a suite can import."""
+"""Finds and indexes the Python files that a suite can import."""
 
 from __future__ import annotations
 
@@ -11,48 +11,12 @@ from functools import cached_property
 from typing import Any
 
 from testgen.analysis.graph.data import Listing
-from testgen.analysis.graph.records import EMPTY, EXTENDS_PATH, Reference, Summary, Uses
-from testgen.analysis.graph.summary import summarize
 from testgen.config.settings import Settings
+from testgen.index.store import index_all
+from testgen.index.tables import EMPTY, EXTENDS_PATH, ModuleIndex, all_imports, all_uses
 from testgen.model import Suite
-from testgen.project.cache import Cache, code_version
-from testgen.project.files import Files, digest
+from testgen.project.files import Files
 from testgen.project.imports import Imports, join, parent
-from testgen.project.sources import Project
-from testgen.project.workers import run_tasks
-
-_SUMMARIZING = ("syntax", *(f"analysis/graph/{name}.py" for name in ("records", "references", "strings", "summary")))
-
-
-def summarize_all(settings: Settings, sources: Mapping[str, bytes]) -> dict[str, Summary]:
-    cache = Cache(settings.cache)
-    summaries: dict[str, Summary] = {path: cache.get(_key(source)) for path, source in sources.items()}
-    missing = sorted((path for path in sources if summaries[path] is None), key=lambda path: -len(sources[path]))
-    made = run_tasks(settings, _start, [sources[path] for path in missing], "reading")
-    return summaries | dict(zip(missing, made, strict=True))
-
-
-def _key(source: bytes) -> str:
-    return f"summary {code_version(*_SUMMARIZING)} {digest(source)}"
-
-
-def _start(project: Project) -> Callable[[bytes], Summary]:
-    def handle(source: bytes) -> Summary:
-        summary = summarize(project.syntax_of(digest(source), lambda: source))
-        project.cache.put(_key(source), summary)
-        return summary
-
-    return handle
-
-
-def all_uses(summary: Summary) -> Iterator[Uses]:
-    yield summary.body.uses
-    yield from (definition.uses for definition in summary.definitions.values())
-
-
-def all_imports(summary: Summary) -> set[Reference]:
-    aliases = {alias for definition in summary.definitions.values() for alias in definition.aliases}
-    return aliases.union(*(uses.imports for uses in all_uses(summary)))
 
 
 class _FilesWithDeleted(Files):
@@ -72,26 +36,26 @@ class _FilesWithDeleted(Files):
 class Sources:
     """The tests, their plugins, and the whole of each package that they import.
 
-    `before` has the earlier summary of each changed Python file, and `deleted` every file that is gone.
-    `combine` makes one summary of such a file's two.
+    `before` has the earlier index of each changed Python file, and `deleted` every file that is gone.
+    `combine` makes one index of such a file's two.
     """
 
     def __init__(
         self,
         settings: Settings,
         suite: Suite,
-        before: Mapping[str, Summary],
+        before: Mapping[str, ModuleIndex],
         deleted: Collection[str] = (),
-        combine: Callable[[Summary, Summary], Summary] = Summary.merged,
+        combine: Callable[[ModuleIndex, ModuleIndex], ModuleIndex] = ModuleIndex.merged,
     ) -> None:
         self.settings = settings
         self.files = _FilesWithDeleted(settings, deleted)
         self.imports = Imports(settings, self.files)
         self.listing = Listing(settings, deleted)
         self.before, self._combine = before, combine
-        self.now: dict[str, Summary] = {}
-        self.summaries: dict[str, Summary] = {}
-        """Both versions of each file as one. A namespace package has an empty summary, under its folder."""
+        self.now: dict[str, ModuleIndex] = {}
+        self.indexes: dict[str, ModuleIndex] = {}
+        """Both versions of each file as one. A namespace package has an empty index, under its folder."""
         self.test_files = {file.path for file in suite.files}
         self.plugins = {file.path: self._plugins_of(file.path, file.plugins) for file in suite.files}
         self._located: dict[tuple[str, str], tuple[str, ...]] = {}
@@ -103,7 +67,7 @@ class Sources:
 
     def fingerprint(self) -> tuple[Any, ...]:
         """All that the answers of this object depend on, as plain data."""
-        links = sorted((path, summary.links) for path, summary in self.summaries.items())
+        links = sorted((path, index.links) for path, index in self.indexes.items())
         places = self.listing.paths, self.imports.roots, sorted(self._located.items())
         return links, places, self.plugins, self.settings.pytest.python_files
 
@@ -126,7 +90,7 @@ class Sources:
         if (folder := self.folder_of(package)) is None:
             return None
         stem = name if folder == "." else f"{folder}/{name}"
-        return next(filter(self.summaries.__contains__, (f"{stem}/__init__.py", f"{stem}.py", stem)), None)
+        return next(filter(self.indexes.__contains__, (f"{stem}/__init__.py", f"{stem}.py", stem)), None)
 
     def submodules(self, package: str) -> list[str]:
         return self._children.get(self.folder_of(package) or "", [])
@@ -147,8 +111,8 @@ class Sources:
         """The `__init__.py` files that run before a module does, innermost first."""
         folder = parent(self.folder_of(module) or module)
         found = []
-        while (init := join(folder, "__init__.py")) in self.summaries or folder in self.summaries:
-            if init in self.summaries:
+        while (init := join(folder, "__init__.py")) in self.indexes or folder in self.indexes:
+            if init in self.indexes:
                 found.append(init)
             folder = parent(folder)
         return found
@@ -172,7 +136,7 @@ class Sources:
     @cached_property
     def _children(self) -> dict[str, list[str]]:
         children: dict[str, list[str]] = {}
-        for path in self.summaries:
+        for path in self.indexes:
             if not self.is_test_code(path) and posixpath.basename(path) != "conftest.py":
                 children.setdefault(parent(self.folder_of(path) or path), []).append(path)
         return children
@@ -210,26 +174,26 @@ class Sources:
         return name == "conftest.py" or self.is_test_code(path) or (beside and name != "setup.py")
 
     def _load(self, wanted: set[str]) -> None:
-        while wanted := wanted - self.summaries.keys():
+        while wanted := wanted - self.indexes.keys():
             paths = sorted(path for path in wanted if path.endswith(".py"))
             sources = {path: source for path in paths if (source := self.files.read(path)) is not None}
-            self.now |= summarize_all(self.settings, sources)
+            self.now |= index_all(self.settings, sources)
             for path in sorted(wanted):
                 now = self.now.get(path, EMPTY)
-                self.summaries[path] = self._combine(self.before[path], now) if path in self.before else now
-            summaries = {path: self.summaries[path] for path in paths}
+                self.indexes[path] = self._combine(self.before[path], now) if path in self.before else now
+            indexes = {path: self.indexes[path] for path in paths}
             if not self._packages:  # only tests and plugins, so that the answer does not depend on the order
-                self._searches = any(EXTENDS_PATH in u.traits for each in summaries.values() for u in all_uses(each))
-            wanted = {module for path, summary in summaries.items() for module in self._named_by(path, summary)}
+                self._searches = any(EXTENDS_PATH in u.traits for each in indexes.values() for u in all_uses(each))
+            wanted = {module for path, index in indexes.items() for module in self._named_by(path, index)}
             wanted |= {module for path in {*wanted, *paths} for module in self._package_of(path)}
 
-    def _named_by(self, path: str, summary: Summary) -> Iterator[str]:
-        for origin, names, _ in all_imports(summary):
+    def _named_by(self, path: str, index: ModuleIndex) -> Iterator[str]:
+        for origin, names, _ in all_imports(index):
             for module in self.locate(origin, path):
                 yield module
                 if names and not module.endswith(".py"):
                     yield from filter(None, [self.imports.submodule(module, names[0])])
-        uses = list(all_uses(summary))
+        uses = list(all_uses(index))
         yield from (module for _, module in self.spelled({word for each in uses for word in each.words}, path))
         for pattern in {pattern for each in uses for pattern in each.paths}:
             yield from (file for file in self.listing.match(pattern, path) if file.endswith(".py"))

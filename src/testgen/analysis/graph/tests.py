@@ -9,7 +9,7 @@ from typing import Any
 from testgen.analysis.graph.edges import ANY_FIXTURE
 from testgen.analysis.graph.link import Linker
 from testgen.analysis.graph.names import Names, name_of, path_of
-from testgen.analysis.graph.records import GLOBAL, Reference
+from testgen.index.tables import GLOBAL, Reference
 from testgen.model import Suite, Symbol, Test, TestFile
 
 # The names that pytest and unittest look for in a module, a class or a plugin.

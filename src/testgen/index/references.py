@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from testgen.analysis.graph import records, strings
-from testgen.analysis.graph.records import (
+from testgen.index import strings, tables
+from testgen.index.tables import (
     CALL,
     FORWARD,
     GLOBAL,
@@ -27,8 +27,8 @@ _IMPORTERS = frozenset({"import_module", "__import__", "importorskip", "run_modu
 _LISTERS = frozenset({"vars", "dir", "getmembers"})
 _FIXTURE_GETTERS = frozenset({"getfixturevalue", "lazy_fixture", "lf"})
 _TRAITS = {
-    **dict.fromkeys(("__doc__", "getdoc", "doctest", "getsource"), records.READS_DOCS),
-    **dict.fromkeys(("run_path", "spec_from_file_location"), records.LOADS),
+    **dict.fromkeys(("__doc__", "getdoc", "doctest", "getsource"), tables.READS_DOCS),
+    **dict.fromkeys(("run_path", "spec_from_file_location"), tables.LOADS),
 }
 
 
@@ -73,9 +73,9 @@ class Finder:
         """The calls that are in no function."""
         self.depth = 0
 
-    def uses(self) -> records.Uses:
+    def uses(self) -> tables.Uses:
         found = self.scopes[0].found, self.imports, self.words, self.paths, self.fixtures, self.traits
-        return records.Uses(*(tuple(sorted(each)) for each in found))  # type: ignore[arg-type]
+        return tables.Uses(*(tuple(sorted(each)) for each in found))  # type: ignore[arg-type]
 
     def visit(self, node: object) -> None:
         if handler := _HANDLERS.get(type(node)):
@@ -126,7 +126,7 @@ class Finder:
             if node.name in _TRAITS:
                 self.traits.add(_TRAITS[node.name])
             elif node.name == "executable" and ir.dotted(node) == "sys.executable":
-                self.traits.add(records.LOADS)
+                self.traits.add(tables.LOADS)
             # What is done with a namespace or a search path is not followed, so anything in it may be used.
             names = ("*",) if node.name == "__dict__" else (TREE,) if node.name == "__path__" else (node.name, *names)
             node = node.value
@@ -181,7 +181,7 @@ class Finder:
         elif name.startswith("*") or not name:
             self.add(Reference(UNKNOWN, names, use))
             if loads:
-                self.traits.add(records.LOADS)
+                self.traits.add(tables.LOADS)
         else:
             name = name.removeprefix("__name__")
             self.add(Reference(name, names, use))
@@ -197,7 +197,7 @@ class Finder:
         elif called in ("attrgetter", "methodcaller") and node.args:
             self.add(Reference(UNKNOWN, tuple(strings.pattern(node.args[0]).split("."))))
         elif (ir.dotted(function) or "").startswith("sys.path."):
-            self.traits.add(records.EXTENDS_PATH)
+            self.traits.add(tables.EXTENDS_PATH)
             paths = set(self.paths)
             self.visit(values)
             self.paths = paths  # the folder is searched for modules, not read

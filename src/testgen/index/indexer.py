@@ -6,8 +6,8 @@ import marshal
 import sys
 from typing import Any, get_args
 
-from testgen.analysis.graph.records import CALL, GLOBAL, SELF, TOUCH, Definition, Handover, Reference, Summary, Uses
-from testgen.analysis.graph.references import Finder, bindings, find, imported_by, last_name, references_in
+from testgen.index.references import Finder, bindings, find, imported_by, last_name, references_in
+from testgen.index.tables import CALL, GLOBAL, SELF, TOUCH, Definition, Handover, ModuleIndex, Reference, Uses
 from testgen.project.files import digest
 from testgen.syntax import ir
 
@@ -17,7 +17,7 @@ MAIN = "__main__"
 _POSITIONED = frozenset({*get_args(ir.Statement), ir.Decorator, ir.Handler})
 
 
-def summarize(module: ir.Module) -> Summary:
+def index_module(module: ir.Module) -> ModuleIndex:
     splitter = _Splitter()
     splitter.block(module.body, "", ())
     definitions, exports = splitter.definitions, splitter.exports
@@ -29,7 +29,7 @@ def summarize(module: ir.Module) -> Summary:
     uses = splitter.body.uses()
     uses = uses._replace(references=tuple(sorted({*uses.references, *splitter.runs})))
     known: dict[object, Any] = {}
-    summary = Summary(
+    index = ModuleIndex(
         {name: each._replace(uses=_shared(each.uses, known)) for name, each in definitions.items()},
         Definition("module", 1, code, docs + _digests(module.body[:1])[1], uses),
         tuple(splitter.stars),
@@ -39,16 +39,16 @@ def summarize(module: ir.Module) -> Summary:
         splitter.acts,
         problem,
     )
-    return summary._replace(links=_links(summary, bodies=True), outline=_links(summary, bodies=False))
+    return index._replace(links=_links(index, bodies=True), outline=_links(index, bodies=False))
 
 
-def _links(summary: Summary, bodies: bool) -> str:
+def _links(index: ModuleIndex, bodies: bool) -> str:
     def linked(definition: Definition) -> Definition:
         uses = definition.uses if bodies or definition.kind != "function" else Uses(imports=definition.uses.imports)
         return definition._replace(line=0, digest="", docs="", uses=uses)
 
-    definitions = {name: linked(each) for name, each in summary.definitions.items()}
-    return digest(ascii(summary._replace(definitions=definitions, body=linked(summary.body))).encode())
+    definitions = {name: linked(each) for name, each in index.definitions.items()}
+    return digest(ascii(index._replace(definitions=definitions, body=linked(index.body))).encode())
 
 
 def _shared(value: Any, known: dict[object, Any]) -> Any:

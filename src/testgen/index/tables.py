@@ -1,8 +1,8 @@
-"""What the graph keeps of one file. A summary depends on the file's content alone, so it is cached by that."""
+"""The records that make up the index of one module."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 # Where a reference starts. Any other origin is a module's name, with leading dots if it is relative.
@@ -105,7 +105,7 @@ class Handover(NamedTuple):
     """A decorator's own."""
 
 
-class Summary(NamedTuple):
+class ModuleIndex(NamedTuple):
     definitions: Mapping[str, Definition]
     """By name; a member's is `Class::name`."""
     body: Definition
@@ -124,12 +124,12 @@ class Summary(NamedTuple):
     outline: str = ""
     """The same, without what the bodies of functions use."""
 
-    def relocated(self, newer: Summary) -> Summary:
+    def relocated(self, newer: ModuleIndex) -> ModuleIndex:
         """This version, at the positions of a newer one with the same outline."""
         moved = {name: each._replace(line=newer.definitions[name].line) for name, each in self.definitions.items()}
         return self._replace(definitions=moved)
 
-    def merged(self, newer: Summary) -> Summary:
+    def merged(self, newer: ModuleIndex) -> ModuleIndex:
         """Two versions of a file as one, so that what was removed can still be reached."""
         definitions = dict(self.definitions)
         for name, definition in newer.definitions.items():
@@ -144,4 +144,14 @@ class Summary(NamedTuple):
         )
 
 
-EMPTY = Summary({}, Definition("module", 1, ""))
+EMPTY = ModuleIndex({}, Definition("module", 1, ""))
+
+
+def all_uses(index: ModuleIndex) -> Iterator[Uses]:
+    yield index.body.uses
+    yield from (definition.uses for definition in index.definitions.values())
+
+
+def all_imports(index: ModuleIndex) -> set[Reference]:
+    aliases = {alias for definition in index.definitions.values() for alias in definition.aliases}
+    return aliases.union(*(uses.imports for uses in all_uses(index)))
