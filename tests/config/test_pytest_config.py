@@ -24,6 +24,7 @@ TESTS = {"sub/test_a.py": "def test_a(): ...\ndef first(): ...\ndef other(): ...
             for start in range(len(FILES))
         ),
         {"pyproject.toml": '[tool.pytest]\npython_functions = ["first"]'},
+        {"pyproject.toml": '[tool.pytest]\npython_functions = ["first"]\n[tool.pytest.ini_options]'},
         {"sub/pytest.ini": "", "tox.ini": FILES["tox.ini"].format("other")},
         {"sub/pyproject.toml": "", "sub/tox.ini": "[tox]", "setup.cfg": FILES["setup.cfg"].format("first")},
         {"setup.py": ""},
@@ -57,3 +58,25 @@ def test_a_broken_file_is_named(name, content, tmp_path):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=name):
         find_pytest_config(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "addopts = -q unit --tb short\ntestpaths = other",
+        "addopts = --basetemp scratch --confcutdir . -rs unit other/test_b.py",
+        "addopts = --pyargs\ntestpaths = pkg.tests\npythonpath = lib",
+        "addopts = --pyargs pkg.tests.test_c unit\npythonpath = lib",
+    ],
+)
+def test_a_bare_call_starts_where_pytest_does(settings, tmp_path):
+    tests = dict.fromkeys(["unit/test_a.py", "other/test_b.py", "lib/pkg/tests/test_c.py"], "def test_a(): ...")
+    packages = dict.fromkeys(["lib/pkg/__init__.py", "lib/pkg/tests/__init__.py"], "")
+    write(tmp_path, {"pytest.ini": f"[pytest]\n{settings}", **tests, **packages})
+    assert known_cases(by_testgen(tmp_path)) == by_pytest(tmp_path)
+
+
+def test_an_argument_gives_the_rootdir_where_the_common_ancestor_has_none(tmp_path):
+    write(tmp_path, {"a/pytest.ini": FILES["pytest.ini"].format("first"), "b/test_b.py": ""})
+    rootdir, config = find_pytest_config(tmp_path, [tmp_path / "b", tmp_path / "a"])
+    assert (rootdir, config.python_functions) == (tmp_path / "a", ("first",))

@@ -17,7 +17,10 @@ MAX_MATRIX = 256
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([\w-]+)\}")
 _RIVALS = (("gpus", "devices"), ("shards", "shard-seconds"))
 """Keys that say the same thing in two ways."""
-_TEXT_KEYS = ("name", "paths", "ignore", "select", "keyword", "env", "args", "when-changed", "kind", "capability")
+_TEXT_KEYS = (
+    *("name", "paths", "ignore", "select", "keyword", "env", "args", "guess"),
+    *("when-changed", "kind", "capability"),
+)
 
 
 def flatten_facts(table: Table, prefix: str = "") -> dict[str, Fact]:

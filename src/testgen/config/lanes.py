@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from testgen.config.arguments import module_path, reconfiguring_option, split_paths
 from testgen.config.expressions import parse
 from testgen.config.filters import normalise, split_arguments
 from testgen.config.lane_tables import flatten_facts as flatten_facts
 from testgen.config.lane_tables import override, plain_tables
+from testgen.config.pytest_config import PytestConfig, added_paths
 from testgen.config.runner import LaneRun
 from testgen.config.sharding import LaneSharding
 from testgen.config.tables import Place, Table, check_keys, convert, keys_of, load
+from testgen.errors import UserError
 from testgen.model import ANY_GPU, Device, World
 
 MANY_GPUS = (Device(ANY_GPU, 8),)
@@ -37,6 +42,8 @@ class Step:
     """The step's own variables. `world.env` also has the project's and the command line's."""
     args: tuple[str, ...] = ()
     world: World = field(default_factory=World)
+    guess: str = ""
+    """Why the step may select more than CI's call does, if it may."""
 
     @property
     def label(self) -> str:
@@ -51,6 +58,17 @@ class Lane:
     when_changed: tuple[str, ...] = ()
     sharding: LaneSharding = field(default_factory=LaneSharding)
     run: LaneRun = field(default_factory=LaneRun)
+
+
+class Surroundings(NamedTuple):
+    """What every step of a project shares."""
+
+    base: World
+    """It has the project's variables and facts."""
+    overrides: Mapping[str, str]
+    """The variables of `--env`."""
+    rootdir: Path
+    pytest: PytestConfig
 
 
 @dataclass(frozen=True)
@@ -82,6 +100,7 @@ class _StepKeys:
     devices: tuple[_DeviceKeys, ...] = ()
     gpus: int = 0
     facts: Mapping[str, Any] = field(default_factory=dict)
+    guess: str = ""
 
     def __post_init__(self) -> None:
         if self.gpus < 0:
@@ -118,8 +137,7 @@ def device_kind(name: str) -> str:
     return _KIND_ALIASES.get(kind, kind)
 
 
-def load_lanes(tables: Table, base: World, overrides: Mapping[str, str], place: Place) -> tuple[Lane, ...]:
-    """The configured lanes. `base` has the project's variables and facts, and `overrides` those of `--env`."""
+def load_lanes(tables: Table, around: Surroundings, place: Place) -> tuple[Lane, ...]:
     valid = [*(key for record in _RECORDS for key in keys_of(record)), "steps", "matrix", "extends"]
     for name, table in tables.items():
         check_keys(table, valid, place / name)
@@ -129,7 +147,7 @@ def load_lanes(tables: Table, base: World, overrides: Mapping[str, str], place: 
         shared, job, sharding, run = ({k: table[k] for k in keys_of(record) if k in table} for record in _RECORDS)
         load(_StepKeys, shared, here)  # so that a fault in the lane's own keys is not blamed on a step
         steps = tuple(
-            _step(name, step, load(_StepKeys, override(shared, changes), there), base, overrides)
+            _step(name, step, load(_StepKeys, override(shared, changes), there), around)
             for step, (changes, there) in _step_tables(table.get("steps"), here).items()
         )
         when = load(_JobKeys, job, here)
@@ -169,17 +187,35 @@ def _step_tables(steps: object, lane: Place) -> dict[str, tuple[Table, Place]]:
     return found
 
 
-def _step(lane: str, name: str, keys: _StepKeys, base: World, overrides: Mapping[str, str]) -> Step:
+def _step(lane: str, name: str, keys: _StepKeys, around: Surroundings) -> Step:
     devices = (Device(ANY_GPU, keys.gpus), *(device.device() for device in keys.devices))
+    env = {**dict(around.base.env), **keys.env, **around.overrides}
+    args = tuple(split_paths(keys.args)[1])
     world = World(
         devices=tuple(device for device in devices if device.count),
-        env=tuple(sorted({**dict(base.env), **keys.env, **overrides}.items())),
-        facts=tuple(sorted({**dict(base.facts), **flatten_facts(keys.facts)}.items())),
-        args=keys.args,
+        env=tuple(sorted(env.items())),
+        facts=tuple(sorted({**dict(around.base.facts), **flatten_facts(keys.facts)}.items())),
+        args=args,
     )
-    paths, ignore = tuple(map(normalise, keys.paths)), tuple(map(normalise, keys.ignore))
+    try:
+        words = [*shlex.split(env.get("PYTEST_ADDOPTS", "")), *keys.args]
+    except ValueError as error:
+        raise UserError(f"PYTEST_ADDOPTS: {error}") from None
+    paths, ignore = _paths(keys.paths, words, around), tuple(map(normalise, keys.ignore))
     select, keyword = (re.sub(r"\s*\n\s*", " ", text.strip()) for text in (keys.select, keys.keyword))
-    return Step(lane, name, paths, ignore, select, keyword, tuple(sorted(keys.env.items())), keys.args, world)
+    option = reconfiguring_option(words)
+    guess = keys.guess or (f"{option} changes pytest's configuration, which is not followed" if option else "")
+    return Step(lane, name, paths, ignore, select, keyword, tuple(sorted(keys.env.items())), args, world, guess)
+
+
+def _paths(own: tuple[str, ...], words: list[str], around: Surroundings) -> tuple[str, ...]:
+    """pytest collects every path that it is given: in `addopts`, in `PYTEST_ADDOPTS` and among the arguments."""
+    given = split_paths(words)[0]
+    if "--pyargs" in (*around.pytest.addopts, *words):
+        given = [module_path(around.rootdir, word, around.pytest.pythonpath) or word for word in given]
+    if not given and not own:
+        return ()
+    return tuple(dict.fromkeys(map(normalise, (*added_paths(around.rootdir, around.pytest), *given, *own))))
 
 
 def _check_name(name: str, what: str, taken: Mapping[str, object], place: Place) -> None:

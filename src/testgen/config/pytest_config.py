@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from testgen.config.arguments import module_path, overrides, split_paths
 from testgen.config.tables import Table, read_text, read_toml
 from testgen.errors import UserError
 
@@ -18,6 +20,7 @@ class PytestConfig:
     file: str | None = None
     """Its name in the rootdir."""
     testpaths: tuple[str, ...] = ()
+    """Where a call with no path starts: the paths in `addopts`, if it has any. Modules are given as paths."""
     python_files: tuple[str, ...] = ("test_*.py", "*_test.py")
     python_classes: tuple[str, ...] = ("Test",)
     python_functions: tuple[str, ...] = ("test",)
@@ -35,18 +38,44 @@ class PytestConfig:
     """The remaining keys, which a conftest may read."""
 
 
-def find_pytest_config(start: Path) -> tuple[Path | None, PytestConfig]:
-    """The rootdir that a configuration file or a `setup.py` at or above `start` gives, if one does."""
-    folders = (start, *start.parents)
+def find_pytest_config(start: Path, folders: Sequence[Path] = ()) -> tuple[Path | None, PytestConfig]:
+    """The rootdir, if a file gives one. `start` is the common ancestor of `folders`, those of the arguments."""
+    if found := _locate([start]):
+        return found
+    for folder in (start, *start.parents):
+        if (folder / "setup.py").is_file():
+            return folder, PytestConfig()
+    return _locate(folders) or (None, PytestConfig())
+
+
+def added_paths(rootdir: Path, config: PytestConfig) -> tuple[str, ...]:
+    """The paths in `addopts`, which every call collects besides its own."""
+    return _as_paths(rootdir, config, split_paths(config.addopts)[0])
+
+
+def _as_paths(rootdir: Path, config: PytestConfig, words: Sequence[str]) -> tuple[str, ...]:
+    if "--pyargs" not in config.addopts:
+        return tuple(words)
+    return tuple(module_path(rootdir, word, config.pythonpath) or word for word in words)
+
+
+def _locate(starts: Sequence[Path]) -> tuple[Path, PytestConfig] | None:
+    folders = [folder for start in starts for folder in (start, *start.parents)]
     for folder in folders:
         for name in CONFIG_FILES:
             if (folder / name).is_file() and (table := _section(folder / name)) is not None:
-                return folder, _checked(folder / name, table)
-    for name in ("pyproject.toml", "setup.py"):
-        for folder in folders:
-            if (folder / name).is_file():
-                return folder, PytestConfig(file=name if name in CONFIG_FILES else None)
-    return None, PytestConfig()
+                return folder, _effective(folder / name, table)
+    bare = next((folder for folder in folders if (folder / "pyproject.toml").is_file()), None)
+    return (bare, PytestConfig(file="pyproject.toml")) if bare else None
+
+
+def _effective(path: Path, table: Table) -> PytestConfig:
+    """The file's settings, as its own `addopts` change them."""
+    changes = overrides(_checked(path, table).addopts)
+    changes.pop("addopts", None)
+    config = _checked(path, {**table, **changes})
+    starts = added_paths(path.parent, config) or _as_paths(path.parent, config, config.testpaths)
+    return replace(config, testpaths=starts)
 
 
 def read_ini(path: Path) -> dict[str, dict[str, str]]:
@@ -63,7 +92,9 @@ def _section(path: Path) -> Table | None:
     if path.name == "pyproject.toml":
         tools = read_toml(path).get("tool")
         section = tools.get("pytest") if isinstance(tools, dict) else None
-        section = section.get("ini_options", section or None) if isinstance(section, dict) else section
+        if isinstance(section, dict):
+            native = {key: value for key, value in section.items() if key != "ini_options"}
+            section = section.get("ini_options") or native or section.get("ini_options")
     elif path.suffix == ".toml":
         section = read_toml(path).get("pytest", {})
     elif path.suffix == ".cfg":

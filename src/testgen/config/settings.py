@@ -11,7 +11,7 @@ from typing import Any
 from testgen.config.affected import AffectedSettings
 from testgen.config.bazel import BazelSettings
 from testgen.config.conftest import ConftestSettings
-from testgen.config.lanes import Lane, flatten_facts, load_lanes
+from testgen.config.lanes import Lane, Surroundings, flatten_facts, load_lanes
 from testgen.config.lint import LintSettings
 from testgen.config.never_runs import NeverRunsSettings
 from testgen.config.pytest_config import PytestConfig, find_pytest_config
@@ -77,8 +77,9 @@ def load_settings(
     cwd: Path, paths: Sequence[str] = (), env: Mapping[str, str] | None = None, jobs: int = 1, cache: bool = True
 ) -> Settings:
     """The settings for a command that was started in `cwd` on these paths or node ids."""
-    start = _common_folder(cwd, paths)
-    rootdir, pytest = find_pytest_config(start)
+    folders = [_folder_of(cwd, argument) for argument in paths]
+    start = Path(os.path.commonpath(folders)) if folders else cwd
+    rootdir, pytest = find_pytest_config(start, folders)
     top = next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
     file, table = _find_table(start, top)
     if rootdir is None:
@@ -92,19 +93,16 @@ def load_settings(
         env=tuple(sorted({**options.env, **overrides}.items())),
         facts=tuple(sorted(flatten_facts(options.facts).items())),
     )
-    lanes = load_lanes(options.lanes, base, overrides, place / "lanes")
+    lanes = load_lanes(options.lanes, Surroundings(base, overrides, rootdir, pytest), place / "lanes")
     top = top if top and rootdir.is_relative_to(top) else rootdir
     return Settings(rootdir, top, cwd, pytest, place, options, base, lanes, jobs, cache)
 
 
-def _common_folder(cwd: Path, paths: Sequence[str]) -> Path:
-    folders = []
-    for argument in paths:
-        path = Path(os.path.abspath(cwd / argument.partition("::")[0].replace("\\", "/")))
-        if not os.path.exists(path):
-            raise UserError(f"{argument}: no such file or folder")
-        folders.append(path if path.is_dir() else path.parent)
-    return Path(os.path.commonpath(folders)) if folders else cwd
+def _folder_of(cwd: Path, argument: str) -> Path:
+    path = Path(os.path.abspath(cwd / argument.partition("::")[0].replace("\\", "/")))
+    if not os.path.exists(path):
+        raise UserError(f"{argument}: no such file or folder")
+    return path if path.is_dir() else path.parent
 
 
 def _find_table(start: Path, top: Path | None) -> tuple[Path | None, object]:
