@@ -1,0 +1,1 @@
+"""What real runs were and did: the format of a record, and its reader."""
