@@ -1,9 +1,12 @@
 import ast
+from pathlib import Path
 
 import pytest
 
+import testgen
 from testgen.syntax import ir
 from testgen.syntax.parse import parse
+from testgen.syntax.parse_quickly import parse_quickly
 
 SOURCE = '''\
 """A docstring
@@ -74,3 +77,28 @@ def test_newer_syntax_is_accepted(source):
 )
 def test_a_mistake_has_its_position(source, line):
     assert parse(source).problem.line == line
+
+
+RARE_FORMS = """\
+def f(a, /, b=1, *c, d: int = -2, **e) -> None:
+    global g
+    del a, b[1:, ::2]
+    x = "a" f"{a!r:>{b}} {{" "c" f"{d=}" f"{d:}"
+    y: int = yield from (n async for n in a if n if not n or b and c and d)
+    with a as (b, c), d:
+        z = {**a, 1: lambda *q: (yield)}
+    match a:
+        case 1 | None | b.c as d if (e := d): pass
+        case [1, *rest] | {"a": A(0, b=rest), **more}: pass
+        case _: raise B from None
+"""
+OWN_SOURCES = sorted(Path(testgen.__file__).parent.glob("[si]*/*.py"))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [SOURCE.encode(), RARE_FORMS.encode(), *(path.read_bytes() for path in OWN_SOURCES)],
+    ids=["common", "rare", *(f"{path.parent.name}/{path.name}" for path in OWN_SOURCES)],
+)
+def test_both_parsers_give_the_same_ir(source):
+    assert repr(parse_quickly(source)) == repr(parse(source))  # as text, since nodes of two types can be equal

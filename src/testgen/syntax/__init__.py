@@ -1,1 +1,1 @@
-"""Source text to IR. Only `parse` and `lower` import libcst."""
+"""Source text to IR. `parse` uses libcst, and `parse_quickly` Python's own parser."""

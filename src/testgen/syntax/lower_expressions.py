@@ -9,10 +9,10 @@ from typing import Any
 
 import libcst as cst
 
-from testgen.syntax import ir
+from testgen.syntax import forms, ir
+from testgen.syntax.forms import NONE
 from testgen.syntax.limits import MAX_NESTING
 
-NONE = ir.Const(None)
 OPERATORS = {
     "Add": "+", "Subtract": "-", "Multiply": "*", "Divide": "/", "FloorDivide": "//", "Modulo": "%", "Power": "**",
     "MatrixMultiply": "@", "LeftShift": "<<", "RightShift": ">>", "BitAnd": "&", "BitOr": "|", "BitXor": "^",
@@ -47,7 +47,7 @@ class ExpressionLowering:
         return None if node is None else self.expression(node)
 
     def opaque(self, node: cst.CSTNode) -> ir.Expr:
-        return ir.Op("opaque", ())
+        return forms.OPAQUE
 
     def literal(self, node: cst.SimpleString | cst.Integer | cst.Float | cst.Imaginary) -> ir.Expr:
         text = node.value
@@ -67,7 +67,7 @@ class ExpressionLowering:
             return ir.Const(pieces[0].value[:0].join(piece.value for piece in pieces))
         if any(isinstance(piece, ir.Op) for piece in pieces):
             return self.opaque(node)
-        return ir.Format(tuple(p for piece in pieces for p in (piece.parts if isinstance(piece, ir.Format) else piece)))
+        return forms.formatted(p for piece in pieces for p in (piece.parts if isinstance(piece, ir.Format) else piece))
 
     def format(self, parts: Sequence[Any], raw: bool) -> ir.Format:
         lowered: list[str | ir.Field] = []
@@ -89,7 +89,7 @@ class ExpressionLowering:
                 lowered.append("".join(map(cst.Module([]).code_for_node, pieces)))
                 conversion = conversion or (None if spec else "r")
             lowered.append(ir.Field(self.expression(part.expression), conversion, spec or None))
-        return ir.Format(tuple(lowered))
+        return forms.formatted(lowered)
 
     def arguments(self, args: Sequence[cst.Arg]) -> tuple[tuple[ir.Expr, ...], tuple[tuple[str | None, ir.Expr], ...]]:
         positional: list[ir.Expr] = []
@@ -132,10 +132,7 @@ class ExpressionLowering:
         return ir.Comprehension(kind, element, tuple(clauses))
 
     def unary(self, node: cst.UnaryOperation) -> ir.Expr:
-        op, operand = OPERATORS[type(node.operator).__name__], self.expression(node.expression)
-        if op == "neg" and isinstance(operand, ir.Const) and isinstance(operand.value, int | float):
-            return ir.Const(-operand.value)
-        return ir.Op(op, (operand,))
+        return forms.unary(OPERATORS[type(node.operator).__name__], self.expression(node.expression))
 
     def binary(self, node: cst.BinaryOperation | cst.BooleanOperation) -> ir.Expr:
         operands = (self.expression(node.left), self.expression(node.right))

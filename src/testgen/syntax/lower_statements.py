@@ -7,10 +7,8 @@ from typing import Any
 
 import libcst as cst
 
-from testgen.syntax import ir
+from testgen.syntax import forms, ir
 from testgen.syntax.lower_expressions import OPERATORS, ExpressionLowering
-
-_SUBJECT = ir.Name("<subject>")
 
 
 class StatementLowering(ExpressionLowering):
@@ -102,16 +100,13 @@ class StatementLowering(ExpressionLowering):
             yield ir.While(line, lower(node.test), self.block(node.body.body), self.clause(node.orelse))
         elif isinstance(node, cst.With):
             items = [(lower(item.item), lower(item.asname.name) if item.asname else None) for item in node.items]
-            body = self.block(node.body.body)
-            for manager, target in reversed(items):
-                body = (ir.With(line, manager, target, body),)
-            yield from body
+            yield from forms.nested_with(line, items, self.block(node.body.body))
         elif isinstance(node, cst.Try | cst.TryStar):
             body = self.block(node.body.body)
             handlers = tuple(self.handler(each) for each in node.handlers)
             yield ir.Try(line, body, handlers, self.clause(node.orelse), self.clause(node.finalbody))
         elif isinstance(node, cst.Match):
-            yield ir.Assign(line, (_SUBJECT,), lower(node.subject))
+            yield ir.Assign(line, (forms.SUBJECT,), lower(node.subject))
             yield from self.cases(node.cases)
 
     def function(self, node: cst.FunctionDef) -> ir.Code:
@@ -131,7 +126,7 @@ class StatementLowering(ExpressionLowering):
     def cases(self, cases: Sequence[cst.MatchCase]) -> ir.Block:
         if not cases:
             return ()
-        line, test = self.start(cases[0]), self.pattern(cases[0].pattern, _SUBJECT)
+        line, test = self.start(cases[0]), self.pattern(cases[0].pattern, forms.SUBJECT)
         if cases[0].guard:
             test = ir.Op("and", (test, self.expression(cases[0].guard)))
         self.descend()
@@ -142,18 +137,21 @@ class StatementLowering(ExpressionLowering):
     def pattern(self, node: cst.CSTNode, subject: ir.Expr) -> ir.Expr:
         """A test that also binds the pattern's names."""
         if isinstance(node, cst.MatchValue | cst.MatchSingleton):
-            return ir.Compare(subject, (("==", self.expression(node.value)),))
+            return forms.equals(subject, self.expression(node.value))
         if isinstance(node, cst.MatchOr):
-            first, *others = (self.pattern(each.pattern, subject) for each in node.patterns)
-            for other in others:
-                first = ir.Op("or", (first, other))
-            return first
+            return forms.chained("or", [self.pattern(each.pattern, subject) for each in node.patterns])
         if isinstance(node, cst.MatchAs | cst.MatchStar):
-            inner = getattr(node, "pattern", None)
-            test = self.pattern(inner, subject) if inner else ir.Const(True)
-            return (
-                ir.Op("and", (ir.Display("tuple", (ir.Walrus(node.name.value, subject),)), test)) if node.name else test
-            )
-        if isinstance(node, cst.Name | cst.Attribute):
-            return self.expression(node)
-        return ir.Op("pattern", tuple(self.pattern(child, self.opaque(node)) for child in node.children))
+            test = self.pattern(node.pattern, subject) if isinstance(node, cst.MatchAs) and node.pattern else None
+            return forms.capture(node.name.value if node.name else None, subject, test)
+        named: list[ir.Expr] = []
+        inner: list[cst.CSTNode] = []
+        if isinstance(node, cst.MatchList | cst.MatchTuple):
+            inner = [each if isinstance(each, cst.MatchStar) else each.value for each in node.patterns]
+        elif isinstance(node, cst.MatchMapping):
+            rest = forms.capture(node.rest.value if node.rest else None, forms.OPAQUE)
+            named = [*(self.expression(each.key) for each in node.elements), rest]
+            inner = [each.pattern for each in node.elements]
+        elif isinstance(node, cst.MatchClass):
+            named = [self.expression(node.cls)]
+            inner = [*(each.value for each in node.patterns), *(each.pattern for each in node.kwds)]
+        return ir.Op("pattern", (*named, *(self.pattern(each, forms.OPAQUE) for each in inner)))
