@@ -9,7 +9,10 @@ import zlib
 import pytest
 
 from testgen.cli.main import main
+from testgen.config.settings import load_settings
 from testgen.project.cache import Cache, decode
+from testgen.project.files import Files
+from testgen.project.sources import Project
 
 SUITE = {
     "pytest.ini": "[pytest]\ntestpaths = suites/*\n",
@@ -125,3 +128,23 @@ def test_trimming_drops_what_was_used_longest_ago(cache_folder):
     assert cache.get("b") == "b"
     cache.trim(limit=5000)
     assert [cache.get(key) for key in "abc"] == [None, "b", None]
+
+
+def test_a_file_that_changes_during_a_run_poisons_nothing(repo, cache_folder):
+    settings = load_settings(repo.write({"pytest.ini": "", "test_a.py": "OLD = 1\n"}).root)
+    during = Project(settings)
+    during.files.look("read", "test_a.py")
+    repo.write({"test_a.py": "NEW = 1\n"})
+    assert "NEW" in repr(during.syntax("test_a.py"))
+    assert not Files(repo.root).unchanged(during.files.reads.footprint())
+
+    repo.write({"test_a.py": "OLD = 1\n"})
+    assert "OLD" in repr(Project(settings).syntax("test_a.py"))
+    assert not Files(repo.root).unchanged(during.files.reads.footprint())
+
+
+def test_any_locale_works(repo, cache_folder, monkeypatch):
+    repo.write({**SUITE, "testgen.toml": 'env = { AUTHOR = "José" }\n'})
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    assert "unmarked-gpu-test" in repo.run(sys.executable, "-m", "testgen", "lint").stdout

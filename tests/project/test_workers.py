@@ -23,9 +23,9 @@ def die(*args):
 def test_a_crash_of_the_parser_costs_one_file(repo, monkeypatch, jobs):
     real = parse.parse
     monkeypatch.setattr(parse, "parse", lambda source: die() if b"fatal" in source else real(source))
-    repo.write({"a.py": "a", "b.py": "fatal", "c.py": "c"})
+    repo.write({"a.py": "a", "test_b.py": "fatal", "c.py": "c"})
 
-    found = run_tasks(load_settings(repo.root, jobs=jobs, cache=False), problems, ["a.py", "b.py", "c.py"], "")
+    found = run_tasks(load_settings(repo.root, jobs=jobs, cache=False), problems, ["a.py", "test_b.py", "c.py"], "")
 
     assert [problem and "crashed the parser" in problem.message for problem in found] == [None, True, None]
 

@@ -10,10 +10,9 @@ from testgen.config.settings import Settings
 from testgen.errors import UserError
 from testgen.model import Suite, TestFile, World
 from testgen.project.cache import Cache, code_version
-from testgen.project.files import Files, Footprint
+from testgen.project.files import Files, Footprint, merge
 from testgen.project.sources import Project
 
-ANALYSIS_CODE = ("model.py", "syntax", "project", "interpret", "collect", "devices", "profiles")
 _LONG_FILES_PER_JOB = 8
 
 
@@ -46,7 +45,7 @@ def _assess_all(
 ) -> list[TestFile]:
     cache = Cache(settings.cache)
     options, top = settings.options, settings.relative(settings.top)
-    context = code_version(*ANALYSIS_CODE), settings.pytest, options.source_roots, options.profile, top, worlds, needs
+    context = code_version(), settings.pytest, options.source_roots, options.profile, top, worlds, needs
     keys = {each: f"file {context} {each!r} {files.look('read', each.path)}" for each in candidates}
     results: dict[Candidate, TestFile] = {}
     for candidate in candidates:
@@ -63,7 +62,7 @@ def _assess_all(
         start = partial(_start, worlds, needs)
         tasks = [(candidate, keys[candidate]) for candidate in missing]
         for candidate, (footprint, file) in zip(missing, run_tasks(settings, start, tasks, "analysing"), strict=True):
-            files.reads.files.update(footprint)
+            merge(files.reads.files, footprint)
             results[candidate] = file
         cache.tidy(len(missing))
     return [results[candidate] for candidate in candidates]

@@ -11,7 +11,6 @@ from testgen.interpret.functions import Frame, Scope
 from testgen.interpret.machine import Machine
 from testgen.interpret.values import UNKNOWN, Facts, Value, facts_of, sure
 from testgen.model import Evidence, Mark
-from testgen.project.files import digest
 from testgen.syntax import ir
 
 
@@ -92,7 +91,7 @@ class MarkReader:
     def _evaluate(self, item: Item, condition: str) -> Value:
         m = self.m
         source = f"import os, sys, platform\n({condition}\n)".encode(errors="replace")
-        body = m.project.syntax_of(digest(source), lambda: source).body
+        body = m.project.syntax_of(source).body
         if not body or not isinstance(last := body[-1], ir.Eval):
             return UNKNOWN
         frame = Frame(item.module, Scope(m, item.module, {"config": item.config}), None, "", 0)

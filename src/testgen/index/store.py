@@ -18,7 +18,7 @@ def index_of(project: Project, source: bytes) -> ModuleIndex:
     """This may parse, so call it only in a task of `workers.run_tasks`."""
     index: ModuleIndex | None = project.cache.get(_key(source))
     if index is None:
-        index = index_module(project.syntax_of(digest(source), lambda: source))
+        index = index_module(project.syntax_of(source))
         project.cache.put(_key(source), index)
     return index
 
@@ -33,7 +33,7 @@ def index_all(settings: Settings, sources: Mapping[str, bytes]) -> dict[str, Mod
 
 
 def _key(source: bytes) -> str:
-    return f"index {code_version('syntax', 'index')} {digest(source)}"
+    return f"index {code_version()} {digest(source)}"
 
 
 def _start(project: Project) -> Callable[[bytes], ModuleIndex]:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from enum import Enum
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from testgen.project.garbage import uncollected
 MAX_BYTES = 1_000_000_000
 _FEW_ENTRIES = 10
 _PACKAGE = Path(__file__).parent.parent
+_VERSION_FILES = {"libcst": "_version.py", "packaging": "__init__.py", "networkx": "__init__.py"}
+"""Reading these is quicker than importing the libraries, or `importlib.metadata`."""
 
 
 class _RecordLoader(pickle.Unpickler):
@@ -47,11 +50,14 @@ def decode(data: bytes) -> Any:
 
 
 @cache
-def code_version(*parts: str) -> str:
-    """A digest of these files and folders of testgen itself, so that no entry outlives the code that made it."""
-    paths = [_PACKAGE / part for part in parts]
-    files = [file for path in paths for file in ([path] if path.is_file() else sorted(path.rglob("*.*")))]
-    return digest(sys.version.encode() + b"".join(file.read_bytes() for file in files if file.suffix != ".pyc"))
+def code_version() -> str:
+    """A digest of Python, testgen and the libraries that shape its results, so that no entry outlives any of them."""
+    files = [file for file in sorted(_PACKAGE.rglob("*.*")) if file.suffix in (".py", ".toml")]
+    for library, version_file in _VERSION_FILES.items():
+        spec = find_spec(library)
+        if spec and spec.origin:
+            files += Path(spec.origin).parent.glob(version_file)
+    return digest(sys.version.encode() + b"".join(file.read_bytes() for file in files))
 
 
 class Cache:
@@ -63,7 +69,7 @@ class Cache:
         if self.folder is None:
             return None
         try:
-            path = self.folder / digest(os.fsencode(key))
+            path = self.folder / _file_name(key)
             value = decode(zlib.decompress(path.read_bytes()))
         except Exception:  # a damaged entry can fail in any way
             return None
@@ -74,7 +80,7 @@ class Cache:
     def put(self, key: str, value: object) -> None:
         if self.folder is not None:
             with suppress(OSError, RecursionError):
-                write_atomically(self.folder / digest(os.fsencode(key)), zlib.compress(encode(value), 1))
+                write_atomically(self.folder / _file_name(key), zlib.compress(encode(value), 1))
 
     def tidy(self, added: int) -> None:
         """Listing a large cache takes longer than a small run, so such runs trim it once an hour."""
@@ -93,6 +99,10 @@ class Cache:
                 limit -= max(status.st_size, 4096)
                 if limit < 0:
                     os.unlink(path)
+
+
+def _file_name(key: str) -> str:
+    return digest(key.encode(errors="surrogatepass"))
 
 
 def _folder() -> Path:

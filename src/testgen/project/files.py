@@ -15,6 +15,14 @@ from testgen.syntax.limits import MAX_SOURCE_BYTES
 Look = tuple[str, str]
 """`read`, `kind`, `list` or `glob`, and a path."""
 Footprint = dict[Look, str | None]
+_CHANGED = "\0changed"
+"""What a look gave if it gave two answers in one run. No file matches it, so the result is never used again."""
+
+
+def merge(footprint: Footprint, more: Footprint) -> None:
+    for look, seen in more.items():
+        if footprint.setdefault(look, seen) != seen:
+            footprint[look] = _CHANGED
 
 
 class Reads:
@@ -37,7 +45,7 @@ class Reads:
         seen, pending = {self}, [self]
         while pending:
             reads = pending.pop()
-            looks.update(reads.files)
+            merge(looks, reads.files)
             pending.extend(reads.parts - seen)
             seen |= reads.parts
         return looks
@@ -48,7 +56,7 @@ def digest(data: bytes) -> str:
 
 
 class Files:
-    """Paths are POSIX and relative to the rootdir. A file is taken not to change during a run."""
+    """Paths are POSIX and relative to the rootdir. A look is made once, and a read each time."""
 
     def __init__(self, root: Path, drafts: Mapping[str, bytes] | None = None) -> None:
         self.root = root
@@ -72,7 +80,8 @@ class Files:
     def read(self, path: str) -> bytes | None:
         """The content, cut one byte past the limit on a source file."""
         data = self._read(path)
-        self.reads.files["read", path] = self._seen["read", path] = None if data is None else digest(data)
+        self._seen["read", path] = None if data is None else digest(data)
+        self.look("read", path)
         return data
 
     def names(self, path: str) -> list[str]:
@@ -83,14 +92,16 @@ class Files:
         self._seen.update({look: self._look(*look) for look in footprint if look not in self._seen})
         if not footprint.items() <= self._seen.items():
             return False
-        self.reads.files.update(footprint)
+        merge(self.reads.files, footprint)
         return True
 
     def look(self, how: str, path: str) -> str | None:
         key = how, path
         if key not in self._seen:
             self._seen[key] = self._look(how, path)
-        self.reads.files[key] = seen = self._seen[key]
+        seen = self._seen[key]
+        if self.reads.files.setdefault(key, seen) != seen:
+            self.reads.files[key] = _CHANGED
         return seen
 
     def _look(self, how: str, path: str) -> str | None:

@@ -151,6 +151,7 @@ class Imports:
     def _declared(self, base: str) -> Iterator[object]:
         if self.files.look("read", path := join(base, "pyproject.toml")):
             document = read_toml(self.settings.rootdir / path)
+            self.files.read(path)  # again, so that a change since the first look is noticed
             self.plugins += _at(document, "project", "entry-points", "pytest11")
             self.plugins += _at(document, "tool", "poetry", "plugins", "pytest11")
             yield from _at(document, "tool", "setuptools", "package-dir", "")
@@ -165,6 +166,7 @@ class Imports:
                 yield from (parent(str(package)) for package in _at(document, "tool", *keys))
         if self.files.look("read", path := join(base, "setup.cfg")):
             sections = read_ini(self.settings.rootdir / path)
+            self.files.read(path)
             yield sections.get("options.packages.find", {}).get("where")
             lines = sections.get("options", {}).get("package_dir", "").splitlines()
             yield from (line.strip()[1:].strip() for line in lines if line.strip().startswith("="))

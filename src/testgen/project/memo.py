@@ -18,7 +18,7 @@ def remembered(settings: Settings, request: str, compute: Callable[[Files], T]) 
     """`compute` must read only through the `Files` that it is given, and return what the cache can store."""
     cache, files = Cache(settings.cache), Files(settings.rootdir, settings.drafts)
     places = os.path.relpath(settings.cwd, settings.rootdir), settings.relative(settings.top)
-    key = f"run {code_version('.')} {request} {places} {settings.pytest} {settings.options} {settings.base}"
+    key = f"run {code_version()} {request} {places} {settings.pytest} {settings.options} {settings.base}"
     entry = cache.get(key)
     if entry is not None and files.unchanged(entry[0]):
         result: T = entry[1]

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from testgen.config.settings import Settings
 from testgen.project.cache import Cache, code_version
-from testgen.project.files import Files
+from testgen.project.files import Files, digest
 from testgen.project.imports import Imports
 from testgen.syntax import ir
 from testgen.syntax.limits import MAX_SOURCE_BYTES
+from testgen.syntax.parse_quickly import parse_quickly
 
 
 class Project:
@@ -30,33 +33,45 @@ class Project:
     def imports(self) -> Imports:
         return Imports(self.settings, self.files)
 
-    def syntax(self, path: str, keep: bool = True) -> ir.Module:
-        """A file's IR. Pass `keep=False` for a file that is needed once, to save memory."""
-        key = self.files.look("read", path)
-        if key is None:
-            return ir.Module(problem=ir.Problem(1, 1, "cannot be read"))
-        module = self._modules.get(key) or self.syntax_of(key, lambda: self.files.read(path) or b"")
-        if keep:
-            self._modules[key] = module
+    def syntax(self, path: str) -> ir.Module:
+        """A file's IR, which is kept until `forget` is called."""
+        module = self._modules.get(self.files.look("read", path) or "")
+        if module is None:
+            source = self.files.read(path)
+            if source is None:
+                return ir.Module(problem=ir.Problem(1, 1, "cannot be read"))
+            # Under the digest of these very bytes, since the file may have changed since it was looked at.
+            module = self._modules[digest(source)] = self.syntax_of(source, path)
         return module
 
     def forget(self, path: str) -> None:
         self._modules.pop(self.files.look("read", path) or "", None)
 
-    def syntax_of(self, digest: str, read: Callable[[], bytes]) -> ir.Module:
-        """The IR of the source with this digest, which is read only if it is not cached."""
-        key = f"syntax {code_version('syntax')} {digest}"
-        module: ir.Module | None = self.cache.get(key)
-        if module is not None:
-            return module
-        if digest in self.crashed:
-            return ir.Module(problem=ir.Problem(1, 1, "crashed the parser; it is too large or too deeply nested"))
-        if len(source := read()) > MAX_SOURCE_BYTES:
-            return ir.Module(problem=ir.Problem(1, 1, f"is larger than {MAX_SOURCE_BYTES // 10**6} MB, the limit"))
-        from testgen.syntax.parse import parse
+    def is_test_module(self, path: str) -> bool:
+        """Whether pytest takes a file of this name for tests, or for a conftest."""
+        patterns = ("conftest.py", *self.settings.pytest.python_files)
+        return any(fnmatchcase(posixpath.basename(path), posixpath.basename(pattern)) for pattern in patterns)
 
-        self.announce(digest)
-        module = parse(source)
+    def syntax_of(self, source: bytes, path: str = "") -> ir.Module:
+        """Test modules go to libcst, as their fixes do. So does other code that this Python cannot parse."""
+        if len(source) > MAX_SOURCE_BYTES:
+            return ir.Module(problem=ir.Problem(1, 1, f"is larger than {MAX_SOURCE_BYTES // 10**6} MB, the limit"))
+        source_digest = digest(source)
+        if source_digest in self.crashed:
+            return ir.Module(problem=ir.Problem(1, 1, "crashed the parser; it is too large or too deeply nested"))
+        self.announce(source_digest)
+        module = None if self.is_test_module(path) else parse_quickly(source)
+        if module is None:
+            module = self._parse_with_libcst(source, source_digest)
         self.announce("")
-        self.cache.put(key, module)
+        return module
+
+    def _parse_with_libcst(self, source: bytes, source_digest: str) -> ir.Module:
+        key = f"syntax {code_version()} {source_digest}"
+        module: ir.Module | None = self.cache.get(key)
+        if module is None:
+            from testgen.syntax.parse import parse  # importing libcst takes longer than a warm run
+
+            module = parse(source)
+            self.cache.put(key, module)
         return module

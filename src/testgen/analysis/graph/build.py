@@ -101,7 +101,7 @@ class Graph:
 def _edges(suite: Suite, names: Names, changed_imports: list[str]) -> dict[str, dict[str, str]]:
     cache = Cache(names.sources.settings.cache)
     inputs = marshal.dumps((names.sources.fingerprint(), fingerprint(suite), changed_imports), 2)
-    key = f"edges {code_version('analysis/graph', 'index', 'project')} {digest(inputs)}"
+    key = f"edges {code_version()} {digest(inputs)}"
     edges: dict[str, dict[str, str]] | None = cache.get(key)
     if edges is None:
         linker = Linker(names, collected(suite, names), changed_imports)
