@@ -55,9 +55,44 @@ def test_code_below_the_block_stays_below_unless_it_would_undo_it():
     assert moved.index(b"theirs") < moved.index(b"# >>> testgen")
 
 
-def test_the_projects_own_helper_is_not_replaced():
-    assert b"skip_if_backend =" in with_blocks(b"", FULL)
-    assert b"skip_if_backend =" not in with_blocks(b"def skip_if_backend(name, reason): ...\n", FULL)
+@pytest.mark.parametrize(
+    "own",
+    [
+        "from base import *",
+        "from base import os, pytest_plugins, skip_if_backend, sys",
+        "import base\nglobals().update(vars(base))",
+    ],
+)
+@pytest.mark.parametrize("below", [False, True])
+def test_the_projects_own_names_keep_their_values(repo, own, below):
+    options = ConftestSettings(backend=BackendSource(variable="BACKEND"))
+    own = f"{own}\n".encode()
+    conftest = with_blocks(with_blocks(b"", options) + own if below else own, options)
+    runtime = "skip_if_backend = None\nplugin_names = list"
+    base = "os = sys = skip_if_backend = 'mine'\npytest_plugins = ['mine']"
+    repo.write({"conftest.py": conftest, "_testgen_runtime.py": runtime, "base.py": base})
+    done = repo.run("python", "-c", "from conftest import *; print(os, sys, skip_if_backend, *pytest_plugins)")
+    assert done.stdout.split() == ["mine"] * 4 + ["_testgen_runtime"], done.stderr
+
+
+@pytest.mark.parametrize("anchor", [b"# fmt: on", b"finally:"])
+def test_a_statement_written_inside_the_block_is_not_dropped(anchor):
+    added = b"    import mine\n" if anchor == b"finally:" else b"MINE = 1\n"
+    with pytest.raises(UserError, match="move it out of the generated block"):
+        with_blocks(with_blocks(b"", PLAIN).replace(anchor, added + anchor), PLAIN)
+
+
+def test_markers_in_a_string_are_text():
+    own = b"EXAMPLE = '''\n" + with_blocks(b"", FULL) + b"'''\n"
+    assert with_blocks(own, PLAIN).startswith(own)
+
+
+def test_a_conftest_that_would_pass_its_plugins_down_is_refused(repo):
+    repo.write(
+        {"pytest.ini": "", "conftest.py": "X = 1", "a/__init__.py": "", "a/conftest.py": "from conftest import *"}
+    )
+    assert "a/conftest.py imports * from conftest.py" in repo.testgen("emit-conftest").stderr
+    assert (repo.root / "conftest.py").read_text() == "X = 1"
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,15 @@ import sys
 from collections.abc import Iterator
 
 from testgen.cli.options import add_analysis_options, settings_from
+from testgen.collect.discovery import discover
 from testgen.config.settings import Settings
 from testgen.config.tables import read_text
 from testgen.emit.conftest import CONFTEST_FILE, GENERATED_NOTICE, RUNTIME_FILE, conftest_text, runtime_text
+from testgen.emit.conftest_blocks import exports_plugins_anew, star_imports
 from testgen.errors import UserError
 from testgen.output import write_atomically
+from testgen.project.files import Files
+from testgen.project.imports import Imports
 from testgen.runtime.guards import INFERRED_MARKS_FILE
 
 
@@ -24,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     _check_inputs(settings)
+    _check_other_conftests(settings)
     stale = False
     for name, content in _wanted_files(settings):
         path = settings.rootdir / name
@@ -69,6 +74,19 @@ def _check_inputs(settings: Settings) -> None:
     for name in (RUNTIME_FILE, INFERRED_MARKS_FILE):
         if (content := _read(settings, name)) and GENERATED_NOTICE.encode() not in content:
             raise UserError(f"{name} was not written by testgen; move it out of the way")
+
+
+def _check_other_conftests(settings: Settings) -> None:
+    """pytest refuses `pytest_plugins` in any conftest but the top one, even if that only imports it."""
+    if not exports_plugins_anew(_read(settings, CONFTEST_FILE) or b""):
+        return
+    files = Files(settings.rootdir)
+    imports = Imports(settings, files)
+    for path, _ in discover(settings, files, ["."], patterns=[CONFTEST_FILE]):
+        stars = star_imports(files.read(path) or b"")
+        sources = [imports.locate_relative(m, level, path) if level else imports.locate(m, path) for m, level in stars]
+        if path != CONFTEST_FILE and CONFTEST_FILE in sources:
+            raise UserError(f"{path} imports * from {CONFTEST_FILE}, and would get its pytest_plugins; import by name")
 
 
 def _read(settings: Settings, name: str) -> bytes | None:

@@ -68,6 +68,29 @@ def test_a_rule_written_between_generated_ones_is_kept_with_its_load(merge):
     assert merge(text) == f"{HEADER}\n\n{LOAD_LIBRARY}\n\n{mine}\n"
 
 
+@pytest.mark.parametrize(
+    "own",
+    [
+        'load("@rules_python//python:defs.bzl", "py_binary"); MINE = []',
+        'MINE = []; load("@rules_python//python:defs.bzl", "py_binary")',
+        'load("@a//:a.bzl", "a"); MINE = [\n    a,\n]',
+        'MINE = [\n]; load("@z//:z.bzl", "z")',
+        '"""Words\n"""; MINE = []',
+        f"{MARK}\nMINE = []",
+    ],
+)
+def test_statements_that_share_a_line_or_follow_a_stray_mark_are_kept(merge, own):
+    text = merge(f"# testgen: managed\n\n{own}\n", LIBRARY, TEST)
+    assert own in text
+    assert merge(text, LIBRARY, TEST) == text
+    assert LOAD_LIBRARY in map(str.strip, text.splitlines())
+
+
+@pytest.mark.parametrize("added", ["; MINE = [\n    1,\n]", "  # why"])
+def test_what_follows_a_generated_rule_on_its_line_is_kept(merge, added):
+    assert added.lstrip("; ") in merge(merge(HEADER, LIBRARY).rstrip() + added + "\n", TEST)
+
+
 def test_a_bom_and_crlf_change_nothing(merge):
     text = merge(HEADER, LIBRARY)
     assert merge("\ufeff" + text.replace("\n", "\r\n"), LIBRARY) == text

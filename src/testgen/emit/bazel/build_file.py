@@ -22,6 +22,7 @@ _LOADS = {
     "@rules_python//python:defs.bzl": ("py_library",),
     "@rules_testgen//:defs.bzl": ("testgen_lane", "testgen_lint_test", "testgen_test"),
 }
+_RULES = ("py_library", "testgen_lint_test", "testgen_test", "exports_files")
 
 
 class BuildFile(NamedTuple):
@@ -51,10 +52,32 @@ def read_build_file(path: Path) -> BuildFile:
         return BuildFile(path, INVITATION)
     lines = text.split("\n")
     managed = any(line.startswith((INVITATION, MARK)) for line in lines)
-    for statement in reversed(parse(text, path).body):
-        if statement.lineno > 1 and lines[statement.lineno - 2].strip() == MARK:
-            _cut(lines, statement.lineno - 2, statement.end_lineno)
+    for statement, *_ in reversed(_logical_lines(parse(text, path))):
+        start, end = statement.lineno - 2, statement.end_lineno or 0
+        if start >= 0 and lines[start].strip() == MARK and _function_of(statement) in _RULES:
+            # What follows the rule on its last line is a person's.
+            rest = lines[end - 1].encode()[statement.end_col_offset :].decode().lstrip("; \t")
+            if rest:
+                lines[start:end] = [rest]
+            else:
+                _cut(lines, start, end)
     return BuildFile(path, kept := "\n".join(lines), managed, kept != text)
+
+
+def _logical_lines(tree: ast.Module) -> list[list[ast.stmt]]:
+    """The statements, with those that semicolons join together."""
+    groups: list[list[ast.stmt]] = []
+    for statement in tree.body:
+        if groups and groups[-1][-1].end_lineno == statement.lineno:
+            groups[-1].append(statement)
+        else:
+            groups.append([statement])
+    return groups
+
+
+def _function_of(statement: ast.stmt) -> str:
+    is_call = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
+    return ast.unparse(statement.value.func) if is_call else ""  # type: ignore[attr-defined]
 
 
 def calls(tree: ast.AST) -> Iterator[tuple[str, ast.Call]]:
@@ -78,11 +101,17 @@ def merged(file: BuildFile, rules: Sequence[Call]) -> str | None:
 def _with_loads(text: str, path: Path) -> str:
     """Load exactly those of testgen's usual symbols that are used, leaving a person's own loads as they are."""
     tree, lines = parse(text, path), text.split("\n")
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    used = {node.id for node in names} - {node.id for node in names if isinstance(node.ctx, ast.Store)}
     for module, symbols in _LOADS.items():
         loads = [call for function, call in calls(tree) if function == "load" and call.args]
         same = next((call for call in loads if strings(call)[0] == module), None)
-        plain = same and not same.keywords and same.lineno == same.end_lineno and "#" not in lines[same.lineno - 1]
+        alone = {
+            group[0].lineno
+            for group in _logical_lines(tree)
+            if group[0].lineno == group[-1].end_lineno and not group[1:]
+        }
+        plain = same and not same.keywords and same.lineno in alone and "#" not in lines[same.lineno - 1]
         wanted = {symbol for symbol in symbols if symbol in used}
         for call in loads:
             if not (plain and call is same):
@@ -103,10 +132,13 @@ def _with_loads(text: str, path: Path) -> str:
 def _insert_load(lines: list[str], line: str, module: str, tree: ast.Module, loads: list[ast.Call]) -> None:
     earlier = [call for call in loads if "@" <= strings(call)[0] <= module]
     if loads:
-        lines.insert(earlier[-1].end_lineno or 0 if earlier else loads[0].lineno - 1, line)
+        anchor = earlier[-1] if earlier else loads[0]
+        group = next(group for group in _logical_lines(tree) if anchor.lineno <= (group[-1].end_lineno or 0))
+        lines.insert(group[-1].end_lineno or 0 if earlier else group[0].lineno - 1, line)
         return
-    first = next(node for node in tree.body if not isinstance(getattr(node, "value", None), ast.Constant))
-    start = first.lineno - 1
+    groups = _logical_lines(tree)
+    first = next(g for g in groups if not all(isinstance(getattr(node, "value", None), ast.Constant) for node in g))
+    start = first[0].lineno - 1
     while start and re.match("#(?! testgen: managed)", lines[start - 1]):  # the comment on the first rule stays on it
         start -= 1
     lines[start:start] = ["", line, ""] if start and lines[start - 1] else [line, ""]
