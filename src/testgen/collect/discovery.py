@@ -37,7 +37,8 @@ def default_paths(settings: Settings) -> list[str]:
     return [settings.relative(path) for path in found] or ["."]
 
 
-def discover(settings: Settings, files: Files, paths: Sequence[str]) -> list[Candidate]:
+def discover(settings: Settings, files: Files, paths: Sequence[str], patterns: Sequence[str] = ()) -> list[Candidate]:
+    """`patterns` stand in for pytest's `python_files`."""
     filters = split_arguments(settings.pytest.addopts)[0]
     ignored = [*map(glob.escape, filters.ignore), *filters.ignore_glob]
     excluded = _exclusions(settings.options.exclude)
@@ -51,7 +52,7 @@ def discover(settings: Settings, files: Files, paths: Sequence[str]) -> list[Can
             if any(fnmatchcase(path, pattern) for pattern in ignored) or (excluded and excluded.match_file(path)):
                 continue
             if name.endswith(".py") and files.kind(path) == "file":
-                if matches(settings.pytest.python_files, path):
+                if matches(patterns or settings.pytest.python_files, path):
                     yield path
             elif _may_enter(settings, files, path):
                 yield from walk(path, (*inside, real))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
+from testgen.analysis.guesses import guesses
 from testgen.analysis.lane_paths import check_lane_paths, repository_paths
 from testgen.analysis.suite import analyse
 from testgen.analysis.verdicts import Selection
@@ -56,8 +57,11 @@ def judge(context: Context) -> Report:
             if not context.suppressions.hides(finding) and not ignored(finding):
                 findings.append(_pointed(context, finding))
     findings.sort(key=lambda finding: (finding.path, finding.line, finding.rule))
-    undecided = tuple(filter(None, (_undecided(context, test) for test in context.tests)))
-    return Report(tuple(findings), undecided, len(context.suite.files), len(context.tests), tuple(_notes(context)))
+    guessed = guesses(context.settings, context.suite, context.selections, context.files)
+    only_guessed = {test.id: Undecided(test.id, test.line, guess.reason) for guess in guessed for test in guess.tests}
+    undecided = tuple(filter(None, (_undecided(context, test) or only_guessed.get(test.id) for test in context.tests)))
+    notes = (*_notes(context), *(guess.warning for guess in guessed))
+    return Report(tuple(findings), undecided, len(context.suite.files), len(context.tests), notes)
 
 
 def _chosen_rules(settings: Settings, request: Request) -> tuple[Rule, ...]:

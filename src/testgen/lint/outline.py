@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 import io
-import re
 import tokenize
+import warnings
 from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 from testgen.model import Comment
 from testgen.project.files import Files
 from testgen.syntax.lines import scan
-
-_DEFINITION = re.compile(r"\s*(@|(async\s+)?def\s|class\s)")
-_LAST_COMMENT = re.compile(r"""#[^'"\n]*\Z""")
 
 
 def decode_source(source: bytes) -> str:
@@ -23,6 +23,22 @@ def decode_source(source: bytes) -> str:
         return io.TextIOWrapper(io.BytesIO(source), encoding, errors="replace").read()
     except (SyntaxError, LookupError):
         return source.decode(errors="replace")
+
+
+def parse_expression(text: str) -> ast.expr | None:
+    with warnings.catch_warnings(), suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        warnings.simplefilter("ignore")
+        return ast.parse(f"({text}\n)", mode="eval").body
+    return None
+
+
+def _without_last_comment(text: str) -> str:
+    if "#" in text.rpartition("\n")[2]:
+        with suppress(SyntaxError, tokenize.TokenError):
+            for token in tokenize.generate_tokens(io.StringIO(text).readline):
+                if token.type == tokenize.COMMENT and token.start[0] > text.count("\n"):
+                    return text.removesuffix(token.string)
+    return text
 
 
 class Outline:
@@ -77,7 +93,7 @@ class Outline:
         return range(first.start, last.stop)
 
     def is_definition(self, statement: range) -> bool:
-        return bool(statement and _DEFINITION.match(self.line(statement.start)))
+        return self._is_decorator(statement) or (bool(statement) and self._keyword(statement.start) in ("def", "class"))
 
     def function_around(self, statement: range) -> range:
         """The extent of the outermost function that holds a statement, or no lines."""
@@ -85,7 +101,7 @@ class Outline:
         while depth and (above := self.statement(above.start - 1)):
             if self.indent(above.start) < depth:
                 depth = self.indent(above.start)
-                if self.line(above.start).lstrip().startswith(("def ", "async def ")):
+                if self._keyword(above.start) == "def":
                     found = above
         return self.extent(found)
 
@@ -96,7 +112,21 @@ class Outline:
             return ""
         margin = self.line(line)[: self.indent(line)]
         text = "\n".join(self.line(number).removeprefix(margin) for number in statement)
-        return _LAST_COMMENT.sub("", text[1:]).strip()
+        return _without_last_comment(text[1:]).strip()
+
+    def outer_decorators(self) -> Iterator[str]:
+        """Those of the functions and classes that are in no function."""
+        function_indent = None
+        for line in self._scan[0] if "@" in self.text else ():
+            if function_indent is not None and self.indent(line) > function_indent:
+                continue
+            function_indent = self.indent(line) if self._keyword(line) == "def" else None
+            if self.line(line).lstrip().startswith("@"):
+                yield self.decorator(line)
+
+    def _keyword(self, line: int) -> str:
+        words = self.line(line).split(maxsplit=2)
+        return "".join(words[1:2] if words[:1] == ["async"] else words[:1])
 
     def _is_decorator(self, statement: range) -> bool:
         return bool(statement) and self.line(statement.start).lstrip().startswith("@")

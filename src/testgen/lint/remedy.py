@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -37,13 +37,19 @@ class Spelling(NamedTuple):
     """The files that have it."""
     imports: str = ""
     """For one that was not learned: the statements that bind its names."""
+    condition: str = ""
+    """For a default guard: the part of its text that says when to skip."""
 
 
 class Conventions:
-    """How a suite marks its GPU tests, learned from those that are marked."""
+    """How a suite marks its GPU tests, learned from those that are marked.
 
-    def __init__(self, context: Context) -> None:
+    If `context` is only a part of the suite, `written` says how often each decorator is written in all of it.
+    """
+
+    def __init__(self, context: Context, written: Mapping[str, int] | None = None) -> None:
         self.context = context
+        self._written = written or {}
         self.selecting = sorted({term.name for selection in context.selections for term in terms(selection.marks)})
         self._popularity: Counter[tuple[str, int]] = Counter()
         """Of each selecting mark, among the tests that need this many devices."""
@@ -119,7 +125,8 @@ class Conventions:
             for text, tests in uses.items()
         ]
         # By how often it is written, since one decorator on a large class says little of the house style.
-        return sorted(spellings, key=lambda found: (-len(sites[found.text]), len(found.text), found.text))
+        counts = {text: max(len(found), self._written.get(text, 0)) for text, found in sites.items()}
+        return sorted(spellings, key=lambda found: (-counts[found.text], len(found.text), found.text))
 
     def _roles(self, test: Test) -> Iterator[tuple[tuple[str, int], str | tuple[Device, ...]]]:
         """Each line that gives the test a selecting mark or a guard, with the mark's name or the devices."""

@@ -84,6 +84,20 @@ REFUSED = {
         "not known when the module is imported",
     ),
     "called": (define(LOOP) + "if __name__ == '__main__':\n    test_a()\n", "other code calls it"),
+    "changed-later": (
+        "D = ['cpu', 'cuda']\ndef setup_module():\n    D.pop()\n"
+        + define("for d in D:\n    torch.ones(1, device=d)\n"),
+        "setup_module may change D",
+    ),
+    "wrapped": (
+        "import functools\ndef wrap(test):\n    @functools.wraps(test)\n    def wrapper():\n        test()\n"
+        "    return wrapper\n@wrap\n" + define(LOOP),
+        "would not pass on the new parameter",
+    ),
+    "inherited": (
+        define(define(LOOP, "def test_a(self):\n"), "class TestA:\n") + "class TestB(TestA): pass\n",
+        "other code uses it too",
+    ),
     "unittest": (
         define(define(LOOP, "def test_a(self):\n"), "import unittest\nclass TestA(unittest.TestCase):\n"),
         "unittest.TestCase",

@@ -123,16 +123,16 @@ def test_unittests_skip_is_not_copied_to_where_fixtures_would_run_first(project)
     assert DEFAULT in fixed(project.module(f"@pytest.fixture\ndef ones(): {USE}\ndef test_a(ones): pass\n"))
 
 
-def test_cases_that_may_return_before_the_same_use_are_marked_with_the_rest(project):
+def test_a_case_that_may_pass_without_a_gpu_gets_no_guard(project):
     source = f"""
         import somewhere
-        @pytest.mark.parametrize("size", range(3))
+        @pytest.mark.parametrize("size", [1, 2])
         def test_a(size):
             if size == 2 and somewhere.is_small():
                 return
             {USE}
     """
-    assert f"{DEFAULT}\n@pytest.mark.parametrize" in fixed(project.module(source))
+    assert f"[pytest.param(1, marks={DEFAULT[1:]}), 2]" in fixed(project.module(source))
 
 
 def test_a_name_that_means_something_else_here_is_not_used(project):
@@ -180,9 +180,12 @@ def test_only_the_gpu_parameter_is_marked(project, before, after):
 
 
 def test_a_fixtures_parameter_is_marked_if_every_user_needs_it(project):
-    conftest = (
-        'import pytest\n\n@pytest.fixture(params=["cpu", "cuda"])\ndef device(request):\n    return request.param\n'
-    )
+    conftest = """
+        import pytest, torch
+        @pytest.fixture(params=["cpu", "cuda"])
+        def device(request):
+            return request.param
+    """
     project.write({"conftest.py": conftest}).module("def test_a(device):\n    torch.ones(1, device=device)\n")
     project.module("def test_b(device):\n    assert device\n", "test_b.py")
     assert "a mark would also take cases that need no GPU" in refusal(project, "test_a.py")
@@ -250,7 +253,7 @@ def test_a_guard_is_not_added_where_the_test_would_then_run_nowhere(project):
 
 def test_an_optional_package_is_not_imported_outright(project):
     project.write({"test_a.py": "import pytest\ndef test_a():\n    pytest.importorskip('cupy').ones(1)\n"})
-    assert "no way to write its mark is known" in refusal(project)
+    assert "the whole file would then need cupy" in refusal(project)
 
 
 def test_an_edit_that_would_not_cure_is_replaced_by_the_default(project):
@@ -289,7 +292,7 @@ def test_a_combination_that_always_skips_does_not_stand_in_the_way(project):
     assert project.read().count("@pytest.mark.gpu\n") == 1
 
 
-def test_a_conftest_may_ask_more_of_marked_tests(project):
+def test_a_mark_that_a_conftest_may_skip_on_the_gpu_machine_is_not_added(project):
     hook = """
         import pytest, torch
 
@@ -300,5 +303,4 @@ def test_a_conftest_may_ask_more_of_marked_tests(project):
                         item.add_marker(pytest.mark.skip(reason="too old"))
     """
     project.write({"conftest.py": hook}).module("def test_a():\n    torch.ones(1).cuda()\n")
-    assert project.testgen("lint", "--fix", "--gpu-select", "gpu").status == 0
-    assert "@pytest.mark.gpu" in project.read()
+    assert "could stop a case that runs today, depending on capability" in refusal(project, "--gpu-select", "gpu")

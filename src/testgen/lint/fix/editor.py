@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
@@ -10,11 +11,15 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from testgen.lint.fix.edits import Edit, Edited, Marking, Refusal, Site, Unrolling
+from testgen.lint.fix.loop_checks import check_values, check_wrappers
 from testgen.lint.fix.loops import unroll
-from testgen.lint.fix.names import Names, Usable
+from testgen.lint.fix.names import Names, Usable, expression
 from testgen.lint.fix.parameters import mark_values
+from testgen.lint.fix.registration import check_registered
+from testgen.lint.fix.scopes import called
 from testgen.lint.remedy import Spelling, spell
 from testgen.project.sources import Project
+from testgen.syntax import ir
 
 Definition = cst.FunctionDef | cst.ClassDef
 Node = TypeVar("Node", bound=cst.CSTNode)
@@ -33,7 +38,7 @@ def _edit(project: Project, path: str, edits: Sequence[Edit]) -> Edited:
         module = cst.parse_module(source)
         if module.bytes != source:
             raise Refusal("its file does not round-trip: writing it would change bytes elsewhere")
-        editor = _Editor(module, Names(project, path))
+        editor = _Editor(module, Names(project, path, min(edit.site.line for edit in edits)))
         for edit in edits:
             editor.attempt(edit)
         return Edited(editor.result().bytes, editor.done, editor.refused)
@@ -74,7 +79,7 @@ class _Editor(cst.CSTTransformer):
             return module
         config = module.config_for_parsing
         added = [cst.parse_statement(text + module.default_newline, config) for text in self._imports]
-        index = self._import_index(min(site.line for site in self.done))
+        index = self._import_index()
         body = list(module.body)
         if not index:
             body[0] = body[0].with_changes(leading_lines=[cst.EmptyLine(), cst.EmptyLine(), *body[0].leading_lines])
@@ -104,25 +109,47 @@ class _Editor(cst.CSTTransformer):
     def _unroll(self, edit: Unrolling) -> tuple[list[Usable], str]:
         pytest = self._pytest(edit.site.line)
         function, rewritten = unroll(self.module, self._nodes.get(edit.site.line), edit, pytest.text)
+        line = self._positions[function].start.line
+        check_wrappers(self.names.scopes, edit.site.path, line)
+        check_values(self.names, expression(self.module.code_for_node(rewritten.decorators[0].decorator)), line)
         self._changes[function] = lambda _: rewritten
         return [pytest], "parametrized its loop over targets"
 
     def _spell(self, edit: Marking, marks_only: bool) -> list[Usable]:
+        """The best decorators that can stand at the site. If there are none, the plainest one's reason is given."""
         spellings = list(edit.spellings)
+        if not self._is_unittest(edit):
+            spellings = [each for each in spellings if called(expression(each.text)) not in ("skipIf", "skipUnless")]
+        reason = "no way to write its mark is known; set `guard` or `mark` under lint.fix"
         while True:
             chosen, rest = spell(edit.remedy, spellings)
             if rest.marks or rest.guard:
-                raise Refusal("no way to write its mark is known; set `guard` or `mark` under lint.fix")
-            carried = {spelling: self.names.carry(spelling, edit.site.line) for spelling in chosen}
-            usables = {s: found for s, found in carried.items() if found and (found.is_mark or not marks_only)}
-            if len(usables) == len(chosen):
-                return list(usables.values())
-            spellings = [spelling for spelling in spellings if spelling in usables or spelling not in chosen]
+                raise Refusal(reason)
+            usables = []
+            for spelling in chosen:
+                try:
+                    check_registered(self.names.scopes, spelling.marks, edit.site.path, edit.plugins)
+                    usables.append(self.names.carry(spelling, edit.site.line))
+                    if marks_only and not usables[-1].is_mark:
+                        raise Refusal(f"{spelling.text} cannot mark a single parameter")
+                except Refusal as refusal:
+                    reason = str(refusal)
+                    spellings = [other for other in spellings if other != spelling]
+            if all(spelling in spellings for spelling in chosen):
+                return usables
+
+    def _is_unittest(self, edit: Marking) -> bool:
+        """Whether unittest's own skips would do. They come after any fixture, and mean nothing on a plain class."""
+        if edit.holder is None:
+            return False
+        nodes = ir.walk(self.names.scopes.body(edit.holder.path))
+        bases = [
+            b for node in nodes if isinstance(node, ir.ClassDef) and node.line == edit.holder.line for b in node.bases
+        ]
+        return any((ir.dotted(base) or "").endswith("TestCase") for base in bases)
 
     def _pytest(self, line: int) -> Usable:
-        if found := self.names.carry(_PYTEST, line):
-            return found
-        raise Refusal("the name `pytest` is not pytest there")
+        return self.names.carry(_PYTEST, line)
 
     def _decorated(self, node: Definition, texts: Sequence[str], innermost: bool) -> Definition:
         config = self.module.config_for_parsing
@@ -132,14 +159,7 @@ class _Editor(cst.CSTTransformer):
         below = innermost or names & {"staticmethod", "classmethod"}
         return node.with_changes(decorators=[*node.decorators, *added] if below else [*added, *node.decorators])
 
-    def _import_index(self, line: int) -> int:
-        """After the last import above the first definition and above `line`, or else after the docstring."""
-        index = int(self.module.get_docstring() is not None)
-        for number, statement in enumerate(self.module.body, 1):
-            if isinstance(statement, Definition) or self._positions[statement].end.line >= line:
-                break
-            if isinstance(statement, cst.SimpleStatementLine) and isinstance(
-                statement.body[0], cst.Import | cst.ImportFrom
-            ):
-                index = number
-        return index
+    def _import_index(self) -> int:
+        """After the imports at the top, or else after the docstring."""
+        starts = [self._positions[statement].start.line for statement in self.module.body]
+        return max(bisect_right(starts, self.names.last_import), self.module.get_docstring() is not None)

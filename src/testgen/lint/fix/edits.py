@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from testgen.lint.remedy import Remedy, Spelling
+from testgen.model import Symbol
 
 
 class Site(NamedTuple):
@@ -22,6 +23,10 @@ class Marking(NamedTuple):
     """Best first. The worker takes those whose names can be had in the file."""
     innermost: bool = False
     """The decorators above it make other objects of the function, so the mark must come below them."""
+    plugins: tuple[str, ...] = ()
+    """The conftest files and plugins that may register its marks."""
+    holder: Symbol | None = None
+    """The test's class, if it has no fixtures. If that is a TestCase, unittest's own skips would do."""
 
 
 class Unrolling(NamedTuple):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 import libcst as cst
@@ -11,7 +10,6 @@ import libcst.matchers as m
 from testgen.lint.fix.edits import Refusal, Unrolling
 
 _LOOPS_AND_SCOPES = (cst.For, cst.While, cst.FunctionDef, cst.ClassDef)
-_PATCHES = re.compile(r"patch|mock|environ", re.IGNORECASE)
 
 
 def unroll(
@@ -84,7 +82,7 @@ def _check_flow(module: cst.Module, function: cst.FunctionDef, loop: cst.For) ->
     if loop.orelse or loop.asynchronous or leaves or any(isinstance(node, cst.Break) for node in _own(loop.body)):
         raise Refusal("one target's turn can end the loop for the others")
     name = m.Name(function.name.value)
-    if m.findall(module, m.Call(func=name | m.Attribute(attr=name)) | m.Arg(value=name)):
+    if len(m.findall(module, name)) > len(m.findall(module, m.FunctionDef(name=name))):
         raise Refusal("other code calls it, and would not pass the new parameter")
 
 
@@ -98,10 +96,14 @@ def _check_state(function: cst.FunctionDef, loop: cst.For, names: list[str], fix
     calls = [cst.ensure_type(call, cst.Call) for call in m.findall(loop.body, m.Call(func=m.Attribute()))]
     empty = m.List(elements=[]) | m.Dict(elements=[]) | m.Call(func=m.Name("set") | m.Name("list") | m.Name("dict"))
     collectors = {n for s in before for found in m.findall(s, m.Assign(value=empty)) for n in _stored(found)}
-    touched = _stored(loop.body) | {_root(call.func) for call in calls} - {"self"}
+    touched = _stored(loop.body) | {_root(call.func) for call in calls if not _is_own_method(call)}
     carried = sorted(touched & shared | collectors & _names(loop.body))
     if carried or m.findall(function, m.Global() | m.Nonlocal()):
         raise Refusal(f"its turns may share state{f' through {carried[0]!r}' if carried else ''}")
+
+
+def _is_own_method(call: cst.Call) -> bool:
+    return m.matches(call.func, m.Attribute(value=m.Name("self")))
 
 
 def _values(
@@ -115,11 +117,17 @@ def _values(
         unavailable |= {line.name.value} if isinstance(line, cst.FunctionDef | cst.ClassDef) else _stored(line)
     calls = m.findall(values, m.Call())
     plain_call = allow_call and calls == [values] and m.matches(values, m.Call(args=[]))
-    if _names(values) & unavailable or (calls and (not plain_call or _PATCHES.search(module.code_for_node(outer)))):
+    if _names(values) & unavailable or (calls and (not plain_call or _patches(outer))):
         raise Refusal("the loop's values are not known when the module is imported")
     if isinstance(values, cst.Tuple) and "\n" not in module.code_for_node(values):
         return cst.List(values.elements)  # a plugin that marks targets edits the list in place
     return values
+
+
+def _patches(node: cst.CSTNode) -> bool:
+    """Whether the test, or its class, may change what a call returns before the loop is reached."""
+    names = (cst.ensure_type(name, cst.Name).value.lower() for name in m.findall(node, m.Name()))
+    return any(word in name for name in names for word in ("patch", "mock", "environ"))
 
 
 def _with_parameters(parameters: cst.Parameters, names: list[str]) -> cst.Parameters:

@@ -7,24 +7,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from testgen.analysis.verdicts import Selection, Status
+from testgen.analysis.verdicts import Selection
 from testgen.config.lanes import Step
 from testgen.config.settings import Settings
 from testgen.errors import UserError
 from testgen.lint.context import Context
 from testgen.lint.engine import gather, judge
 from testgen.lint.findings import Finding
+from testgen.lint.fix.checks import Plan, marking_faults, moves, unrolling_faults
 from testgen.lint.fix.editor import start_editor
 from testgen.lint.fix.edits import Edit, Edited, Marking, Refusal, Site, Unrolling
+from testgen.lint.fix.neighbours import Neighbours
 from testgen.lint.fix.sites import MARK_RULES, Planner, merge
-from testgen.lint.placement import name_lanes
+from testgen.lint.remedy import Conventions
 from testgen.lint.request import Request
-from testgen.model import Need, Outcome, Test
+from testgen.model import ANY_GPU, Test
 from testgen.project.files import Files
 from testgen.project.workers import run_tasks
-
-Plan = Mapping[str, Sequence[Edit]]
-"""By test id."""
 
 
 class Fixes(NamedTuple):
@@ -58,6 +57,7 @@ class _Fixer:
         self.settings = settings
         """Its `drafts` hold the edits that have been kept."""
         self.request = request
+        self.neighbours = Neighbours(settings)
         self.done: dict[str, list[str]] = {}
         self.refused: dict[str, str] = {}
         self.originals: dict[str, bytes] = {}
@@ -74,45 +74,80 @@ class _Fixer:
         """Returns the tests that changed. Only the last attempt, the one with `calls`, says why others did not."""
         if not test_ids:
             return set()
-        context = self.analyse(sorted(test_ids))
-        fixtures = {test.id: tuple(fixture.name for fixture in test.fixtures) for test in context.tests}
+        paths = {test.partition("::")[0] for test in test_ids}
+        watched = sorted(paths | self.neighbours.sharers(paths, ()))
+        before = self.analyse(watched)
+        tests = {test.id: test for test in before.tests}
         plan = {
-            finding.test: [Unrolling(Site(*finding.evidence[0][:2]), fixtures[finding.test], calls)]
-            for finding in judge(context).findings
-            if finding.rule == "target-loop" and finding.test and finding.test in test_ids
+            found.test: [
+                Unrolling(Site(*found.evidence[0][:2]), tuple(f.name for f in tests[found.test].fixtures), calls)
+            ]
+            for found in judge(before).findings
+            if found.rule == "target-loop" and found.test and found.test in test_ids
         }
-        edited = self._edit(plan)
-        refusals = _refusals(plan, edited)
-        self.refused.update(refusals if calls else {})
-        self._keep(plan, edited)
-        return plan.keys() - refusals.keys()
+        refused = {test: "other code uses it too" for test in plan if self._is_shared(tests[test], before)}
+        while plan := {test: edits for test, edits in plan.items() if test not in refused}:
+            edited = self._edit(plan)
+            faults = _refusals(plan, edited) or unrolling_faults(before, self.analyse(watched, edited), plan)
+            if not faults:
+                self._keep(plan, edited)
+                break
+            refused.update(faults)
+        self.refused.update(refused if calls else {})
+        return set(plan)
+
+    def _is_shared(self, test: Test, context: Context) -> bool:
+        """A class that inherits a test may be a TestCase, and another file may call it."""
+        if test.definition is None or sum(other.definition == test.definition for other in context.tests) > 1:
+            return True
+        importers = self.neighbours.importers([test.definition.path])
+        return self.neighbours.mention(importers - {test.definition.path}, test.definition.name.rpartition(".")[2])
 
     def mark(self, findings: Sequence[Finding]) -> None:
         """An edit in the repository's spelling that proves wrong is tried once more, in the default one."""
         if not findings:
             return
-        roots = Selection(self.settings, Step("pytest", world=self.settings.base)).filters.paths
-        before = self.analyse([*roots, *(finding.test or "" for finding in findings)])
-        planner = Planner(before, findings)
+        watched = {(finding.test or finding.path).partition("::")[0] for finding in findings}
+        while missing := self._mark_within(findings, watched):
+            watched |= missing
+
+    def _mark_within(self, findings: Sequence[Finding], watched: set[str]) -> set[str]:
+        """If the edits may reach test files that are not `watched`, nothing is kept, and those files are returned."""
+        before = self.analyse([*self._examples(findings), *sorted(watched)])
+        planner = Planner(before, findings, Conventions(before, self.neighbours.written))
         known = {finding.identity for finding in judge(before).findings}
+        plugins = {plugin for file in before.suite.files for plugin in file.plugins}
         refused: dict[str, str] = {}
         retried: set[str] = set()
         while plan := _plan(planner, refused, retried):
+            sites = {edit.site.path for edits in plan.values() for edit in edits}
+            reached = self.neighbours.sharers(sites, plugins)
+            if reached - watched:
+                return reached
             edited = self._edit(plan)
             if refusals := _refusals(plan, edited):
                 refused.update(refusals)
                 continue
-            after = self.analyse(plan, edited)
-            if faults := _faults(before, after, plan, known, retried):
+            after = self.analyse([*plan, *sorted(reached)], edited)
+            if faults := marking_faults(before, after, plan, known):
                 refused.update({test: fault for test, fault in faults.items() if test in retried})
                 retried.update(faults)
                 continue
             self._keep(plan, edited)
             tests = {test.id: test for test in after.tests}
             for test in (test for test in planner.tests if test.id in plan):
-                self.done[test.id].append(_moves(before, test, tests[test.id]))
+                self.done[test.id].append(moves(before, test, tests[test.id]))
             break
         self.refused.update(refused)
+        return set()
+
+    def _examples(self, findings: Sequence[Finding]) -> Sequence[str]:
+        """What to learn the repository's spelling from: the suite if that has been analysed, or else a few files."""
+        if not self.request.paths:
+            return Selection(self.settings, Step("pytest", world=self.settings.base)).filters.paths
+        context = self.analyse(finding.test or finding.path for finding in findings)
+        kinds = {device.kind for test in context.tests for case in test.cases for device in case.devices}
+        return self.neighbours.examples([ANY_GPU, *kinds, *context.conventions.selecting])
 
     def _edit(self, plan: Plan) -> dict[str, Edited]:
         """By path."""
@@ -153,46 +188,3 @@ def _plan(planner: Planner, refused: dict[str, str], retried: set[str]) -> Plan:
 def _refusals(plan: Plan, edited: Mapping[str, Edited]) -> dict[str, str]:
     sites = ((test, edit.site) for test, edits in plan.items() for edit in edits)
     return {test: reason for test, site in sites if (reason := edited[site.path].refused.get(site))}
-
-
-def _faults(
-    before: Context, after: Context, plan: Plan, known: set[tuple[str, str, str]], retried: set[str]
-) -> dict[str, str]:
-    """Why each edit that did not do just what was meant must be dropped."""
-    left: dict[str | None, str] = {}
-    for finding in judge(after).findings:
-        if finding.identity not in known or (finding.rule in MARK_RULES and finding.test in plan):
-            left[finding.test if finding.test in plan else finding.path] = f"the edit would leave {finding.rule}"
-    tests = {test.id: test for test in after.tests}
-    faults = {}
-    for test in (test for test in before.tests if test.id in plan):
-        if fault := left.get(test.id) or left.get(test.path) or _loss(test, tests.get(test.id), test.id in retried):
-            faults[test.id] = fault
-    return faults
-
-
-def _loss(old: Test, new: Test | None, plainest: bool) -> str:
-    """If even the `plainest` edit leaves a GPU case in doubt, that is the project's own rule for marked tests."""
-    if new is None or [case.id for case in old.cases] != [case.id for case in new.cases]:
-        return "the edit would change its ids"
-    for case, edited in zip(old.cases, new.cases, strict=True):
-        for world, seen in case.behaviours.items():
-            now = edited.behaviours.get(world)
-            fine = (Outcome.RUNS, Outcome.UNKNOWN) if plainest and case.need is Need.REQUIRED else (Outcome.RUNS,)
-            stops = seen.outcome is Outcome.RUNS and (now is None or now.outcome not in fine)
-            if stops and (world.gpus or case.need in (Need.NONE, Need.OPTIONAL)):
-                return "the edit would stop a case that runs today"
-    return ""
-
-
-def _moves(context: Context, old: Test, new: Test) -> str:
-    """Which lanes the test enters or leaves."""
-    moves: dict[str, list[Step]] = {"enters": [], "leaves": [], "now skips in": []}
-    for selection in context.selections:
-        for case, edited in zip(old.cases, new.cases, strict=True):
-            was, now = selection.verdict(old, case).status, selection.verdict(new, edited).status
-            if was is not now and Status.DESELECTED in (was, now):
-                moves["enters" if was is Status.DESELECTED else "leaves"].append(selection.step)
-            elif was is not now and now is Status.SKIPS:
-                moves["now skips in"].append(selection.step)
-    return ", ".join(f"{verb} {name_lanes(steps)}" for verb, steps in moves.items() if steps) or "no lane changes"

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-import re
+import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from testgen.index.store import index_all
 from testgen.lint.context import Context
 from testgen.lint.findings import Finding
-from testgen.lint.fix.defaults import default_spellings
+from testgen.lint.fix.defaults import default_spellings, packages_of
 from testgen.lint.fix.edits import Marking, Refusal, Site
+from testgen.lint.outline import parse_expression
 from testgen.lint.placement import Placement
-from testgen.lint.remedy import Remedy, devices_of
+from testgen.lint.remedy import Conventions, Remedy, devices_of
 from testgen.model import Case, Need, Outcome, Symbol, Test
 
 MARK_RULES = ("unmarked-gpu-test", "gpu-test-never-runs", "gpu-case-never-runs", "unguarded-gpu-test")
-_UNITTEST_SKIP = re.compile(r"(unittest\.)?skip(If|Unless)\(")
 
 
 class Planner:
-    """`context` must hold the whole suite, since a base class or a fixture is shared with tests in other files."""
+    """A site is safe only as far as `context` has the tests that share it, which may be in other files."""
 
-    def __init__(self, context: Context, findings: Sequence[Finding]) -> None:
+    def __init__(self, context: Context, findings: Sequence[Finding], conventions: Conventions) -> None:
         self.context = context
+        self.conventions = conventions
         reported: dict[str | None, set[str]] = defaultdict(set)
         for finding in findings:
             reported[finding.test].update(finding.cases)
@@ -36,13 +38,18 @@ class Planner:
             for test in self.tests
         }
         self._remedies: Mapping[int, Remedy | None] = {
-            id(placement.case): context.conventions.remedy(test, placement)
+            id(placement.case): conventions.remedy(test, placement)
             for test in self.tests
             for placement in self._faulty[test.id]
         }
         self._covered: dict[Site, list[Case]] = defaultdict(list)
         self._safe: dict[tuple[Site, Remedy], bool] = {}
         files = {symbol.path for test in self.tests for symbol in _owners(test)}
+        cases = [placement.case for placements in self._faulty.values() for placement in placements]
+        read = {*files, *(step.path for case in cases for step in case.evidence)}
+        indexes = index_all(context.settings, {path: context.files.read(path) or b"" for path in sorted(read)})
+        self._packages: dict[str, set[str]] = defaultdict(set, {p: packages_of(index) for p, index in indexes.items()})
+        self._plugins = {file.path: file.plugins for file in context.suite.files}
         for test in context.tests:
             if any(symbol.path in files for symbol in _owners(test)):
                 live = [case for case in test.cases if test.id not in reported or not _is_idle(case)]
@@ -62,19 +69,13 @@ class Planner:
                 raise Refusal("a mark would also take cases that need no GPU, or another kind")
             if (site, remedy) in markings:
                 continue
-            spellings = self.context.conventions.spellings_for(remedy) if learned else []
-            spellings += default_spellings(remedy, case.evidence, site.path, self.context.outlines)
-            if not self._is_unittest(test):
-                spellings = [spelling for spelling in spellings if not _UNITTEST_SKIP.match(spelling.text)]
-            markings[site, remedy] = Marking(site, remedy, tuple(spellings), _is_generated(test))
+            spellings = self.conventions.spellings_for(remedy) if learned else []
+            spellings += default_spellings(remedy, case.evidence, site.path, self._packages)
+            holder = test.classes[-1] if test.classes and not test.fixtures else None
+            markings[site, remedy] = Marking(
+                site, remedy, tuple(spellings), _is_generated(test), self._plugins[test.path], holder
+            )
         return list(markings.values())
-
-    def _is_unittest(self, test: Test) -> bool:
-        """Whether unittest's own skips would do. They come after any fixture, and mean nothing on a plain class."""
-        if not test.classes or test.fixtures:
-            return False
-        outline = self.context.outlines[test.classes[-1].path]
-        return "TestCase" in "".join(map(outline.line, outline.statement(test.classes[-1].line)))
 
     def _is_safe(self, site: Site, remedy: Remedy) -> bool:
         if (site, remedy) not in self._safe:
@@ -84,11 +85,11 @@ class Planner:
     def _can_take(self, case: Case, remedy: Remedy) -> bool:
         if all(behaviour.unconditional for behaviour in case.behaviours.values()):
             return True
-        if case.need is Need.UNKNOWN:  # it is not proven to reach the device, but it is seen to use the same one
-            return bool(case.devices) and devices_of(case) == remedy.devices
         if not remedy.guard:
             return case.need is Need.REQUIRED or id(case) in self._remedies
-        return case.need is Need.REQUIRED and devices_of(case) == remedy.devices
+        alone = case.behaviours.get(self.context.suite.base)
+        may_pass = alone is not None and alone.outcome in (Outcome.RUNS, Outcome.RETURNS)
+        return case.need is Need.REQUIRED and devices_of(case) == remedy.devices and not may_pass
 
     def _sites(self, test: Test, cases: Sequence[Case]) -> Iterator[tuple[Case, Site]]:
         """The places from which a mark would reach each case, best first."""
@@ -105,14 +106,18 @@ class Planner:
     def _list_of(self, test: Test, case: Case, name: str) -> Site | None:
         """The decorator that lists the values of an argument."""
         outlines = self.context.outlines
-        names_it = re.compile(rf"""parametrize\(\s*(argnames\s*=\s*)?[\[("'\w\s,]*?["', ]{re.escape(name)}["', ]""")
         for mark in next(iter(case.behaviours.values())).marks:
-            if mark.name == "parametrize" and mark.path and names_it.search(outlines[mark.path].decorator(mark.line)):
+            if (
+                mark.name == "parametrize"
+                and mark.path
+                and name in _argument_names(outlines[mark.path].decorator(mark.line))
+            ):
                 return Site(mark.path, mark.line)
         for path, _, line in (fixture.definition for fixture in test.fixtures if fixture.name == name):
             outline = outlines[path]
             for number in range(outline.extent(outline.statement(line)).start, line):
-                if re.search(r"\bparams\s*=", outline.decorator(number)):
+                call = parse_expression(outline.decorator(number))
+                if isinstance(call, ast.Call) and any(word.arg == "params" for word in call.keywords):
                     return Site(path, number)
         return None
 
@@ -124,6 +129,16 @@ def merge(first: Marking, second: Marking) -> Marking:
     marks = tuple(sorted({*first.remedy.marks, *second.remedy.marks}))
     remedy = (first if first.remedy.guard else second).remedy._replace(marks=marks)
     return first._replace(remedy=remedy, spellings=tuple(dict.fromkeys(first.spellings + second.spellings)))
+
+
+def _argument_names(decorator: str) -> list[str]:
+    """Those that a `parametrize` decorator spells out."""
+    call = parse_expression(decorator)
+    if not isinstance(call, ast.Call) or not ast.unparse(call.func).endswith("parametrize"):
+        return []
+    given = [*call.args[:1], *(word.value for word in call.keywords if word.arg == "argnames")]
+    texts = [str(node.value) for names in given for node in ast.walk(names) if isinstance(node, ast.Constant)]
+    return [name.strip() for text in texts for name in text.split(",")]
 
 
 def _is_idle(case: Case) -> bool:
