@@ -32,6 +32,14 @@ SCRIPTS = {
     "folders": """(cd sub && pytest 1); pushd sub; pytest 2; popd; pytest 3; cd "$(dirname "$0")/sub"; pytest 4""",
     "variables": "NAME=a; pytest; export NAME; pytest; NAME=b pytest; env NAME=c pytest; unset NAME; pytest",
     "scripts": "NAME=a; bash sub/child.sh x; source sub/child.sh; pytest $SET; sh -c 'pytest c'; exit; pytest 1",
+    "exports": """
+        set -a; NAME=a; set +a; pytest; unset NAME; declare -x NAME=b; pytest; export "NAME=c"; pytest
+        env -u NAME pytest; export -n NAME; pytest
+    """,
+    "output": """
+        A=$(echo a | cat); pytest $A $(printf '%s-x ' b c) $(basename sub/child.sh .sh) ${A^^}
+        echo | { A=b; }; pytest $A; cd sub; cd -; source sub/child.sh y; pytest $#
+    """,
     "wrappers": "echo pytest; command -v pytest; nice pytest a 2>&1 | cat; pytest > /dev/null b; eval 'pytest c'",
 }
 RECORDER = """\
@@ -47,15 +55,74 @@ def follow(repo, text):
     return shell.calls
 
 
+def assert_calls_are_real(repo, files, command):
+    repo.write({**files, "bin/pytest": RECORDER.format(python=sys.executable)})
+    (repo.root / "bin/pytest").chmod(0o755)
+    script = f'unset NAME MAKEFLAGS; PATH="$PWD/bin:$PATH"; {command}'
+    repo.run("bash", "-c", script, env={"LOG": str(repo.root / "log")})
+    real = [json.loads(line) for line in (repo.root / "log").read_text().splitlines()]
+    assert [[list(call.arguments), call.cwd, dict(call.env).get("NAME")] for call in follow(repo, command)] == real
+
+
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 @pytest.mark.parametrize("script", SCRIPTS.values(), ids=SCRIPTS)
 def test_calls_are_those_that_bash_makes(repo, script):
     child = 'SET=1\npytest child "${NAME:-unset}" "$@"\n'
-    repo.write({"ci.sh": script, "sub/child.sh": child, "bin/pytest": RECORDER.format(python=sys.executable)})
-    (repo.root / "bin/pytest").chmod(0o755)
-    repo.run("bash", "-c", 'unset NAME; PATH="$PWD/bin:$PATH" bash ci.sh', env={"LOG": str(repo.root / "log")})
-    real = [json.loads(line) for line in (repo.root / "log").read_text().splitlines()]
-    assert [[list(call.arguments), call.cwd, dict(call.env).get("NAME")] for call in follow(repo, "bash ci.sh")] == real
+    assert_calls_are_real(repo, {"ci.sh": script, "sub/child.sh": child}, "bash ci.sh")
+
+
+MAKEFILE = """\
+include sub/settings.mk
+FLAGS ?= -q
+FLAGS += $(LATE)
+EARLY := $(LATE)early
+LATE = late  # a comment
+LIST = a \\
+       b
+ifeq ($(MODE),gpu)
+  MARK = gpu
+else ifdef MODE
+  MARK = other
+else
+  MARK = "not gpu"
+endif
+define twice
+pytest $(1) 1
+@pytest $(1) 2
+endef
+
+.PHONY: test unit
+test: unit part-x unit
+\t@pytest $(FLAGS) $(EARLY) -m $(MARK) \\
+\t  $(addprefix t/,$(LIST))
+\tcd sub
+# Each line has a shell of its own.
+\t-for d in $(LIST); do pytest $$d; done
+unit: export NAME = $@
+unit: ; pytest ${FROM_INCLUDE} $(if $(MODE),yes,no) $(UNSET)
+part-%:
+\tpytest $* $@
+nested:
+\t$(call twice,c)
+\t$(MAKE) -C sub inner
+"""
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "make",
+        "MODE=gpu FLAGS=-v make -j 1 test",
+        "make unit MODE=x FLAGS=-x test",
+        "make nested NAME=n MODE=m",
+        "make -C sub",
+    ],
+)
+def test_calls_are_those_that_make_makes(repo, command):
+    inner = ".ONESHELL:\nMODE = own\ninner:\n\tcd ..\n\tpytest $(MODE)\n"
+    files = {"Makefile": MAKEFILE, "sub/settings.mk": "FROM_INCLUDE = included", "sub/Makefile": inner}
+    assert_calls_are_real(repo, files, command)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +141,7 @@ def test_calls_are_those_that_bash_makes(repo, script):
             "uv run --with pytest python -m coverage run -m pytest a; pip install pytest; conda create -n x pytest",
             ["a"],
         ),
+        ("ssh host 'cd x && pytest a'; find t -name '*.py' -exec pytest {} ';'", ["a", "t/?"]),
         ("docker run -e NAME=1 image bash -lc 'pytest a'", ["a"]),
     ],
 )
@@ -84,7 +152,11 @@ def test_both_ways_of_an_unknown_condition_are_taken(repo, script, expected):
 @pytest.mark.parametrize(
     ("script", "doubt"),
     [
-        ("make -j $(nproc) test", "what make runs"),
+        ("make -j $(nproc) check", "rule for this target was not found"),
+        ("make loop", "refer to themselves"),
+        ("$PYTEST tests", "known only when CI runs"),
+        ("python -c 'import pytest; pytest.main()'", "what Python runs"),
+        ("docker compose run tests", "image's own command"),
         ("nox -s unit", "what nox runs"),
         ("python run_tests.py", "starts pytest from Python"),
         ("python test_a.py", "as a script"),
@@ -95,7 +167,8 @@ def test_both_ways_of_an_unknown_condition_are_taken(repo, script, expected):
     ],
 )
 def test_what_is_not_followed_is_reported(repo, script, doubt):
-    repo.write({"Makefile": "test:\n\tpytest", "run_tests.py": "import pytest; pytest.main()", "test_a.py": ""})
+    files = {"Makefile": "A = $(A)\nloop:\n\tpytest $(A)", "test_a.py": "def test_a(): ..."}
+    repo.write({**files, "run_tests.py": "import pytest; pytest.main()"})
     (call,) = follow(repo, script)
     assert doubt in call.doubt
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import yaml
 
@@ -14,7 +16,7 @@ WORKFLOW = """
         steps:
           - run: pytest tests other -m "not slow" --ignore tests/big -n 2
 """
-PASSES = "def test_a(): assert 1"
+PASSES = "import os\ndef test_a(): assert os.getenv('BACKEND') != ''"
 GPU_TESTS = """
     import pytest
     import torch
@@ -97,7 +99,7 @@ def test_without_ci_the_tests_marks_make_the_lanes(repo, capsys, monkeypatch):
         ('"not slow"', "'not (slow)'", None),
         ("tests other", "other -m 'not slow'; pytest ./tests/", None),
         ("-n 2", "--testgen-lane=ci-${{ matrix.backend }}", None),
-        ("tests other", "$(python choose.py)", None),
+        ("tests other", "$(python choose.py)", "Nothing was compared"),
     ],
 )
 def test_check_after_a_change_to_ci(project, capsys, old, new, message):
@@ -111,3 +113,23 @@ def test_check_after_a_change_to_ci(project, capsys, old, new, message):
 def test_check_needs_lanes(project, capsys):
     assert main(["init", "--check"]) == 2
     assert "no lane is configured" in capsys.readouterr().err
+
+
+def test_what_only_a_guess_runs_is_undecided_until_the_guess_is_deleted(project, capsys):
+    steps = "[{run: pytest other}, {run: nox -s tests}]"
+    project.write({".github/workflows/ci.yml": f"on: push\njobs: {{test: {{steps: {steps}}}}}"})
+    assert main(["init"]) == 0
+    capsys.readouterr()
+    lines = (project.root / "testgen.toml").read_text().splitlines()
+    (line,) = (number for number, text in enumerate(lines, 1) if "guess =" in text)
+
+    assert main(["lint", "--strict", "--format", "json"]) == 1
+    out, err = capsys.readouterr()
+    undecided = json.loads(out)["undecided"]
+    assert [test["test"] for test in undecided] == ["tests/big/test_b.py::test_a", "tests/test_a.py::test_a"]
+    assert f"testgen.toml:{line}" in undecided[0]["reason"]
+    assert f"testgen.toml:{line}: lane 'ci/tests' is a guess (.github/workflows/ci.yml:2: " in err
+
+    project.write({"testgen.toml": "lanes.ci.paths = ['other', 'tests/big']"})
+    assert main(["lint", "--strict"]) == 0
+    assert "test-never-runs" in capsys.readouterr().out

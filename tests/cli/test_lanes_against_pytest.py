@@ -191,6 +191,8 @@ def test_never_runs_reports_exactly_the_cases_that_no_call_runs(project, capsys)
         (["tests/models", "integration"], "--ignore-glob '*/models' --deselect integration/test_named.py::test_one"),
         (["tests/test_backends.py::TestTorch", "tests/test_marks.py::test_size[1]", "tests/test_new_draft.py"], ""),
         (["tests/test_marks.py::test_size", "tests/build"], ""),
+        (["."], "--ignore-glob '*/integration/*' --ignore-glob '*/models/*'"),
+        (["tests/models"], "-x integration --tb short"),
     ],
 )
 def test_a_step_selects_what_pytest_does(project, paths, arguments):

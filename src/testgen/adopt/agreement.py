@@ -6,18 +6,23 @@ Both are cut into strands, one for each path, so that it does not matter how pat
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from testgen.adopt.hardware import VISIBLE_DEVICES
+from testgen.adopt.jobs import Job
 from testgen.adopt.options import sort_arguments
-from testgen.adopt.survey import Found
+from testgen.adopt.survey import Survey
 from testgen.adopt.translation import Translation, holds_tests
+from testgen.adopt.vocabulary import Vocabulary
 from testgen.config.expressions import Expression, parse
-from testgen.config.filters import contains, filters_of, split_arguments
+from testgen.config.filters import contains, filters_of, normalise, split_arguments
 from testgen.config.lanes import Step
+from testgen.config.pytest_config import added_paths
 from testgen.config.settings import Settings
 from testgen.errors import did_you_mean
+from testgen.model import ANY_GPU, World
 
 
 class Agreement(NamedTuple):
@@ -42,28 +47,55 @@ class _Claim(NamedTuple):
     strands: dict[_Strand, dict[str, str]]
     """Each with its parts as the user would write them."""
     env: Mapping[str, str]
+    machine: World | None = None
+    """A step's, or a recorded call's."""
+    watched: Callable[[str], bool] | None = None
+    """For a recorded call, whether a variable that it lacks was really unset, and one that it has matters."""
 
-    def covers(self, strand: _Strand, other: _Claim) -> bool:
-        """A variable that only one of the two gives is no difference: a CI service has other ways to set it."""
-        return strand in self.strands and not _clashes(self.env, other.env)
+    def covers(self, strand: _Strand, step: _Claim) -> bool:
+        """Whether this call and the step both run the strand, in the same way."""
+        return strand in self.strands and strand in step.strands and not self.clashes(step)
+
+    def clashes(self, step: _Claim) -> list[str]:
+        """In CI's files, a variable that only one side gives is no difference: a service has other ways to set it."""
+        names = [name for name in self.env if name in step.env]
+        if self.watched:
+            names = [name for name in {**self.env, **step.env} if name in names or self.watched(name)]
+        found = [
+            f"{name} is {_spelled(self.env.get(name))}, not {_spelled(step.env.get(name))}"
+            for name in names
+            if self.env.get(name) != step.env.get(name)
+        ]
+        if self.machine and step.machine and not _same_devices(self.machine, step.machine):
+            found.append(f"devices are {_devices(self.machine)}, not {_devices(step.machine)}")
+        return found
 
 
-def check(settings: Settings, found: Sequence[Found]) -> Agreement:
+def check(settings: Settings, survey: Survey) -> Agreement:
     steps = {step.label: _claim(settings, step) for lane in settings.lanes for step in lane.steps}
-    made = [made for job, translations in found if job.wired for made in translations]
-    calls = [(one, _claim(settings, _as_step(one))) for one in made if one.lane is None]
+    seen = [(job, made) for job, translations in survey.found if job.wired for made in translations]
+    made = [one for _, one in seen]
+    calls = [
+        (one, _called(settings, job, one, survey.words)) for job, one in seen if one.lane is None and one.call.has_step
+    ]
     exact = [(one, claim) for one, claim in calls if not one.doubts]
     faults = [*_unknown_lanes(settings, made)]
     for one, claim in exact:
         for strand in claim.strands:
-            if not any(step.covers(strand, claim) for step in steps.values()):
+            if not any(claim.covers(strand, step) for step in steps.values()):
                 faults.append(f"{one.call.origin}: no lane runs {_nearest(strand, claim, steps)}")
     named = {one.lane for one in made}
+    guesses = {step.label for lane in settings.lanes for step in lane.steps if step.guess}
     uncalled = []
     for label, step in steps.items():
-        if label in named or label.partition("/")[0] in named:
+        if label in named or label.partition("/")[0] in named or label in guesses:
             continue
-        related = [one for one, claim in exact if claim.strands.keys() & step.strands.keys()]
+        # Records may be of some jobs only, so a lane that none is like proves nothing.
+        related = [
+            one
+            for one, claim in exact
+            if claim.strands.keys() & step.strands.keys() and not (claim.watched and claim.clashes(step))
+        ]
         extra = [strand for strand in step.strands if not any(claim.covers(strand, step) for _, claim in calls)]
         if related and extra:
             variables = "".join(f" {name}={shlex.quote(value)}" for name, value in step.env.items())
@@ -73,7 +105,8 @@ def check(settings: Settings, found: Sequence[Found]) -> Agreement:
             )
         elif extra:
             uncalled.append(label)
-    return Agreement(list(dict.fromkeys(faults)), len({one.call.origin for one, _ in exact}), uncalled)
+    compared = {(one.call.origin, one.call.text) for one in made if not one.doubts}
+    return Agreement(list(dict.fromkeys(faults)), len(compared), uncalled)
 
 
 def _unknown_lanes(settings: Settings, made: Sequence[Translation]) -> Iterator[str]:
@@ -83,9 +116,18 @@ def _unknown_lanes(settings: Settings, made: Sequence[Translation]) -> Iterator[
             yield f"{one.call.origin}: there is no lane {one.lane!r}{did_you_mean(one.lane, labels)}"
 
 
-def _as_step(made: Translation) -> Step:
+def _called(settings: Settings, job: Job, made: Translation, words: Vocabulary) -> _Claim:
     paths, ignore, *_, select, keyword = made.filters
-    return Step("", "", paths, ignore, select or "", keyword or "", tuple(made.env.items()), made.args)
+    paths = (*added_paths(settings.rootdir, settings.pytest), *paths) if paths else ()
+    step = Step(
+        "", "", tuple(map(normalise, paths)), ignore, select or "", keyword or "", tuple(made.env.items()), made.args
+    )
+    if job.devices is None:
+        return _claim(settings, step)._replace(machine=None)
+    hidden = {*VISIBLE_DEVICES, *(name for name, _ in made.call.env if name not in made.env)}
+    return _claim(settings, step)._replace(
+        machine=World(job.devices), watched=lambda name: name not in hidden and words.matters(name)
+    )
 
 
 def _claim(settings: Settings, step: Step) -> _Claim:
@@ -101,18 +143,29 @@ def _claim(settings: Settings, step: Step) -> _Claim:
         strand = _Strand(path, frozenset(ignore), parse(select), parse(keyword), frozenset(args))
         parts = path, repr(sorted(ignore)), repr(select), repr(keyword), repr(sorted(args))
         strands[strand] = dict(zip(_Strand._fields, parts, strict=True))
-    return _Claim(strands, {**dict(step.world.env), **dict(step.env)})
+    return _Claim(strands, {**dict(step.world.env), **dict(step.env)}, step.world)
 
 
-def _clashes(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
-    return [name for name in one if name in other and one[name] != other[name]]
+def _spelled(value: str | None) -> str:
+    return "unset" if value is None else repr(value)
+
+
+def _same_devices(recorded: World, declared: World) -> bool:
+    """A remote device is never seen by the job."""
+    local = [device for device in declared.gpus if not device.remote]
+    total = sum(device.count for device in local)
+    return total == recorded.count_of(ANY_GPU) and all(recorded.count_of(d.kind) >= d.count for d in local)
+
+
+def _devices(world: World) -> str:
+    return " and ".join(f"{device.count} {device.kind}" for device in world.gpus) or "none"
 
 
 def _nearest(strand: _Strand, call: _Claim, steps: Mapping[str, _Claim]) -> str:
     """The strand's path, and how it differs from the step that is most like it."""
     accounts = []
     for label, step in steps.items():
-        variables = [f"{name} is {call.env[name]!r}, not {step.env[name]!r}" for name in _clashes(call.env, step.env)]
+        variables = call.clashes(step)
         for other, parts in step.strands.items():
             keys = [key for key, own, theirs in zip(strand._fields, strand, other, strict=True) if own != theirs]
             differences = [*(f"{key} is {call.strands[strand][key]}, not {parts[key]}" for key in keys), *variables]

@@ -1,4 +1,4 @@
-"""What the tests themselves say about lanes: which marks set GPU tests apart, and which variables they read."""
+"""What the tests themselves say about lanes: which marks set GPU tests apart."""
 
 from __future__ import annotations
 
@@ -6,14 +6,12 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from testgen.adopt.drafts import Table, filled
 from testgen.adopt.proposal import ProposedLane
-from testgen.config.settings import Settings
 from testgen.model import Need, Suite
-from testgen.project.files import Files
 
 _BUILT_IN = {"parametrize", "skip", "skipif", "xfail", "usefixtures", "filterwarnings"}
 _DEVICE_WORD = re.compile(r"gpu|cuda|rocm|mps|metal|vulkan|opencl|xpu|tpu|accelerator", re.IGNORECASE)
-_SERVICE_VARIABLE = re.compile(rb"""["'](CI|GITHUB_ACTIONS|GITLAB_CI)["']""")
 _SHARE = 0.5
 
 
@@ -47,22 +45,14 @@ def gpu_marks(suite: Suite) -> Marks:
     return Marks(tuple(chosen), len({test for test, _ in needing}), len(unmarked))
 
 
-def lanes_from_marks(marks: Marks) -> list[ProposedLane]:
-    """For a repository whose CI could not be found."""
-    comments = ("From the tests, since no call of pytest was found. Change it to what CI does.",)
-    if not marks.needing:
-        return [ProposedLane("cpu", {}, comments)]
-    if not marks.selecting:
-        return [ProposedLane("cpu", {}, comments), ProposedLane("gpu", {"gpus": 1}, comments)]
+def lanes_from_marks(marks: Marks, has_ci: bool) -> list[ProposedLane]:
+    """For a repository in which no call of pytest was found. With no CI, they are a plan and not a guess at one."""
     select = " or ".join(marks.selecting)
-    return [
-        ProposedLane("cpu", {"select": f"not ({select})" if marks.selecting[1:] else f"not {select}"}, comments),
-        ProposedLane("gpu", {"select": select, "gpus": 1}, comments),
-    ]
-
-
-def service_variables(settings: Settings, suite: Suite) -> frozenset[str]:
-    """Those that a CI service sets, and that a test file or one of its plugins names."""
-    paths = {path for file in suite.files for path in (file.path, *file.plugins)}
-    sources = (Files(settings.rootdir).read(path) or b"" for path in paths)
-    return frozenset(name.decode() for source in sources for name in _SERVICE_VARIABLE.findall(source))
+    tables: dict[str, Table] = {"cpu": {}}
+    if select:
+        tables["cpu"] = {"select": f"not ({select})" if marks.selecting[1:] else f"not {select}"}
+    if marks.needing:
+        tables["gpu"] = {"select": select, "gpus": 1}
+    guess = "no call of pytest was found in the CI files" if has_ci else ""
+    comments = ("From the tests, since no call of pytest was found. Change it to what CI does.",)
+    return [ProposedLane(name, filled({"guess": guess, **table}), comments) for name, table in tables.items()]

@@ -7,25 +7,36 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from testgen.adopt.jobs import UNKNOWN
+from testgen.config.arguments import is_flag, reconfiguring_option
 
 _NOISE_WITH_VALUE = re.compile(
     r"-[nrW]|--(numprocesses|maxprocesses|dist|tx|max-worker-restart|tb|color|capture|show-capture|verbosity|maxfail|"
     r"durations(-min|-path)?|junit-?(xml|prefix)|html|report-log|basetemp|log-[\w-]+|cov(-report|-config|-fail-under)?|"
     r"cov-context|timeout([-_]method)?|session-timeout|reruns(-delay)?|only-rerun|rerun-except|json-report-\w+|"
     r"random(ly|-order)-(seed|bucket)|splits|group|splitting-algorithm|shard-id|num-shards|test-group(-count)?|"
-    r"benchmark-json|alluredir|testgen-(manifest|shards?))"
+    r"benchmark-json|alluredir|testgen-(manifest|shards?|record|ci))"
 )
 _NOISE = re.compile(
     r"-[vqxsl]+|-[vqxsl]*[nrW].+|--(verbose|quiet|exitfirst|showlocals|full-trace|no-header|no-summary|cache-clear|"
     r"disable-(pytest-)?warnings|strict(-markers|-config)?|(no-)?cov(-[\w-]+)?|instafail|json-report|forked|"
     r"random-order|self-contained-html|store-durations|continue-on-collection-errors|[lfn]f|last-failed|failed-first|"
-    r"suppress-no-test-exit-code|pyargs|testgen-ci)"
+    r"suppress-no-test-exit-code|pyargs)"
 )
 _WITH_VALUE = re.compile(
     r"-[pco]|--(override-ini|config-file|rootdir|confcutdir|import-mode|doctest-glob|testgen-lane)"
 )
-_COLLECTION_SETTING = re.compile(r"addopts|testpaths|norecursedirs|python_(files|classes|functions)")
-_INQUIRIES = {"--collect-only", "--co", "--version", "-V", "--help", "-h", "--fixtures", "--markers", "--setup-plan"}
+_INQUIRIES = {
+    "--collect-only",
+    "--co",
+    "--version",
+    "-V",
+    "--help",
+    "-h",
+    "--fixtures",
+    "--markers",
+    "--setup-plan",
+    "--setup-only",
+}
 
 
 class Arguments(NamedTuple):
@@ -53,15 +64,15 @@ def sort_arguments(words: Sequence[str], holds_tests: Callable[[str], bool]) -> 
         if not word.startswith("-"):
             found.paths.append(word)
             continue
-        name, equals, value = word.partition("=")
+        name, equals, _ = word.partition("=")
         option: tuple[str, ...] = (word,)
         if pending and not equals and _takes(name, pending[-1], holds_tests):
-            option = (name, value := pending.pop())
+            option = (name, pending.pop())
         is_setting = name in ("-o", "--override-ini")
         if _NOISE_WITH_VALUE.fullmatch(name) or _NOISE.fullmatch(name):
             continue
-        if name in ("-c", "--config-file", "--rootdir") or (is_setting and _COLLECTION_SETTING.match(value)):
-            found.doubts.append(f"{name} changes pytest's configuration")
+        if changer := reconfiguring_option(option):
+            found.doubts.append(f"{changer} changes pytest's configuration")
         elif UNKNOWN in "".join(option) and not is_setting:
             found.doubts.append("an option is known only when CI runs")
         elif not is_setting:
@@ -74,4 +85,4 @@ def _takes(option: str, word: str, holds_tests: Callable[[str], bool]) -> bool:
         return False
     if _NOISE_WITH_VALUE.fullmatch(option) or _WITH_VALUE.fullmatch(option):
         return True
-    return not (_NOISE.fullmatch(option) or UNKNOWN in word or holds_tests(word))
+    return not (_NOISE.fullmatch(option) or is_flag(option) or UNKNOWN in word or holds_tests(word))

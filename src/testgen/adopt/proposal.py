@@ -1,4 +1,4 @@
-"""From translated calls to lanes. The calls that the same combinations of a job make become one lane."""
+"""From drafts to named lanes. The drafts of one job share a matrix where they can."""
 
 from __future__ import annotations
 
@@ -10,14 +10,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from testgen.adopt.hardware import device_keys, platform_of, virtual_cpu_keys
-from testgen.adopt.jobs import Job, Origin
-from testgen.adopt.matrices import Combination, products, strings, template
-from testgen.adopt.survey import Found
-from testgen.adopt.translation import Translation
-from testgen.config.lane_tables import substitute
+from testgen.adopt.drafts import Draft, Table, drafts, filled
+from testgen.adopt.matrices import fold, shape
+from testgen.adopt.survey import Survey
 
-Table = dict[str, Any]
+_ORIGINS_SHOWN = 4
+_STEP_ORDER = ("name", "guess", "paths", "ignore", "select", "keyword", "args", "env", "gpus", "devices", "facts")
 
 
 class ProposedLane(NamedTuple):
@@ -25,130 +23,71 @@ class ProposedLane(NamedTuple):
     table: Table
     comments: tuple[str, ...]
 
-
-class _Step(NamedTuple):
-    """A call, with placeholders for what differs between the combinations that make it."""
-
-    table: Table
-    origin: Origin
-    exact: bool
+    def has(self, *keys: str) -> bool:
+        """Whether it, or one of its steps, has one of these keys."""
+        return any(key in table for table in (self.table, *self.table.get("steps", ())) for key in keys)
 
 
-def propose_lanes(found: Sequence[Found], service_variables: frozenset[str]) -> list[ProposedLane]:
-    """`service_variables` are those, such as `CI`, that the CI service sets and tests read."""
-    families: dict[tuple[str, str], list[Found]] = {}
-    for entry in found:
-        if translations := [one for one in entry.translations if not one.lane and entry.job.deserves_step(one.call)]:
-            families.setdefault((entry.job.file, entry.job.name), []).append(Found(entry.job, translations))
+def propose_lanes(survey: Survey) -> list[ProposedLane]:
+    """Those with a guess come first."""
+    families: dict[tuple[str, str], list[Draft]] = {}
+    for draft in drafts(survey.found, survey.words):
+        families.setdefault((draft.job.file, draft.job.name), []).append(draft)
     uses = Counter(name for _, name in families)
     per_file = Counter(file for file, _ in families)
-    lanes: list[ProposedLane] = []
+    lanes = []
     taken: set[str] = set()
     for (file, name), family in families.items():
         stem = posixpath.basename(file).partition(".")[0]
         if "/workflows/" in file and (uses[name] > 1 or per_file[file] == 1):
             name = stem if per_file[file] == 1 else f"{stem}-{name}"
-        for lane in _family_lanes(_slug(name), family, service_variables):
-            if all(lane.table != other.table for other in lanes):
-                names = lane.name, f"{lane.name}-{_subject(lane.table)}"
-                lanes.append(lane._replace(name=_unique(names, lane.table.get("matrix", {}), taken)))
-    return lanes
+        for lane in _family_lanes(name, family):
+            names = lane.name, f"{lane.name}-{_subject(lane.table)}"
+            lanes.append(lane._replace(name=_unique(names, lane.table.get("matrix", {}), taken)))
+    return sorted(lanes, key=lambda lane: not lane.has("guess"))
 
 
-def _family_lanes(name: str, family: Sequence[Found], service_variables: frozenset[str]) -> Iterator[ProposedLane]:
-    combinations = [_combination(job) for job, _ in family]
-    made: dict[tuple[Origin, int], list[tuple[int, Table, bool]]] = {}
-    for position, (job, translations) in enumerate(family):
-        turns: Counter[Origin] = Counter()
-        for translation in translations:
-            turns[origin := translation.call.origin] += 1
-            table = _step_table(job, translation, service_variables)
-            made.setdefault((origin, turns[origin]), []).append((position, table, not translation.doubts))
-    makers: dict[str, tuple[_Step, set[int]]] = {}
-    for (origin, _), entries in made.items():
-        constants = set.intersection(*(strings(table) for _, table, _ in entries))
-        for position, table, exact in entries:
-            step = _Step(template(table, combinations[position], constants), origin, exact)
-            makers.setdefault(json.dumps(step.table), (step, set()))[1].add(position)
-    groups: dict[tuple[int, ...], list[_Step]] = {}
-    for step, positions in makers.values():
-        groups.setdefault(tuple(sorted(positions)), []).append(step)
-    for rank, members in enumerate(sorted(groups, key=len, reverse=True)):
-        steps, own = groups[members], [combinations[position] for position in members]
-        text = json.dumps([step.table for step in steps])
-        axes = [axis for axis in own[0] if f"{{{axis}}}" in text and all(axis in other for other in own)]
-        matrices = list(products(own, axes))
-        for matrix in matrices:
-            fixed = {axis: values[0] for axis, values in matrix.items() if not values[1:]}
-            marks = [*(_distinction(own, combinations) if rank else ()), *(fixed.values() if matrices[1:] else ())]
-            table = substitute(_lane_table(steps), fixed, text=True)
-            table["facts"] = {name: value for name, value in table.get("facts", {}).items() if value != "linux"}
-            varying = {"matrix": {axis: matrix[axis] for axis in matrix if axis not in fixed}}
-            keys = {**varying, **_job_keys([family[position].job for position in members]), **table}
-            label = _slug("-".join(dict.fromkeys([name, *marks])))
-            yield ProposedLane(label, _filled(keys), tuple(_comments(family[0].job, steps)))
+def _family_lanes(name: str, family: Sequence[Draft]) -> Iterator[ProposedLane]:
+    groups: dict[str, list[Draft]] = {}
+    for draft in family:
+        groups.setdefault(json.dumps([_job_keys(draft), shape(draft.steps)]), []).append(draft)
+    for rank, group in enumerate(sorted(groups.values(), key=lambda group: (not group[0].gating, -len(group)))):
+        for folded in fold([draft.steps for draft in group], [draft.job.matrix for draft in group]):
+            members = [group[position] for position in folded.members]
+            marks = [*(_distinction(members, family) if rank else ()), *map(str, folded.fixed.values())]
+            table = {"matrix": folded.matrix, **_job_keys(group[0]), **_lane_table(folded.template)}
+            label = _slug("-".join([name, *list(dict.fromkeys(marks))[:3]])) or "tests"
+            yield ProposedLane(label, filled(table), (_sources(members),))
 
 
-def _combination(job: Job) -> dict[str, str]:
-    axes = {_slug(axis): value for axis, value in job.matrix.items() if _slug(axis) not in ("platform", "python")}
-    return {"platform": platform_of(job.machine), "python": _python_of(job), **axes}
+def _distinction(own: Sequence[Draft], family: Sequence[Draft]) -> list[str]:
+    """A word that tells these drafts' lane from the others of its job."""
+    for axis, value in own[0].job.matrix.items():
+        shared = all(draft.job.matrix.get(axis) == value for draft in own)
+        if shared and 0 < len(value) < 20 and value != "false" and any(d.job.matrix.get(axis) != value for d in family):
+            return [axis if value == "true" else value]
+    return ["ungated"] if not own[0].gating and any(draft.gating for draft in family) else []
 
 
-def _python_of(job: Job) -> str:
-    version = re.fullmatch(r"(3\.\d+)[\w.-]*", job.python)
-    return version[1] if version else ""
-
-
-def _distinction(own: Sequence[Combination], everyone: Sequence[Combination]) -> list[str]:
-    """A value that these combinations share and some other lacks, to tell their lane's name apart."""
-    for axis, value in own[0].items():
-        if value and all(c.get(axis) == value for c in own) and any(c.get(axis) != value for c in everyone):
-            return [axis if value == "true" else value] * (value != "false")
-    return []
-
-
-def _step_table(job: Job, made: Translation, service_variables: frozenset[str]) -> Table:
-    env = {**{name: value for name, value in made.call.env if name in service_variables}, **made.env}
-    platform = platform_of(job.machine)
-    return _filled(
-        {
-            "paths": list(made.filters.paths),
-            "ignore": list(made.filters.ignore),
-            "select": made.filters.select,
-            "keyword": made.filters.keyword,
-            "args": list(made.args),
-            "env": env,
-            **(device_keys(job.machine) or virtual_cpu_keys(env)),
-            "facts": _filled({"platform": platform, "python": _python_of(job)}),
-        }
-    )
-
-
-def _lane_table(steps: Sequence[_Step]) -> Table:
-    """What all steps share goes to the lane. Calls that are not exact share a step if they differ only in paths."""
-    tables: list[Table] = []
-    loose: dict[str, Table] = {}
-    for step in steps:
-        table, rest = dict(step.table), json.dumps({**step.table, "paths": None})
-        if not step.exact and "paths" in table and (twin := loose.setdefault(rest, table)) is not table:
-            twin["paths"] = [*twin["paths"], *table["paths"]]
-        else:
-            tables.append(table)
+def _lane_table(steps: Sequence[Table]) -> Table:
+    """What all steps share goes to the lane."""
+    tables = [
+        filled({**step, "facts": {k: v for k, v in step.get("facts", {}).items() if v != "linux"}}) for step in steps
+    ]
     shared = {key: value for key, value in tables[0].items() if all(table.get(key) == value for table in tables)}
     envs = [table.get("env", {}) for table in tables]
     env = {name: value for name, value in envs[0].items() if all(other.get(name) == value for other in envs)}
+    own = []
     taken: set[str] = set()
-    own = [
-        _filled(
-            {
-                "name": _unique([_subject({key: table[key] for key in table.keys() - shared})], {}, taken),
-                **{key: value for key, value in table.items() if key not in shared},
-                "env": {name: value for name, value in table.get("env", {}).items() if name not in env},
-            }
-        )
-        for table in tables
-    ]
-    return {**shared, "env": env, "steps": own if own[1:] else []}
+    for table in tables:
+        keys = {key: value for key, value in table.items() if key not in shared}
+        variables = {name: value for name, value in table.get("env", {}).items() if name not in env}
+        own.append(_ordered({**keys, "name": _unique([_subject(keys)], {}, taken), "env": variables}))
+    return {**_ordered({**shared, "env": env}), "steps": own if own[1:] else []}
+
+
+def _ordered(table: Table) -> Table:
+    return filled({key: table.get(key) for key in _STEP_ORDER})
 
 
 def _subject(table: Table) -> str:
@@ -159,32 +98,26 @@ def _subject(table: Table) -> str:
     return next(filter(None, (_slug(re.sub(r"\{.*?\}|\.py$", "", word)) for word in words)))
 
 
-def _job_keys(jobs: Sequence[Job]) -> Table:
-    if any(job.gating and job.wired for job in jobs):
-        return {"when-changed": list(jobs[0].when_changed)}
-    return {"gating": False}
+def _job_keys(draft: Draft) -> Table:
+    return {"when-changed": list(draft.when_changed)} if draft.gating else {"gating": False}
 
 
-def _comments(job: Job, steps: Sequence[_Step]) -> Iterator[str]:
-    yield f"From {', '.join(dict.fromkeys(str(step.origin) for step in steps))}."
-    if not all(step.exact for step in steps):
-        yield "It may select more than CI does: see the list at the top."
-    if not job.wired:
-        yield f"No CI file was seen to call {job.file}. If none does, delete this lane."
-
-
-def _filled(table: Table) -> Table:
-    """Without the keys that say nothing."""
-    return {key: value for key, value in table.items() if value or value is False}
+def _sources(members: Sequence[Draft]) -> str:
+    firsts: dict[str, str] = {}
+    for origin in (origin for draft in members for origin in draft.origins):
+        firsts.setdefault(origin.path, str(origin))
+    more = len(firsts) - _ORIGINS_SHOWN
+    return f"From {', '.join(list(firsts.values())[:_ORIGINS_SHOWN])}{f' and {more} more files' if more > 0 else ''}."
 
 
 def _slug(text: str) -> str:
     return re.sub(r"[^\w.]+", "-", text).strip("-.")
 
 
-def _unique(choices: Sequence[str], matrix: Mapping[str, list[str]], taken: set[str]) -> str:
+def _unique(choices: Sequence[str], matrix: Mapping[str, list[Any]], taken: set[str]) -> str:
     """A name that is not in `taken`, and whose matrix makes none that is. They are all added to it."""
-    suffixes = ["", *("".join(f"-{value}" for value in values) for values in itertools.product(*matrix.values()))]
+    rows = itertools.product(*matrix.values())
+    suffixes = ["", *("".join(f"-{value}" for value in row).replace("/", "-") for row in rows)]
     names = itertools.chain(filter(None, choices), (f"{choices[-1]}-{number}" for number in itertools.count(2)))
     chosen = next(name for name in names if taken.isdisjoint(name + suffix for suffix in suffixes))
     taken.update(chosen + suffix for suffix in suffixes)

@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from testgen.adopt.decisions import Decision
 from testgen.adopt.marks import Marks
 from testgen.adopt.proposal import ProposedLane
 
@@ -28,24 +29,23 @@ Add the hook to .pre-commit-config.yaml:
 Add these commands to a CI job that installs testgen. It needs neither a GPU nor the project's dependencies:
 
   testgen lint
-  testgen init --check
 """
+CHECK = "  testgen init --check\n"
 
 
-def configuration(lanes: Sequence[ProposedLane], untranslated: Sequence[str], prefix: str = "") -> str:
+def configuration(lanes: Sequence[ProposedLane], decisions: Sequence[Decision], prefix: str = "") -> str:
     """`prefix` is `tool.testgen.` for `pyproject.toml`."""
     blocks = []
-    if untranslated:
-        heading = (
-            "These calls could not be translated exactly. A step that stands for one may select more than it does:"
-        )
-        blocks.append("\n".join([f"# {heading}", *(f"# - {_printable(line)}" for line in untranslated)]))
+    for advice, items in decisions:
+        blocks.append("\n".join([*_comment(advice), *(line for item in items for line in _comment(f"- {item}", "  "))]))
     for lane in lanes:
-        title = f"{prefix}lanes.{_key(lane.name)}"
-        comments = [line for text in lane.comments for line in _wrapped(_printable(text))]
-        keys = {key: value for key, value in lane.table.items() if key != "steps"}
+        title, steps = f"{prefix}lanes.{_key(lane.name)}", lane.table.get("steps", ())
+        # Steps that each fit on a line are a list, and otherwise they are tables.
+        apart = steps if any(len(f"  {_value(step)},") > WIDTH for step in steps) else ()
+        keys = {key: value for key, value in lane.table.items() if key != "steps" or not apart}
+        comments = [line for text in lane.comments for line in _comment(text)]
         blocks.append("\n".join([*comments, f"[{title}]", *_entries(keys)]))
-        blocks += ["\n".join([f"[[{title}.steps]]", *_entries(step)]) for step in lane.table.get("steps", ())]
+        blocks += ["\n".join([f"[[{title}.steps]]", *_entries(step)]) for step in apart]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -68,7 +68,7 @@ def _entries(table: Mapping[str, Any]) -> Iterator[str]:
         line = f"{_key(key)} = {_value(value)}"
         if len(line) > WIDTH and isinstance(value, Mapping):
             yield from (f"{_key(key)}.{entry}" for entry in _entries(value))
-        elif len(line) > WIDTH and isinstance(value, list):
+        elif (len(line) > WIDTH or key == "steps") and isinstance(value, list):
             yield "\n".join([f"{_key(key)} = [", *(f"  {_value(item)}," for item in value), "]"])
         else:
             yield line
@@ -86,11 +86,13 @@ def _key(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
 
 
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def _wrapped(text: str) -> list[str]:
+def _comment(text: str, indent: str = "") -> list[str]:
+    text = "".join(character if character.isprintable() else " " for character in text)
     return textwrap.wrap(
-        text, WIDTH, initial_indent="# ", subsequent_indent="# ", break_long_words=False, break_on_hyphens=False
+        text,
+        WIDTH,
+        initial_indent="# ",
+        subsequent_indent=f"# {indent}",
+        break_long_words=False,
+        break_on_hyphens=False,
     )

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from testgen.adopt.ci import github, gitlab, scripts
-from testgen.adopt.jobs import Call, Checkout, Job, Origin
-from testgen.adopt.translation import Translation, translate
+from testgen.adopt import recorded
+from testgen.adopt.ci import buildkite, github, gitlab, scripts
+from testgen.adopt.jobs import Call, Checkout, Job
+from testgen.adopt.translation import Translation, Translator
+from testgen.adopt.vocabulary import Vocabulary, vocabulary
 from testgen.config.settings import Settings
 
 
@@ -17,27 +19,34 @@ class Found(NamedTuple):
     translations: list[Translation]
 
 
-def survey(settings: Settings) -> list[Found]:
-    """The jobs that run tests. If no CI file was seen to call any, each is taken to be part of CI."""
+class Survey(NamedTuple):
+    found: list[Found]
+    words: Vocabulary
+    has_ci: bool
+    """Some CI service's job was seen, whether it runs tests or not."""
+
+
+def survey(settings: Settings, records: Sequence[str] = ()) -> Survey:
+    """The jobs that run tests: those of the records or, with none, those of the CI files."""
     checkout = Checkout(settings.top)
-    found = _translated(settings, (job for reader in (github, gitlab, scripts) for job in reader.jobs(checkout)))
-    if not any(job.wired for job, _ in found):
-        found = [Found(replace(job, wired=True), translations) for job, translations in found]
-    doubt = "no job was seen to reach it, so it has no step"
-    missed = tuple(Call(origin, text, (".",), doubt=doubt) for origin, text in checkout.written.items() if text)
-    return [*found, *_translated(settings, [Job("", "", missed, wired=False)])]
-
-
-def untranslated(found: Iterable[Found]) -> list[str]:
-    """A line for each call that could not be translated exactly."""
-    doubts: dict[Origin, tuple[str, dict[str, None]]] = {}
-    for made in (made for _, translations in found for made in translations if made.doubts):
-        doubts.setdefault(made.call.origin, (made.call.text, {}))[1].update(dict.fromkeys(made.doubts))
-    return [f"{origin}: {'; '.join(why)}: {text}".removesuffix(": ") for origin, (text, why) in sorted(doubts.items())]
+    if records:
+        jobs = list(recorded.jobs(settings, records))
+    else:
+        jobs = [job for reader in (github, gitlab, buildkite, scripts) for job in reader.jobs(checkout)]
+    has_ci = any(job.wired for job in jobs)
+    if not has_ci:  # then scripts and tox are all the CI that there is
+        jobs = [replace(job, wired=True) for job in jobs]
+    if settings.rootdir != settings.top:  # CI's patterns start at the top, and a lane's at the rootdir
+        jobs = [replace(job, when_changed=()) for job in jobs]
+    doubt = "no job was seen to reach this call"
+    missed = [
+        Call(origin, text, (".",), doubt=doubt, has_step=False) for origin, text in checkout.written.items() if text
+    ]
+    found = _translated(settings, [*jobs, Job("", "", tuple(missed), wired=False)])
+    return Survey(found, vocabulary(checkout, settings.options.profile), has_ci)
 
 
 def _translated(settings: Settings, jobs: Iterable[Job]) -> list[Found]:
-    found = (
-        Found(job, [made for call in dict.fromkeys(job.calls) if (made := translate(settings, call))]) for job in jobs
-    )
+    translator = Translator(settings)
+    found = (Found(job, list(filter(None, map(translator.translate, dict.fromkeys(job.calls))))) for job in jobs)
     return [entry for entry in found if entry.translations]

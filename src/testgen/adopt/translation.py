@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
+from functools import cache, partial
 from typing import NamedTuple
 
-from testgen.adopt.jobs import UNKNOWN, Call, shown
+from testgen.adopt.jobs import UNKNOWN, WORKSPACE, Call, shown
 from testgen.adopt.options import only_asks, sort_arguments
+from testgen.config.arguments import module_path
 from testgen.config.expressions import parse
 from testgen.config.filters import Filters, contains, default_paths, expand, normalise, split_arguments
 from testgen.config.settings import Settings
-
-_UNRELATED_VARIABLE = re.compile(
-    r"(PIP|UV|CONDA|MAMBA|POETRY|CODECOV|COVERAGE|GITHUB|GH|GITLAB|GIT|RUNNER|AWS|LD|DYLD|LC|TOX|CCACHE|SCCACHE)_.*|"
-    r"PYTHON(PATH|UNBUFFERED|FAULTHANDLER|_?VERSION)?|PYTEST_ADDOPTS|PATH|HOME|LANG|TERM|CC|CXX|DEBIAN_FRONTEND|CI|"
-    r"(FORCE|NO|PY)_COLORS?|.*(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|_KEY|_NUM_THREADS)(_.*)?"
-)
 
 
 class Translation(NamedTuple):
@@ -51,7 +46,14 @@ class Translation(NamedTuple):
         )
 
 
-def translate(settings: Settings, call: Call) -> Translation | None:
+class Translator:
+    """Remembers its answers, since the combinations and events of a job make the same calls over and over."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.translate = cache(partial(_translate, settings, cache(partial(holds_tests, settings))))
+
+
+def _translate(settings: Settings, has_tests: Callable[[str], bool], call: Call) -> Translation | None:
     """None for a call that runs no test of this rootdir."""
     env = dict(call.env)
     try:
@@ -62,9 +64,11 @@ def translate(settings: Settings, call: Call) -> Translation | None:
         return None
     reader = _Reader(settings, (settings.top / call.cwd).as_posix(), [call.doubt] if call.doubt else [])
     given, others = split_arguments([*added, *call.arguments])
-    arguments = sort_arguments(others, reader.holds_tests)
+    is_path = has_tests if call.paths is None else call.paths.__contains__
+    arguments = sort_arguments(others, lambda word: bool((path := reader.relative(word)) and is_path(path)))
     reader.doubts += arguments.doubts
-    words = [_module_path(settings, word) if "--pyargs" in others else word for word in arguments.paths]
+    pyargs = "--pyargs" in (*settings.pytest.addopts, *others)
+    words = [_module_path(settings, word) if pyargs else word for word in arguments.paths]
     paths = tuple(dict.fromkeys(path for word in words or ["."] for path in reader.path(word)))
     if not paths:
         return None
@@ -80,8 +84,8 @@ def translate(settings: Settings, call: Call) -> Translation | None:
         select=reader.expression("-m", given.select),
         keyword=reader.expression("-k", given.keyword),
     )
-    local = (UNKNOWN, settings.top.as_posix())
-    env = {k: v for k, v in env.items() if not _UNRELATED_VARIABLE.fullmatch(k) and not any(p in k + v for p in local)}
+    local = (UNKNOWN, settings.top.as_posix(), WORKSPACE)
+    env = {k: v for k, v in env.items() if not any(part in k + v for part in local)}
     options = tuple(tuple(word.replace(f"{settings.rootdir.as_posix()}/", "") for word in o) for o in arguments.options)
     return Translation(call, filters, options, env, tuple(dict.fromkeys(reader.doubts)))
 
@@ -96,10 +100,8 @@ def holds_tests(settings: Settings, path: str) -> bool:
 
 def _module_path(settings: Settings, module: str) -> str:
     """Where in the repository a `--pyargs` name is, or the word itself."""
-    stem = module.replace(".", "/")
-    roots = (settings.rootdir / root for root in (".", "src", "python", *settings.options.source_roots))
-    places = (root / name for root in roots for name in (stem, f"{stem}.py"))
-    return next((place.as_posix() for place in places if os.path.exists(place)), module)
+    path = module_path(settings.rootdir, module, (*settings.pytest.pythonpath, *settings.options.source_roots))
+    return f"{settings.rootdir.as_posix()}/{path}" if path else module
 
 
 @dataclass
@@ -113,10 +115,6 @@ class _Reader:
         path, separator, rest = normalise(word).partition("::")
         path = posixpath.relpath(posixpath.join(self.cwd, path), self.settings.rootdir.as_posix())
         return None if contains("..", path) else path + separator + rest
-
-    def holds_tests(self, word: str) -> bool:
-        path = self.relative(word)
-        return path is not None and holds_tests(self.settings, path)
 
     def is_below(self, path: str, starts: tuple[str, ...]) -> bool:
         """Whether ignoring this path does anything."""

@@ -112,6 +112,8 @@ class Selection:
             answers.append((self._match_marks(behaviour), f"deselected by -m {filters.select!r}"))
         if self.keywords is not EVERYTHING:
             answers.append((self._match_keywords(test, case, behaviour), f"deselected by -k {filters.keyword!r}"))
+        if self.step.guess:
+            answers.append((None, "left out by the call that the step only guesses at"))
         doubt: tuple[bool | None, str] = True, ""
         for answer in answers:
             if answer[0] is False:
@@ -155,7 +157,7 @@ class Selection:
             if entry in self.filters.ignore:
                 return f"ignored with {entry}"
             for pattern in self.filters.ignore_glob:
-                if fnmatchcase(entry, pattern) or (pattern[0] == "*" and fnmatchcase(f"/{entry}", pattern)):
+                if fnmatchcase(entry, pattern):
                     return f"ignored with {pattern}"
             if self._discovers and (
                 not _fits(entry, config.python_files) if entry == path else _fits(entry, config.norecursedirs)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from testgen.analysis.suite import analyse
 from testgen.analysis.verdicts import Selection
 from testgen.cli.options import add_analysis_options, settings_from
+from testgen.config.arguments import shown_id
 from testgen.config.lanes import Step
 from testgen.config.settings import Settings
 from testgen.errors import UserError
@@ -34,7 +35,8 @@ def run(args: argparse.Namespace) -> int:
 def _listing(settings: Settings, args: argparse.Namespace, files: Files) -> str:
     selected = list(_selected(settings, args, files))
     if args.format == "ids":
-        ids = (case.id or test.id for test, cases in selected for case, _ in cases)
+        arguments = [settings.relative(path) for path in args.paths]
+        ids = (shown_id(case.id or test.id, arguments) for test, cases in selected for case, _ in cases)
         return "".join(f"{each}\n" for each in dict.fromkeys(ids))
     return json.dumps({"version": 1, "tests": [_document(test, cases) for test, cases in selected]}) + "\n"
 

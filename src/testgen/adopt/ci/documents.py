@@ -15,6 +15,10 @@ class Text(str):
     origin: Origin
 
 
+class Number(Text):
+    """Written without quotes. It keeps its spelling, so that `3.10` stays a version."""
+
+
 class Reference(tuple[str, ...]):
     """GitLab's `!reference [job, key]`."""
 
@@ -26,7 +30,8 @@ class _Loader(yaml.SafeLoader):
     path = ""
 
     def text(self, node: yaml.ScalarNode) -> Text:
-        text = Text(node.value)
+        is_number = not node.style and re.fullmatch(r"-?\d+(\.\d+)?", node.value)
+        text = Number(node.value) if is_number else Text(node.value)
         text.origin = Origin(self.path, node.start_mark.line + (2 if node.style in ("|", ">") else 1))
         return text
 
@@ -40,8 +45,8 @@ _Loader.add_constructor("tag:yaml.org,2002:str", _Loader.text)
 _Loader.add_constructor("!reference", _Loader.reference)
 
 
-def load(text: str, path: str) -> Mapping[str, Any]:
-    """The last document of a file. Raises ValueError, with a predicate."""
+def load(text: str, path: str, list_key: str = "") -> Mapping[str, Any]:
+    """The last document of a file, under `list_key` if it is a list. Raises ValueError, with a predicate."""
     try:
         documents = list(yaml.load_all(text, type("Loader", (_Loader,), {"path": path})))
     except yaml.MarkedYAMLError as error:
@@ -49,7 +54,8 @@ def load(text: str, path: str) -> Mapping[str, Any]:
         raise ValueError(f"is not valid YAML{line}: {error.problem}") from None
     except (yaml.YAMLError, RecursionError):
         raise ValueError("is not valid YAML") from None
-    return table(documents[-1]) if documents else {}
+    last = documents[-1] if documents else None
+    return {list_key: last} if isinstance(last, list) else table(last)
 
 
 def table(value: object, *keys: str) -> Mapping[str, Any]:

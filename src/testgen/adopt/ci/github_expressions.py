@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 from testgen.adopt.ci import documents
-from testgen.adopt.ci.documents import spelled
+from testgen.adopt.ci.documents import Number, spelled
 from testgen.adopt.jobs import UNKNOWN
 
 _EMBEDDED = re.compile(r"\$\{\{((?:'[^']*'|[^'])*?)\}\}")
 _TOKEN = re.compile(r"'(?:[^']|'')*'|-?\d[\w.]*|[\w-]+|&&|\|\||[=!<>]=|\S")
 _LITERALS = {"true": True, "false": False, "null": None}
-_LEVELS = (("||",), ("&&",), ("==", "!=", "<", ">", "<=", ">="))
+_COMPARISONS = {"==": eq, "!=": ne, "<": lt, ">": gt, "<=": le, ">=": ge}
+_LEVELS = (("||",), ("&&",), ("==", "!="), ("<", ">", "<=", ">="))
 
 
 class Partial(dict[str, Any]):
@@ -22,7 +24,7 @@ class Partial(dict[str, Any]):
 
 def render(value: object, context: Mapping[str, Any]) -> Any:
     """A value of a workflow, with its expressions evaluated. One that stands alone keeps its type."""
-    if not isinstance(value, str):
+    if not isinstance(value, str) or "${{" not in value:
         return value
     if (first := _EMBEDDED.match(value.strip())) and first[0] == value.strip():
         return evaluate(first[1], context)
@@ -50,7 +52,9 @@ def _is_unknown(value: object) -> bool:
 
 
 def _truth(value: object) -> bool | None:
-    return None if _is_unknown(value) else bool(value)
+    if isinstance(value, Number):
+        return bool(_number(value))
+    return None if _is_unknown(value) else isinstance(value, list | Mapping) or bool(value)
 
 
 class _Parser:
@@ -78,7 +82,7 @@ class _Parser:
         if token == "(":
             (value,) = self.arguments()
         elif token.startswith("'") or token.lstrip("-")[:1].isdigit():
-            value = token[1:-1].replace("''", "'") if token.startswith("'") else token
+            value = token[1:-1].replace("''", "'") if token.startswith("'") else Number(token)
         elif self.accept("("):
             value = _call(token.lower(), self.arguments())
         else:
@@ -110,11 +114,11 @@ def _combine(operator: str, left: Any, right: Any) -> Any:
         return left if _truth(left) is False else right if _truth(left) or right is False else UNKNOWN
     if operator == "||":
         return left if _truth(left) else right if _truth(left) is False or right is True else UNKNOWN
-    if operator not in ("==", "!=") or UNKNOWN in spelled(left) + spelled(right):
+    if UNKNOWN in spelled(left) + spelled(right):
         return UNKNOWN
-    if isinstance(left, str) and isinstance(right, str):
-        return (left.lower() == right.lower()) == (operator == "==")
-    return (_number(left) == _number(right)) == (operator == "==")
+    if all(isinstance(side, str) and not isinstance(side, Number) for side in (left, right)):
+        return _COMPARISONS[operator](left.lower(), right.lower())
+    return _COMPARISONS[operator](_number(left), _number(right))
 
 
 def _number(value: Any) -> float:
@@ -129,6 +133,8 @@ def _call(name: str, arguments: list[Any]) -> Any:
     match name, arguments:
         case (("always" | "success"), []):
             return True
+        case (("failure" | "cancelled"), []):  # lanes describe a run in which all goes well
+            return False
         case "format", [str(template), *values]:
             return re.sub(r"\{(\d+)\}", lambda match: spelled(values[int(match[1])]), template)
         case _ if any(map(_is_unknown, arguments)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 import shlex
 from collections.abc import Iterator
@@ -10,17 +9,17 @@ from dataclasses import replace
 
 from testgen.adopt import tox
 from testgen.adopt.jobs import Call, Checkout, Job, Origin, shown
-from testgen.adopt.shell.commands import Shell, mentions_pytest
+from testgen.adopt.shell.builtins import mentions_pytest
+from testgen.adopt.shell.commands import Shell
 
 _OTHER_FOLDERS = (".azure", ".azure-pipelines", ".buildkite", ".circleci", ".kokoro", ".lightning")
 _OTHER_FILES = ("jenkinsfile", "azure-pipelines", ".travis.yml", "appveyor.yml", "bitbucket-pipelines", ".cirrus.yml")
-_NOT_OURS = (".git", "3rdparty", "third_party", "vendor", "node_modules", "site-packages", "build", ".tox", ".nox")
 
 
 def jobs(checkout: Checkout) -> Iterator[Job]:
     """Call this after the other readers, since it leaves out the files that they followed."""
-    reached, files = set(checkout.followed), list(_files(checkout))
-    others = {path: _text(checkout, path) for path in files if _is_other_ci(path)}
+    reached, files = set(checkout.followed), checkout.files
+    others = {path: _text(checkout, path) for path in files if _is_other_ci(path) and path not in reached}
     for path, text in others.items():
         doubt = "this CI service's files are not read"
         calls = [Call(Origin(path, n + 1), shown(line), (".",), doubt=doubt) for n, line in mentions_pytest(text)]
@@ -55,15 +54,8 @@ def _job(checkout: Checkout, name: str, path: str, command: str) -> Job:
     return Job(name, path, tuple(shell.calls), machine=name, wired=False)
 
 
-def _files(checkout: Checkout) -> Iterator[str]:
-    for folder, folders, names in os.walk(checkout.top):
-        folders[:] = [] if "pyvenv.cfg" in names else sorted(name for name in folders if name not in _NOT_OURS)
-        start = os.path.relpath(folder, checkout.top).replace(os.sep, "/")
-        yield from (posixpath.normpath(f"{start}/{name}") for name in sorted(names))
-
-
 def _is_other_ci(path: str) -> bool:
-    if path.endswith((".sh", ".bash", ".md", ".py", ".j2")):
+    if path.endswith((".sh", ".bash", ".md", ".py", ".j2", ".c", ".cpp", ".txt")):
         return False
     return path.partition("/")[0] in _OTHER_FOLDERS or any(n in posixpath.basename(path).lower() for n in _OTHER_FILES)
 

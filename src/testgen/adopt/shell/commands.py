@@ -1,266 +1,178 @@
-"""Follows commands into functions, scripts and tox, and records those that run tests."""
+"""Follows commands into scripts, containers, make and tox, and records those that run tests."""
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from types import EllipsisType
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
-
-from testgen.adopt import tox
-from testgen.adopt.jobs import UNKNOWN, Call, Checkout, Origin, shown, unreadable
-from testgen.adopt.options import only_asks
-from testgen.adopt.shell import conditions
-from testgen.adopt.shell.programs import Kind, Program, identify, is_about_tests
+from testgen.adopt import make, tox
+from testgen.adopt.jobs import UNKNOWN, Call, Checkout, Origin
+from testgen.adopt.python_scripts import Runs, tests_run_by
+from testgen.adopt.shell.builtins import Builtins
+from testgen.adopt.shell.containers import Container, container
+from testgen.adopt.shell.programs import Kind, Program, bazel_folders, identify, is_about_tests
 from testgen.adopt.shell.state import State
-from testgen.adopt.shell.statements import Exhausted, Jump, Statements, Status
-from testgen.adopt.shell.words import source
 from testgen.adopt.wheels import wheel_test
 
-_PARSER = Parser(Language(tree_sitter_bash.language()))
-_STARTS_PYTEST = re.compile(r"""pytest\.(console_)?main\(|["']-m["'],\s*["']pytest["']|[\[(]\s*["']pytest(["'],| -)""")
+STARTS_PYTEST = re.compile(r"""pytest\.(console_)?main\(|["']-m["'],\s*["']pytest["']|[\[(]\s*["']pytest(["'],| -)""")
+
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
-_MENTION = re.compile(r"^(?!\s*#|.*\binstall\b).*(?<![\w.-])pytest(?![\w.=<>-])", re.MULTILINE)
+_DEFINES_TESTS = re.compile(r"def test|class \w*Test")
+_MAY_TEST = re.compile(r"pytest|py\.test|tox|nox|unittest|python|bazel|\.sh\b|^-?include|\$.MAKE", re.I | re.M)
 
 
-def mentions_pytest(text: str) -> Iterator[tuple[int, str]]:
-    """The lines, counted from 0, that seem to call pytest in text that cannot be followed."""
-    return ((number, line) for number, line in enumerate(text.splitlines()) if _MENTION.match(line))
+class Shell(Builtins):
+    """The shell of one job. `outside` matches the variables that its CI service may set."""
 
+    def __init__(self, checkout: Checkout, outside: re.Pattern[str] | None = None) -> None:
+        super().__init__(checkout, outside)
+        self._container = Container({}, {})
+        """The last that was started, which `docker exec` is taken to enter."""
 
-def _pytest_commands(node: Node) -> Iterator[Node]:
-    if b"pytest" not in (node.text or b""):
-        return
-    if node.type != "command":
-        for child in node.named_children:
-            yield from _pytest_commands(child)
-    elif any(
-        kind is Kind.PYTEST and not only_asks(words) for kind, words, _ in identify([*map(source, node.children)])
-    ):
-        yield node
+    def start(self, words: Sequence[str], env: Mapping[str, str], origin: Origin, text: str) -> bool:
+        for program in identify(words, env):
+            call = Call(origin, text, tuple(program.arguments), self.state.cwd, tuple(sorted(program.env.items())))
+            if self._start(program, call):
+                return True
+        if words[0] == UNKNOWN and re.match(r"\W*\w*pytest", text, re.IGNORECASE):
+            self._guess(Call(origin, text, env=tuple(sorted(env.items()))), "the program is known only when CI runs")
+        return False
 
+    def enter(self, folder: str) -> str:
+        """Where a declared working folder is. An image has its copy of the checkout under a name of its own."""
+        path, top = self.located(folder), self.checkout.top.as_posix()
+        if UNKNOWN in path or path == "/" or f"{path}/".startswith(f"{top}/"):
+            return path
+        parts = path.split("/")
+        cut = next(n for n in range(2, len(parts) + 1) if os.path.isdir(posixpath.join(top, *parts[n:])))
+        self.mounts["/".join(parts[:cut])] = top
+        return self.located(folder)
 
-def _ends_in_error(node: Node) -> bool:
-    """Whether the parser gave up on the rest of the line."""
-    while node.parent and not node.next_sibling:
-        node = node.parent
-    after = node.next_sibling
-    return after is not None and after.type == "ERROR" and after.start_point.row == node.end_point.row
-
-
-class Shell(Statements):
-    """The shell of one job."""
-
-    def __init__(self, checkout: Checkout) -> None:
-        super().__init__(State(checkout.top.as_posix()))
-        self.checkout = checkout
-        self.calls: list[Call] = []
-        self.appended: dict[str, list[str]] = {}
-        """The lines that were written to each file."""
-        self._open: list[str] = []
-
-    def run(self, texts: Sequence[tuple[Origin, str]], env: Mapping[str, str], cwd: str = ".") -> None:
-        """Follow pieces of shell text that one process would run, such as one step of the job."""
-        state = State.started(posixpath.normpath(posixpath.join(self.checkout.top.as_posix(), cwd)), env)
-        with self.subshell(state):
-            for origin, text in texts:
-                try:
-                    self._follow(text, origin)
-                except (Exhausted, RecursionError):
-                    self.calls.append(Call(origin, "", (".",), doubt="its scripts loop or recurse past the limit"))
-                    return
-
-    def command(self, node: Node, redirects: Sequence[Node] = ()) -> Status:
-        assignments = [part for part in node.children if part.type == "variable_assignment"]
-        env = {source(part.children[0]): self.words.text(part.child_by_field_name("value")) for part in assignments}
-        targets = [redirect.children_by_field_name("destination") for redirect in redirects]
-        late = [word for words in targets for word in words[1:]]  # the parser gives later words to the redirection
-        words = self.words.fields(
-            [*node.children_by_field_name("name"), *node.children_by_field_name("argument"), *late]
-        )
-        if not words:
-            return True
-        if node.has_error or _ends_in_error(node):
-            words.append(UNKNOWN)
-        origin = self._origin_of(node)
-        self.checkout.written[origin] = None
-        if words[0] in self.state.functions:
-            return self._call(words, env)
-        if words[0] == "echo" and targets and targets[0]:
-            line = " ".join(words[1:]) if self.certain else f"{''.join(words[1:2]).partition('=')[0]}={UNKNOWN}"
-            self.appended.setdefault(self.words.text(targets[0][0]), []).append(line)
-            return True
-        if (status := self._builtin(words, origin)) is not ...:
-            return status
-        self.output.append(self._printed(words))
-        for program in identify(words):
-            program = program._replace(env={**self.state.env, **env, **program.env})
-            if self._start(program, origin, shown(source(node))):
-                return None
-        for redirect in redirects:
-            if redirect.type == "heredoc_redirect" and words[0] != "cat":
-                self.unparsed(redirect)
-        return None
-
-    def unparsed(self, node: Node) -> None:
-        path, first = self._origin_of(node)
-        for number, line in mentions_pytest(source(node)):
-            origin = Origin(path, first + number)
-            self.calls.append(Call(origin, shown(line), (".",), doubt="the shell syntax around it is not followed"))
-
-    def _origin_of(self, node: Node) -> Origin:
-        return Origin(self.origin.path, self.origin.line + node.start_point.row)
-
-    def _follow(self, text: str, origin: Origin) -> None:
-        root = _PARSER.parse(f"{text}\n".encode(errors="replace")).root_node
-        with self._inside(origin):
-            for node in _pytest_commands(root):
-                self.checkout.written.setdefault(self._origin_of(node), shown(source(node)))
-            self.block([root] if root.type == "ERROR" else root.children)
-
-    @contextmanager
-    def _inside(self, origin: Origin) -> Iterator[None]:
-        """Follow a function or a file, up to its `return`."""
-        outer, self.origin = self.origin, origin
-        try:
-            yield
-        except Jump as jump:
-            if jump.args[0] == "exit":
-                raise
-        finally:
-            self.origin = outer
-
-    def _call(self, words: list[str], env: Mapping[str, str]) -> Status:
-        body, origin = self.state.functions[words[0]]
-        given = {"@": tuple(words[1:]), **{name: (value,) for name, value in env.items()}}
-        outer, self.locals = self.locals, {name: self.state.variables.get(name) for name in given}
-        self.state.variables.update(given)
-        self.state.exported |= set(env)
-        try:
-            with self._inside(origin):
-                self.block([body])
-        finally:
-            self.state.variables.update({name: hidden or () for name, hidden in self.locals.items()})
-            self.locals = outer
-        return None
-
-    def _builtin(self, words: list[str], origin: Origin) -> Status | EllipsisType:
-        state = self.state
-        match words:
-            case ["exit" | "return" | "break" | "continue", *_]:
-                raise Jump(*words)
-            case ["true" | "false" | ":" as name, *_]:
-                return name != "false"
-            case ["test", *operands]:
-                return conditions.holds(operands)
-            case ["cd" | "pushd" as name, *operands]:
-                folder = operands[-1] if operands and operands[-1] != "-" else UNKNOWN
-                state.folders += (state.cwd,) if name == "pushd" else ()
-                state.cwd = UNKNOWN if UNKNOWN in folder else posixpath.normpath(posixpath.join(state.cwd, folder))
-            case ["popd", *_] if state.folders:
-                state.cwd, state.folders = state.folders[-1], state.folders[:-1]
-            case ["shift", *count] if "".join(count).isdecimal() or not count:
-                state.variables["@"] = state.variables.get("@", ())[int("".join(count) or 1) :]
-            case ["set", "--", *arguments]:
-                state.variables["@"] = tuple(arguments)
-            case ["read" | "mapfile" | "readarray" | "getopts", *names]:
-                state.variables.update(dict.fromkeys(names, (UNKNOWN,)))
-                return None
-            case ["eval", *arguments]:
-                self._follow(" ".join(arguments), origin)
-            case ["source" | ".", name, *_]:
-                if path := self.checkout.relative(state.cwd, name):
-                    self._follow_file(path)
-            case _:
-                return ...
-        return True
-
-    def _printed(self, words: list[str]) -> str:
-        """The output of the commands with which scripts find their own folder."""
-        match [word for word in words if word != "--"]:
-            case ["echo", *arguments]:
-                return " ".join(arguments)
-            case ["pwd", *_]:
-                return self.state.cwd
-            case ["git", "rev-parse", "--show-toplevel"]:
-                return self.checkout.top.as_posix()
-            case ["dirname", path] if UNKNOWN not in path:
-                return posixpath.dirname(path) or "."
-            case ["realpath", path] | ["readlink", "-f", path]:
-                return posixpath.normpath(posixpath.join(self.state.cwd, path))
-        return UNKNOWN
-
-    def _follow_file(self, path: str) -> None:
-        if self._open.count(path) > 1:  # a script may start itself once, such as inside a container
-            return
-        self._open.append(path)
-        outer = self.state.variables.get("BASH_SOURCE", ())
-        self.state.variables["BASH_SOURCE"] = ((self.checkout.top / path).as_posix(),)
-        try:
-            self._follow(self.checkout.read(path), Origin(path))
-        except ValueError as error:
-            self.calls.append(unreadable(path, error))
-        finally:
-            self._open.pop()
-        self.state.variables["BASH_SOURCE"] = outer
-
-    def _start(self, program: Program, origin: Origin, text: str) -> bool:
-        """Follow or record a program, and say whether it accounts for the whole command."""
+    def _start(self, program: Program, call: Call) -> bool:
+        """Say whether the program accounts for the whole command."""
         kind, arguments, env = program
-        call = Call(origin, text, tuple(arguments), self.state.cwd, tuple(sorted(env.items())))
-        everything = call._replace(arguments=(".",), cwd=".")
-        child = State.started(self.state.cwd, env)
-        child.variables["@"] = tuple(arguments[1:])
         if kind is Kind.PYTEST:
-            self.calls.append(call)
+            self.calls.append(call._replace(arguments=tuple(map(self._mounted, arguments))))
         elif kind is Kind.TESTGEN:
             if lane := re.search(r"^run\b.* --lane[ =](\S+)", " ".join(arguments)):
                 self.calls.append(call._replace(arguments=("--testgen-lane", lane[1])))
         elif kind is Kind.OPAQUE:
-            if arguments[0] != "make" or self._may_make_tests(arguments):
-                self.calls.append(everything._replace(doubt=f"what {arguments[0]} runs is not followed"))
+            self._guess(call, f"what {arguments[0]} runs is not followed")
+        elif kind is Kind.BAZEL:
+            if folders := bazel_folders(arguments):  # a test under Bazel sees none of the job's variables
+                self._guess(call._replace(env=()), "what bazel runs is not followed", folders)
         elif kind is Kind.TOX:
             self._tox(call)
+        elif kind is Kind.MAKE:
+            self._make(call)
+        elif kind is Kind.CONTAINER:
+            self._contain(call)
         elif kind in (Kind.SHELL, Kind.CIBUILDWHEEL):
-            with self.subshell(child):
-                self._follow(arguments[0] if kind is Kind.SHELL else wheel_test(self.checkout, env), origin)
-        elif not (path := self.checkout.relative(self.state.cwd, arguments[0])):
-            name = posixpath.basename(arguments[0])
-            if kind is Kind.SCRIPT and name.endswith(".sh") and is_about_tests(name):
-                self.calls.append(everything._replace(doubt="the script was not found in the repository"))
+            with self._child(self.state.cwd, env, arguments[2:]):
+                self._follow(arguments[0] if kind is Kind.SHELL else wheel_test(self.checkout, env), call.origin)
+        else:
+            return self._script(call) if kind is Kind.SCRIPT else self._python(call)
+        return True
+
+    def _guess(self, call: Call, doubt: str, folders: Sequence[str] = (".",)) -> None:
+        self.calls.append(call._replace(arguments=tuple(folders), cwd=".", doubt=doubt))
+
+    def _mounted(self, word: str) -> str:
+        """An argument, with the real path in place of one that goes through a mount."""
+        option, value = re.split(r"(?<==)", word, maxsplit=1) if re.match("--[^=]+=", word) else ("", word)
+        path = self.located(value)
+        moved = path != posixpath.normpath(posixpath.join(self.state.cwd, value))
+        return option + path if moved and os.path.exists(path.partition("::")[0]) else word
+
+    @contextmanager
+    def _child(self, cwd: str, env: Mapping[str, str], arguments: Sequence[str] = ()) -> Iterator[None]:
+        state = State.started(cwd, env)
+        state.variables["@"] = tuple(arguments)
+        with self.subshell(state):
+            yield
+
+    def _script(self, call: Call) -> bool:
+        name, *arguments = call.arguments
+        if not (path := self.file(name)):
+            if name.endswith(".sh") and is_about_tests(posixpath.basename(name)):
+                self._guess(call, "the script was not found in the repository")
             return False
-        elif kind is Kind.SCRIPT:
-            child.variables["0"] = ((self.checkout.top / path).as_posix(),)
-            with self.subshell(child):
-                self._follow_file(path)
-        elif _TEST_FILE.fullmatch(posixpath.basename(path)):
-            self.calls.append(call._replace(arguments=(arguments[0],), doubt="it runs the file as a script"))
-        elif is_about_tests(posixpath.basename(path)) and _STARTS_PYTEST.search(self._peek(path)):
-            self.calls.append(everything._replace(doubt="it starts pytest from Python"))
+        if re.match(r"#!.*python", self.checkout.peek(path)):
+            return self._python(call)
+        with self._child(self.state.cwd, dict(call.env), arguments):
+            self.state.variables["0"] = ((self.checkout.top / path).as_posix(),)
+            self._follow_file(path)
+        return True
+
+    def _python(self, call: Call) -> bool:
+        name, *arguments = call.arguments
+        if not (path := self.file(name)):
+            return False
+        text = self.checkout.peek(path)
+        if _TEST_FILE.fullmatch(posixpath.basename(path)) and _DEFINES_TESTS.search(text):
+            call, runs = call._replace(arguments=(self.located(name),)), tests_run_by(text)
+            if runs is Runs.NOTHING:
+                call = call._replace(doubt="as a script, the file runs none of its tests", has_step=False)
+            elif runs is Runs.UNKNOWN or set(arguments) - {"-v", "-q"}:
+                call = call._replace(doubt="it runs the file as a script")
+            self.calls.append(call)
+        elif is_about_tests(posixpath.basename(path)) and STARTS_PYTEST.search(text):
+            self._guess(call, "it starts pytest from Python")
         else:
             return False
         return True
 
-    def _may_make_tests(self, arguments: Sequence[str]) -> bool:
-        """Most projects that call make do so to build and test C."""
-        folder = arguments[arguments.index("-C") + 1] if "-C" in arguments[:-1] else "."
-        path = self.checkout.relative(self.state.cwd, f"{folder}/Makefile")
-        return path is None or bool(
-            re.search(r"pytest|tox|nox|unittest|\.sh\b|^include", self._peek(path), re.I | re.M)
-        )
+    def _contain(self, call: Call) -> None:
+        verb, *words = call.arguments
+        before = self._container if verb == "exec" else Container({}, {})
+        self._container = inside = container(words, dict(call.env), before, self.lines_of)
+        outer, first = self.mounts, len(self.calls)
+        known = {target: source for target, source in inside.mounts.items() if target and UNKNOWN not in source}
+        self.mounts = {**outer, **{target: self.located(source) for target, source in known.items()}}
+        with self._child(self.enter(inside.cwd or "."), inside.env):
+            if inside.command:
+                self.start(inside.command, inside.env, call.origin, call.text)
+            elif "-d" not in words and is_about_tests(words[-1] if words else ""):
+                self._guess(call._replace(env=tuple(sorted(inside.env.items()))), "the image's own command is not read")
+        self.mounts = outer
+        if inside.gpus:
+            self.calls[first:] = [made._replace(machine="gpu") for made in self.calls[first:]]
 
-    def _peek(self, path: str) -> str:
-        return (self.checkout.top / path).read_text("latin-1")
+    def _make(self, call: Call) -> None:
+        env = dict(call.env)
+        if not (invocation := make.invocation(call.cwd, call.arguments, env)):
+            return None
+        wanted = [goal for goal in invocation.goals if goal == UNKNOWN or is_about_tests(goal)]
+        path = next(filter(None, (self.file(posixpath.join(invocation.cwd, name)) for name in invocation.files)), None)
+        if path is None:
+            if set(wanted) - {UNKNOWN}:
+                self._guess(call, "the makefile is not in the repository")
+        elif _MAY_TEST.search(self.checkout.peek(path)):  # most projects that call make do so to build and test C
+            try:
+                makefile = make.Makefile(self.checkout, path, invocation, env)
+                commands = list(makefile.commands(invocation.goals))
+            except (ValueError, RecursionError) as error:
+                fault = error if isinstance(error, ValueError) else "has variables that refer to themselves"
+                return self._guess(call, f"the makefile {fault}")
+            for command in commands:
+                with self._child(self.located(invocation.cwd), command.env):
+                    self._follow(command.text, command.origin)
+            if not all(map(makefile.knows, wanted)):
+                self._guess(call, "the makefile's rule for this target was not found")
+        return None
 
     def _tox(self, call: Call) -> None:
         try:
-            for environment in tox.environments(self.checkout, call.cwd, call.arguments, dict(call.env)):
-                with self.subshell(State.started(environment.cwd, environment.env)):
-                    for origin, command in environment.commands:
-                        self._follow(command, origin)
+            environments = tox.environments(self.checkout, call.cwd, call.arguments, dict(call.env))
         except ValueError as error:
-            self.calls.append(call._replace(arguments=(".",), cwd=".", doubt=f"tox's configuration {error}"))
+            return self._guess(call, f"tox's configuration {error}")
+        for environment in environments:
+            first = len(self.calls)
+            for origin, command in environment.commands:
+                with self._child(environment.cwd, environment.env):
+                    self._follow(command, origin)
+            self.calls[first:] = [made._replace(doubt=made.doubt or environment.doubt) for made in self.calls[first:]]
+        return None

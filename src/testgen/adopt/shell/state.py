@@ -26,6 +26,8 @@ class State:
     functions: dict[str, tuple[Node, Origin]] = field(default_factory=dict)
     folders: Array = ()
     """Those that `popd` returns to."""
+    exports_all: bool = False
+    """`set -a` is on."""
 
     @classmethod
     def started(cls, cwd: str, env: Mapping[str, str]) -> State:
@@ -57,6 +59,7 @@ def merge(one: State, other: State) -> State:
         one.exported | other.exported,
         {**one.functions, **other.functions},
         one.folders,
+        one.exports_all or other.exports_all,
     )
 
 

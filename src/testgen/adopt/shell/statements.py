@@ -12,6 +12,7 @@ from tree_sitter import Node
 
 from testgen.adopt.jobs import UNKNOWN, Origin
 from testgen.adopt.shell import conditions
+from testgen.adopt.shell.output import doubted
 from testgen.adopt.shell.state import Array, State, merge
 from testgen.adopt.shell.words import MAX_LENGTH, Words, source
 from testgen.config.expressions import any_of, negate
@@ -39,6 +40,10 @@ class Statements(ABC):
         self.origin = Origin("")
         """Where the text that is being followed starts."""
         self.output: list[str] = []
+        self.input = [UNKNOWN]
+        self.appended: dict[str, list[str]] = {}
+        """The lines that were written to each file."""
+        self._redirects: dict[Node, list[Node]] = {}
         self.locals: dict[str, Array | None] = {}
         """What the running function's local variables hide."""
         self.steps = 0
@@ -51,9 +56,12 @@ class Statements(ABC):
     @abstractmethod
     def unparsed(self, node: Node) -> None: ...
 
+    @abstractmethod
+    def variable(self, name: str) -> Array | None: ...
+
     @property
     def words(self) -> Words:
-        return Words(self.state, self._output_of)
+        return Words(self.state, self._output_of, self.variable)
 
     def block(self, nodes: Sequence[Node]) -> Status:
         status: Status = True
@@ -62,17 +70,55 @@ class Statements(ABC):
                 status = self._statement(node)
         return status
 
+    def emit(self, lines: Sequence[str], file: str | None = None) -> None:
+        target = self.output if file is None else self.appended.setdefault(file, [])
+        target += lines if self.certain else map(doubted, lines)
+
+    @contextmanager
+    def _captured(self) -> Iterator[list[str]]:
+        """Gives what is printed inside, as it is if the inside runs at all."""
+        outer, certain = self.output, self.certain
+        self.output, self.certain = [], True
+        try:
+            yield self.output
+        finally:
+            self.output, self.certain = outer, certain
+
+    def _redirected(self, node: Node, redirects: list[Node]) -> Status:
+        inner = [part for redirect in redirects for part in redirect.children if part.type == "file_redirect"]
+        writes = [each for each in (*redirects, *inner) if re.match(r"[1&]?>(?!&)", source(each))]
+        run = partial(self.command, node, redirects) if node.type == "command" else partial(self._statement, node)
+        if not writes:
+            return run()
+        with self._captured() as lines:
+            status = run()
+        self.emit(lines, self.words.text(writes[-1].child_by_field_name("destination")))
+        return status
+
+    def _pipeline(self, stages: list[Node]) -> None:
+        outer = self.input
+        for stage in stages:
+            with self._captured() as lines, self.subshell(self.state.copy()):
+                self._statement(stage)
+            self.input = lines
+        self.emit(self.input)
+        self.input = outer
+
     def _statement(self, node: Node) -> Status:
         self.steps += 1
         if self.steps > MAX_STEPS:
             raise Exhausted
+        if redirects := self._redirects.pop(node, None):
+            return self._redirected(node, redirects)
         match node.type:
             case "command":
                 return self.command(node)
             case "redirected_statement":
-                body, redirects = node.child_by_field_name("body"), node.children_by_field_name("redirect")
-                if body and body.type == "command":
-                    return self.command(body, redirects)
+                body = last = node.child_by_field_name("body")
+                while last and last.type in ("list", "pipeline"):  # the parser gives the whole what is the last one's
+                    last = last.named_children[-1]
+                if last:
+                    self._redirects[last] = node.children_by_field_name("redirect")
                 return self.block([body] if body else [])
             case "list":
                 return self._list(list(_chain(node)))
@@ -93,7 +139,7 @@ class Statements(ABC):
                 with self.subshell(self.state.copy()):
                     return self.block(node.children)
             case "pipeline":
-                self.block(node.children)
+                self._pipeline([part for part in node.named_children if part.type != "comment"])
                 return None
             case "compound_statement" | "do_group" | "variable_assignments":
                 return self.block(node.children)
@@ -122,13 +168,24 @@ class Statements(ABC):
         elif node.type == "unset_command":
             self.state.variables.update(dict.fromkeys(map(source, node.named_children), ()))
         elif node.type == "declaration_command":
+            options = "".join(source(part) for part in node.named_children if source(part).startswith("-"))
             for part in node.named_children:
-                name = re.split(r"\+?=", source(part))[0]
-                if node.children[0].type == "export":
-                    self.state.exported |= {name}
-                elif node.children[0].type == "local":
-                    self.locals.setdefault(name, self.state.variables.get(name))
-                self._define(part)
+                self._declare(node.children[0].type, options, part)
+
+    def _declare(self, keyword: str, options: str, node: Node) -> None:
+        is_assignment = node.type == "variable_assignment"
+        # The parser takes `export "A=b"` for a plain word.
+        for word in [source(node.children[0])] if is_assignment else self.words.fields([node]):
+            name, equals, value = word.partition("=")
+            if keyword == "export" and "n" in options:
+                self.state.exported -= {name}
+            elif keyword == "export" or "x" in options:
+                self.state.exported |= {name}
+            if keyword == "local":
+                self.locals.setdefault(name, self.state.variables.get(name))
+            if equals:
+                self.state.variables[name] = (value,)
+        self._define(node)
 
     def _assign(self, node: Node) -> None:
         name, value = source(node.children[0]), node.child_by_field_name("value")
@@ -141,6 +198,8 @@ class Statements(ABC):
         else:
             new = ("".join(old[:1]) + self.words.text(value), *old[1:])
         self.state.variables[name] = new if sum(map(len, new)) < MAX_LENGTH else (UNKNOWN,)
+        if self.state.exports_all:
+            self.state.exported |= {name}
 
     def _branch(self, condition: Status, then: Callable[[], Status], otherwise: Callable[[], Status]) -> Status:
         if condition is not None:
@@ -222,10 +281,9 @@ class Statements(ABC):
         return True
 
     def _output_of(self, node: Node) -> str:
-        outer, self.output = self.output, []
-        with self.subshell(self.state.copy()):
+        with self._captured() as lines, self.subshell(self.state.copy()):
             self.block(node.children)
-        text, self.output = "\n".join(self.output), outer
+        text = "\n".join(lines)
         return UNKNOWN if UNKNOWN in text or not text else text
 
 

@@ -41,8 +41,9 @@ def alternatives(text: str) -> list[str]:
 
 
 class Words:
-    def __init__(self, state: State, output_of: Callable[[Node], str]) -> None:
+    def __init__(self, state: State, output_of: Callable[[Node], str], variable: Callable[[str], Array | None]) -> None:
         self.state = state
+        self.variable = variable
         self.output_of = output_of
 
     def fields(self, nodes: Iterable[Node]) -> list[str]:
@@ -58,6 +59,16 @@ class Words:
     def text(self, node: Node | None) -> str:
         """A word where the shell does not split, such as the right side of an assignment."""
         return self._expand(node, quoted=True).replace(_QUOTED, "").replace(_BREAK, " ") if node else ""
+
+    def document(self, redirect: Node) -> list[str]:
+        """The lines of a here-document."""
+        parts = {part.type: part for part in redirect.children}
+        if "heredoc_body" not in parts:
+            return []
+        body = parts["heredoc_body"]
+        literal = source(parts["heredoc_start"])[:1] in "'\"\\"
+        text = source(body) if literal else self._interpolated(body, 0, len(body.text or b""))
+        return [line.strip() for line in text.replace(_QUOTED, "").replace(_BREAK, " ").splitlines()]
 
     def _expand(self, node: Node, quoted: bool) -> str:
         if node.type in ("raw_string", "ansi_c_string"):
@@ -75,14 +86,17 @@ class Words:
         return re.sub(r"\\(.)", r"\1", text)
 
     def _string(self, node: Node) -> str:
-        data, start, pieces = node.text or b"", 1, []
         parts = [part for part in node.children if part.type in _EXPANSIONS]
-        for part in parts:
+        text = self._interpolated(node, 1, -1)
+        return text if len(parts) == 1 and "@" in source(parts[0]) else _QUOTED + text
+
+    def _interpolated(self, node: Node, start: int, end: int) -> str:
+        data, pieces = node.text or b"", []
+        for part in (part for part in node.children if part.type in _EXPANSIONS):
             blanks = len(source(part)) - len(source(part).lstrip())  # the parser counts them into the expansion
             pieces += [_unescape(data[start : part.start_byte - node.start_byte + blanks]), self._expand(part, True)]
             start = part.end_byte - node.start_byte
-        text = "".join([*pieces, _unescape(data[start:-1])])
-        return text if len(parts) == 1 and "@" in source(parts[0]) else _QUOTED + text
+        return "".join([*pieces, _unescape(data[start:end])])
 
     def _substitute(self, node: Node, quoted: bool) -> str:
         if node.type == "command_substitution":
@@ -93,7 +107,7 @@ class Words:
         operator = "".join(map(source, node.children_by_field_name("operator")))
         name, _, index = source(subject).removesuffix("]").partition("[")
         index = name if name in ("@", "*") else index or "0"
-        values = self.state.get(name)
+        values = self.variable(name)
         if index not in ("@", "*"):
             values = values and values[int(index) :][:1] if index.isdecimal() else (UNKNOWN,)
         if operator.lstrip(":") in ("-", "=", "+") and subject == node.children[1]:
@@ -106,6 +120,8 @@ class Words:
             values = values[max(int(source(operands[0])) - 1, 0) :]
         elif operator in ("#", "##", "%", "%%") and operands and "$" not in source(operands[0]):
             values = tuple(_trim(value, operator, source(operands[0])) for value in values)
+        elif operator in (",,", "^^") and not operands:
+            values = tuple(value.lower() if operator == ",," else value.upper() for value in values)
         elif operator.lstrip(":") != "?" and operator:
             return UNKNOWN
         return _joined((" ".join(values),) if index == "*" else values, quoted, keep=index == "@")
