@@ -30,7 +30,7 @@ from testgen.analysis.suite import analyse
 from testgen.config.settings import load_settings
 from testgen.model import Symbol
 
-_SAMPLE = 300
+_SAMPLE = 1000
 
 
 def measure_time(checkout: Path, edited: str, paths: list[str]) -> None:
@@ -70,8 +70,8 @@ def measure_selection(checkout: Path, calls: Path, paths: list[str]) -> None:
     sample = random.Random(0).sample(symbols, min(_SAMPLE, len(symbols)))
     missed, shares = 0, []
     for symbol in sample:
-        selected = graph.routes([symbol])
-        if lost := callers[symbol] - selected.keys():
+        selected = set(graph.members(graph.reach(symbol)))
+        if lost := callers[symbol] - selected:
             print(f"{symbol}: {len(lost)} of {len(callers[symbol])} callers missed, such as {min(lost)}")
         missed += len(lost)
         shares.append(len(selected) / len(graph.tests))

@@ -6,8 +6,8 @@ import argparse
 import json
 import sys
 
-from testgen.analysis.affected import Affected, affected_by
-from testgen.analysis.changes import Change, changes_since
+from testgen.analysis.affected.selection import Affected, Selector
+from testgen.analysis.changes import Change, changes_since, from_top
 from testgen.analysis.lane_paths import repository_paths
 from testgen.analysis.suite import analyse
 from testgen.cli.options import add_analysis_options, settings_from
@@ -36,21 +36,24 @@ def run(args: argparse.Namespace) -> int:
     if settings.lanes and settings.cwd == settings.rootdir:  # a lane may run tests outside `testpaths`
         paths = paths or repository_paths(settings)
     suite = analyse(settings, paths, worlds, needs=False)
-    affected = affected_by(settings, suite, changes).with_groups(test_groups(settings, suite))
+    affected = Selector(settings, suite, changes).select(settings.lanes).with_groups(test_groups(settings, suite))
     ids = dict.fromkeys(each for file in suite.files for each in (file.path, *(test.id for test in file.tests)))
-    tests = [each for each in ids if each in affected.tests]
+    tests = [each for each in ids if each in affected.reasons] + sorted(affected.reasons.keys() - ids.keys())
     files = list(dict.fromkeys(test.partition("::")[0] for test in tests))
     if args.why:
         print(_explain(settings, suite, affected, args.why))
     elif args.format == "json":
         summary = {"tests": len(suite.tests), "affected": len(suite.tests) - len(affected.left_out)}
-        fields = {"changed": affected.changed, "everything": affected.everything, "tests": tests, "files": files}
+        changed = [from_top(settings, change.path) for change in changes]
+        fields = {"changed": changed, "everything": affected.everything, "tests": tests, "files": files}
         print(json.dumps({"version": 1, **fields, "summary": summary}, indent=2))
     else:
         sys.stdout.writelines(f"{line}\n" for line in (tests if args.format == "ids" else files))
     if affected.everything:
         print(f"testgen: {affected.everything}; see `map` and `ignore` in [tool.testgen.affected]", file=sys.stderr)
     total = len(suite.tests)
+    if width := affected.width(total):
+        print(f"testgen: {width}", file=sys.stderr)
     print(f"testgen: {total - len(affected.left_out)} of {total} tests are affected", file=sys.stderr)
     return 0
 
@@ -64,14 +67,14 @@ def _whole_files(settings: Settings, arguments: list[str]) -> list[Change]:
 
 
 def _explain(settings: Settings, suite: Suite, affected: Affected, argument: str) -> str:
-    known = affected.tests | affected.left_out
+    known = affected.left_out.union(affected.reasons)
     path, separator, name = argument.partition("::")
     name = separator + name.partition("[")[0]
     spellings = (settings.relative(path) + name, path + name, settings.relative(path))
     test = next((each for each in spellings if each in known), None)
     if test is None:
         raise UserError(f"there is no test {argument}{did_you_mean(argument, [test.id for test in suite.tests])}")
-    if test not in affected.why:
+    if test not in affected.reasons:
         return f"{test} is not affected"
-    lines = [f"{node}{f' (line {line})' if line else ''} {reason}" for node, reason, line in affected.why[test]]
+    lines = [f"{node}{f' (line {line})' if line else ''} {reason}" for node, reason, line in affected.why(test)]
     return "\n  ".join(lines)

@@ -127,13 +127,13 @@ def _check(old: Manifest, new: Manifest, args: argparse.Namespace, name: str) ->
 
 
 def _matrix(settings: Settings, manifest: Manifest, ref: str | None) -> str:
-    from testgen.analysis.changes import changes_since
     from testgen.emit.matrix import github_matrix
+    from testgen.plan.change import untriggered_lanes
 
-    if ref is None:
-        return github_matrix(manifest, None)
-    paths = (settings.rootdir / change.path for change in changes_since(settings, ref))
-    return github_matrix(manifest, [Path(os.path.relpath(path, settings.top)).as_posix() for path in paths])
+    def note(text: str) -> None:
+        print(f"testgen: {text}", file=sys.stderr)
+
+    return github_matrix(manifest, untriggered_lanes(settings, ref, note) if ref else ())
 
 
 def _seconds(text: str) -> float:

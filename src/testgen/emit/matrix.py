@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-
-from pathspec import GitIgnoreSpec
+from collections.abc import Collection
 
 from testgen.errors import UserError
 from testgen.runtime.manifest import LanePlan, Manifest
@@ -14,8 +12,8 @@ MAX_JOBS = 256
 """GitHub's limit on one matrix."""
 
 
-def github_matrix(manifest: Manifest, changed: Sequence[str] | None) -> str:
-    """One line of JSON. `changed` is paths from the top of the checkout; with None, every lane is triggered."""
+def github_matrix(manifest: Manifest, untriggered: Collection[str] = ()) -> str:
+    """One line of JSON. It is without the lanes that are skipped or that nothing has triggered."""
     jobs = [
         {
             "lane": name,
@@ -25,17 +23,12 @@ def github_matrix(manifest: Manifest, changed: Sequence[str] | None) -> str:
             "gpu": _has_gpu(lane),
         }
         for name, lane in manifest.lanes.items()
-        if not lane.skip and _is_triggered(lane, changed)
+        if not lane.skip and name not in untriggered
         for shard in range(lane.assignment.shards)
     ]
     if len(jobs) > MAX_JOBS:
         raise UserError(f"the matrix would have {len(jobs)} jobs, and GitHub allows {MAX_JOBS}; plan fewer shards")
     return json.dumps({"include": jobs}, separators=(",", ":"))
-
-
-def _is_triggered(lane: LanePlan, changed: Sequence[str] | None) -> bool:
-    patterns = lane.settings.get("when-changed")
-    return not patterns or changed is None or any(GitIgnoreSpec.from_lines(patterns).match_files(changed))
 
 
 def _has_gpu(lane: LanePlan) -> bool:

@@ -3,42 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
-from testgen.index import strings, tables
+from testgen.index import strings, tables, traits
+from testgen.index.expressions import annotated_with, callee, chain, is_built_in, last_name, passed_in
+from testgen.index.scopes import Scope
 from testgen.index.tables import (
     CALL,
     FORWARD,
     GLOBAL,
     READ,
-    SELF,
     STORE,
     SUPER,
     TOUCH,
     TREE,
     UNKNOWN,
+    Argument,
     Reference,
 )
 from testgen.syntax import ir
 
 _MUTATORS = ("append", "add", "extend", "insert", "update", "setdefault", "register")
 _IMPORTERS = frozenset({"import_module", "__import__", "importorskip", "run_module"})
+_SOME_FILE = "<file>"
 _LISTERS = frozenset({"vars", "dir", "getmembers"})
 _FIXTURE_GETTERS = frozenset({"getfixturevalue", "lazy_fixture", "lf"})
-_TRAITS = {
-    **dict.fromkeys(("__doc__", "getdoc", "doctest", "getsource"), tables.READS_DOCS),
-    **dict.fromkeys(("run_path", "spec_from_file_location"), tables.LOADS),
-}
+_ATTRIBUTE_FUNCTIONS = frozenset({"getattr", "hasattr", "setattr", "delattr", "spy"})
+_IS_MAIN = repr(ir.Compare(ir.Name("__name__"), (("==", ir.Const("__main__")),)))
 
 
-@dataclass
-class _Scope:
-    parameters: frozenset[str] = frozenset()
-    receiver: str | None = None
-    bound: set[str] = field(default_factory=set)
-    imported: dict[str, list[Reference]] = field(default_factory=dict)
-    found: set[Reference] = field(default_factory=set)
+def is_main_guard(node: ir.If) -> bool:
+    return repr(node.test) == _IS_MAIN
 
 
 def bindings(node: ir.Import | ir.ImportFrom) -> list[tuple[str, Reference]]:
@@ -55,27 +50,32 @@ def imported_by(node: ir.Import | ir.ImportFrom) -> list[Reference]:
     return [target for _, target in bindings(node)] or [Reference("." * node.level + node.module)]
 
 
-def last_name(node: ir.Expr) -> str:
-    return node.name if isinstance(node, ir.Attr) else node.id if isinstance(node, ir.Name) else ""
-
-
 class Finder:
     """Collects the uses of the nodes that it visits."""
 
     def __init__(self) -> None:
-        self.scopes = [_Scope()]
+        self.scopes = [Scope()]
         self.imports: set[Reference] = set()
         self.words: set[str] = set()
         self.paths: set[str] = set()
         self.fixtures: set[str] = set()
         self.traits: set[str] = set()
+        self.annotations: set[Reference] = set()
+        self.programs: set[str] = set()
+        self.generated: set[str] = set()
+        self.written: set[str] = set()
         self.runs: set[Reference] = set()
         """The calls that are in no function."""
         self.depth = 0
+        self.outputs: frozenset[str] = frozenset()
+        """The variables that only hold paths to write to."""
+        self.writes_variable = self.has_closures = False
 
     def uses(self) -> tables.Uses:
-        found = self.scopes[0].found, self.imports, self.words, self.paths, self.fixtures, self.traits
-        return tables.Uses(*(tuple(sorted(each)) for each in found))  # type: ignore[arg-type]
+        top = self.scopes[0]
+        found = top.found, self.imports, self.words, self.paths, self.fixtures, self.traits, top.arguments
+        more = self.annotations, self.programs, self.generated, self.written
+        return tables.Uses(*(tuple(sorted(each)) for each in (*found, *more)))  # type: ignore[arg-type]
 
     def visit(self, node: object) -> None:
         if handler := _HANDLERS.get(type(node)):
@@ -88,8 +88,10 @@ class Finder:
         self.visit(tuple(parameter.default for parameter in code.parameters))
         # A plain annotation runs nothing, but a language embedded in Python puts calls there.
         self.visit(tuple(each.annotation for each in code.parameters if isinstance(each.annotation, ir.Call)))
+        self.annotations.update(name for each in code.parameters for name in annotated_with(each.annotation))
         names = [parameter.name for parameter in code.parameters]
-        self.scopes.append(_Scope(frozenset(names), names[0] if method and names else None, set(names)))
+        self.scopes.append(Scope(frozenset(names), names[0] if method and names else None, set(names)))
+        self.has_closures |= bool(self.depth)
         self.depth += 1
         self.visit(code.body)
         self.depth -= 1
@@ -98,22 +100,12 @@ class Finder:
                 self.scopes[-1].bound.remove(name)
                 self.add(Reference(GLOBAL, (name,), STORE))
         self.scopes[-1].bound.difference_update(code.nonlocals)
+        for scope in self.scopes:
+            scope.objects.update(code.nonlocals)
         self.close()
 
     def close(self) -> None:
-        """Leave a scope. Only now is it known which of the names in it were local."""
-        scope = self.scopes.pop()
-        outer = self.scopes[-1].found
-        for reference in scope.found:
-            origin, names, use = reference
-            first = names[0] if origin == GLOBAL and names else ""
-            for target in scope.imported.get(first, ()):
-                outer.add(Reference(target.origin, target.names + names[1:], use))
-            if first not in scope.bound:
-                if first not in scope.imported:
-                    outer.add(reference)
-            elif names[1:] or use == STORE:
-                outer.add(Reference(SELF if first == scope.receiver else UNKNOWN, names[1:], use))
+        self.scopes.pop().close_into(self.scopes[-1])
 
     def add(self, reference: Reference) -> None:
         self.scopes[-1].found.add(reference)
@@ -123,16 +115,16 @@ class Finder:
     def refer(self, node: ir.Expr, use: str = READ, names: tuple[str, ...] = ()) -> None:
         """Record the chain of attributes that ends in `node`, followed by `names`."""
         while isinstance(node, ir.Attr):
-            if node.name in _TRAITS:
-                self.traits.add(_TRAITS[node.name])
+            if node.name in traits.BY_NAME:
+                self.traits.add(traits.BY_NAME[node.name])
             elif node.name == "executable" and ir.dotted(node) == "sys.executable":
                 self.traits.add(tables.LOADS)
             # What is done with a namespace or a search path is not followed, so anything in it may be used.
             names = ("*",) if node.name == "__dict__" else (TREE,) if node.name == "__path__" else (node.name, *names)
             node = node.value
         if isinstance(node, ir.Name):
-            if node.id in _TRAITS:
-                self.traits.add(_TRAITS[node.id])
+            if node.id in traits.BY_NAME:
+                self.traits.add(traits.BY_NAME[node.id])
             self.add(Reference(GLOBAL, (TREE,) if (node.id, names) == ("__path__", ()) else (node.id, *names), use))
         elif not (isinstance(node, ir.Call | ir.Item) and self.lookup(node, use, names)):
             if isinstance(node, ir.Item) and use in (TOUCH, STORE):
@@ -142,7 +134,7 @@ class Finder:
                 self.call(node)
             else:
                 self.visit(tuple(node) if isinstance(node, ir.Item) else node)
-            if names and not isinstance(node, ir.Const | ir.Format | ir.Display | ir.DictDisplay):
+            if names and not is_built_in(node):
                 self.add(Reference(UNKNOWN, names, use))
 
     def lookup(self, node: ir.Call | ir.Item, use: str, names: tuple[str, ...]) -> bool:
@@ -157,8 +149,10 @@ class Finder:
             self.visit(node.key)
             return True
         called, args = last_name(node.function), node.args
-        if called in ("getattr", "hasattr", "setattr") and len(args) > 1:
-            self.refer(args[0], TOUCH if called == "setattr" else use, (strings.pattern(args[1]), *names))
+        patches = (ir.dotted(node.function) or "").endswith("patch.object")
+        if (called in _ATTRIBUTE_FUNCTIONS or patches) and len(args) > 1:
+            sets = patches or called in ("setattr", "delattr")
+            self.refer(args[0], TOUCH if sets else use, (strings.pattern(args[1]), *names))
             self.visit(args[1:])
         elif called in _LISTERS and args:
             self.refer(args[0], READ, ("*",))
@@ -190,6 +184,15 @@ class Finder:
     def call(self, node: ir.Call) -> None:
         called, function = last_name(node.function), node.function
         values = (*node.args, *(value for _, value in node.keywords))
+        self.note_call(node, values)
+        if (path := traits.written_by(node)) is not None:
+            self.writes_variable |= isinstance(path, ir.Name)
+            self.output(path)
+            if isinstance(function, ir.Attr) and path is function.value:
+                function = ir.Attr(ir.Name(_SOME_FILE), called)
+            self.refer(function, CALL)
+            self.visit(tuple(value for value in values if value is not path))
+            return
         if called in _FIXTURE_GETTERS or called == "usefixtures":
             self.fixtures.update("*" if "*" in (name := strings.pattern(arg)) else name for arg in node.args)
         elif ir.dotted(function) in ("eval", "exec") and len(values) == 1:
@@ -198,9 +201,10 @@ class Finder:
             self.add(Reference(UNKNOWN, tuple(strings.pattern(node.args[0]).split("."))))
         elif (ir.dotted(function) or "").startswith("sys.path."):
             self.traits.add(tables.EXTENDS_PATH)
-            paths = set(self.paths)
+            paths, known = set(self.paths), set(self.traits)
             self.visit(values)
             self.paths = paths  # the folder is searched for modules, not read
+            self.traits -= {tables.KNOWS_ITS_FOLDER} - known
             return
         if isinstance(function, ir.Attr) and values and called.partition("_")[0] in _MUTATORS:
             self.refer(function, self.storing(values))
@@ -213,6 +217,26 @@ class Finder:
         else:
             self.refer(function, FORWARD if self.passes_parameter(values) else CALL)
         self.visit(values)
+
+    def note_call(self, node: ir.Call, values: tuple[ir.Expr, ...]) -> None:
+        """What a call does beside using names."""
+        scope = self.scopes[-1]
+        self.traits.update(traits.of_call(node))
+        self.programs.update(traits.programs_in(node))
+        if isinstance(node.function, ir.Name) and node.function.id in scope.parameters - {scope.receiver}:
+            self.traits.add(tables.CALLS_ARGUMENT)
+        function = node.function
+        if isinstance(function, ir.Attr) and isinstance(function.value, ir.Call):  # `Runner().invoke(value)`
+            function = function.value
+        if called := chain(callee(function)):
+            scope.arguments.update(Argument(called, each) for value in values for each in passed_in(value))
+
+    def output(self, path: ir.Expr | None) -> None:
+        """Visit the path of a file that is written, and so is no input."""
+        read, self.paths = self.paths, self.written
+        if path is not None and not self.path(path):
+            self.refer(path, TOUCH)
+        self.paths = read
 
     def passes_parameter(self, values: tuple[ir.Expr, ...]) -> bool:
         names = [value.id for value in values if isinstance(value, ir.Name)]
@@ -247,13 +271,19 @@ class Finder:
     def format(self, node: ir.Format) -> None:
         for part in node.parts:
             if isinstance(part, str):
-                self.words.update(strings.words_in(part))
+                self.text(part)
         if not self.path(node):
             self.visit(node.parts)
 
+    def text(self, text: str) -> None:
+        self.words.update(strings.words_in(text))
+        self.generated.update(strings.modules_imported_by(text))
+        for name in strings.attributes_in_fields(text):
+            self.add(Reference(UNKNOWN, (name,)))
+
     def constant(self, node: ir.Const) -> None:
         if isinstance(node.value, str):
-            self.words.update(strings.words_in(node.value))
+            self.text(node.value)
             if path := strings.path_in(node.value, joined=False):
                 self.paths.add(path)
 
@@ -264,16 +294,21 @@ class Finder:
 
     def comprehension(self, node: ir.Comprehension) -> None:
         self.visit(node.clauses[0].iterable)
-        self.scopes.append(_Scope())
+        self.scopes.append(Scope())
         for index, clause in enumerate(node.clauses):
             self.bind(clause.target)
             self.visit((clause.iterable if index else None, clause.conditions))
         self.visit(node.element)
         self.close()
 
-    def bind(self, target: ir.Expr | None, use: str = TOUCH) -> None:
+    def bind(self, target: ir.Expr | None, use: str = TOUCH, value: ir.Expr | None = None) -> None:
         if isinstance(target, ir.Name):
-            self.scopes[-1].bound.add(target.id)
+            scope = self.scopes[-1]
+            scope.bound.add(target.id)
+            if not is_built_in(value):
+                scope.objects.add(target.id)
+            if value is not None:
+                scope.made_by.setdefault(target.id, []).extend(passed_in(value))
         elif isinstance(target, ir.Display | ir.Star):
             for item in target.items if isinstance(target, ir.Display) else (target.value,):
                 self.bind(item, use)
@@ -281,12 +316,27 @@ class Finder:
             self.refer(target, use)
 
     def assignment(self, node: ir.Assign) -> None:
-        self.visit(node.value)
+        if self.outputs and all(ir.dotted(target) in self.outputs for target in node.targets):
+            self.output(node.value)
+        else:
+            self.visit(node.value)
+        self.annotations.update(annotated_with(node.annotation))
         for target in node.targets:
-            self.bind(target, TOUCH if isinstance(target, ir.Name) else self.storing((node.value,)))
+            self.bind(target, TOUCH if isinstance(target, ir.Name) else self.storing((node.value,)), node.value)
+            self.note_variable(target, node.value)
+
+    def note_variable(self, target: ir.Expr, value: ir.Expr | None) -> None:
+        """`os.environ[name] = value` is as good as a call."""
+        if isinstance(target, ir.Item) and last_name(target.value) == "environ" and value is not None:
+            environ = Reference("os", ("environ",))
+            self.scopes[-1].arguments.update(Argument(environ, each) for each in passed_in(value))
+
+    def walrus(self, node: ir.Walrus) -> None:
+        self.scopes[-1].objects.add(node.name)
+        self.visit(node.value)
 
     def binding(self, node: ir.For | ir.With | ir.Update) -> None:
-        self.bind(node.target)
+        self.bind(node.target, value=node.manager if isinstance(node, ir.With) else None)
         self.visit(tuple(part for part in node if part is not node.target or isinstance(node, ir.Update)))
 
     def definition(self, node: ir.Def | ir.ClassDef) -> None:
@@ -294,13 +344,14 @@ class Finder:
         for decorator in node.decorators:
             self.refer(decorator.value, CALL)
         if isinstance(node, ir.Def):
-            self.scopes[-1].bound.add(node.code.name)
+            self.bind(ir.Name(node.code.name))
             self.function(node.code)
             return
         self.visit((node.bases, node.keywords))
         bound = set(self.scopes[-1].bound)
         self.visit(node.body)
-        self.scopes[-1].bound = bound | {node.name}
+        self.scopes[-1].bound = bound
+        self.bind(ir.Name(node.name))
 
     def importing(self, node: ir.Import | ir.ImportFrom) -> None:
         self.imports.update(imported_by(node))
@@ -337,4 +388,5 @@ _HANDLERS: dict[type, Callable[[Finder, Any], None]] = {
     ir.Code: Finder.function,
     ir.Assign: Finder.assignment,
     ir.Eval: Finder.evaluation,
+    ir.Walrus: Finder.walrus,
 }

@@ -13,6 +13,9 @@ _DOTTED = re.compile(r"[^\W\d]\w*(?:[.:][^\W\d]\w*)*")
 _IMPORT = re.compile(r"\b(?:import|from|-m) +([^\W\d][\w.]*)")
 _FROM = re.compile(r"\bfrom ([\w.]+) import ([\w, ]+)")
 _FILE = re.compile(r"[^\n:]*(?:\.\w*[A-Za-z]\w*|[/\\][^\n:]*)")
+_STATEMENT = re.compile(r"(?:^|;) *(?:from +([\w.]+) +import\b|import +([\w.]+))", re.MULTILINE)
+_FIELD = re.compile(r"\{[^{}]*\}")
+_ATTRIBUTE = re.compile(r"\.([^\W\d]\w*)")
 _LONGEST_NAME = 200
 
 
@@ -68,10 +71,29 @@ def names_a_file(text: str) -> bool:
     return "." in last.strip(".") and "*" not in text.removeprefix("*/").removeprefix("*/")
 
 
+def dotted_name(text: str) -> str | None:
+    """`a.b.c`, if that or `a.b:c` is the whole text."""
+    return text.replace(":", ".") if len(text) <= _LONGEST_NAME and _DOTTED.fullmatch(text) else None
+
+
+def names_in(text: str) -> list[str]:
+    return [word.replace(":", ".") for word in _DOTTED.findall(text)]
+
+
+def modules_imported_by(text: str) -> list[str]:
+    """If the text is a program, or a piece of one."""
+    return [first or second for first, second in _STATEMENT.findall(text)] if "import " in text else []
+
+
+def attributes_in_fields(text: str) -> list[str]:
+    """The attributes that a format string or a template looks up, as in `{0.name}`."""
+    return [name for field in _FIELD.findall(text) for name in _ATTRIBUTE.findall(field)] if "{" in text else []
+
+
 def words_in(text: str) -> list[str]:
     """The dotted names that a string is, or that it imports if it is a program or a command."""
-    if len(text) <= _LONGEST_NAME and _DOTTED.fullmatch(text):
-        return [text.replace(":", ".")]
+    if word := dotted_name(text):
+        return [word]
     if "import " not in text and "-m " not in text:
         return []
     imported = [f"{module}.{name}" for module, names in _FROM.findall(text) for name in re.findall(r"\w+", names)]

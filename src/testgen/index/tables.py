@@ -10,6 +10,9 @@ GLOBAL = "<global>"
 SELF = "<self>"
 SUPER = "<super>"
 UNKNOWN = "<unknown>"
+PARAMETER = "<parameter>"
+TEXT = "<text>"
+"""Like `PARAMETER`, only in the value of an `Argument`: a string that may be the name of a module."""
 
 # What is done with it.
 READ = "read"
@@ -25,11 +28,19 @@ STORE = "store"
 LOADS = "loads"
 """It imports by a name that is not known, or starts another Python."""
 READS_DOCS = "reads docstrings"
+READS_ANNOTATIONS = "reads annotations"
+READS_ENTRY_POINTS = "reads entry points"
 EXTENDS_PATH = "extends sys.path"
+RUNS_TEXT = "runs text"
+UNPICKLES = "unpickles"
+KNOWS_ITS_FOLDER = "knows its folder"
+CALLS_ARGUMENT = "calls an argument"
 
 TREE = "**"
 """The name that stands for everything in a package and under it."""
 SUBCLASSES = "__subclasses__"
+EXPORTED = "*"
+"""Ends the digest of a definition that is in `__all__`."""
 _KINDS = ("module", "class", "function", "constant", "import")
 
 
@@ -39,6 +50,13 @@ class Reference(NamedTuple):
     origin: str
     names: tuple[str, ...] = ()
     use: str = READ
+
+
+class Argument(NamedTuple):
+    """A value that is passed in a call. A class or function stands both for itself and for what it returns."""
+
+    callee: Reference
+    value: Reference
 
 
 class Uses(NamedTuple):
@@ -52,6 +70,14 @@ class Uses(NamedTuple):
     fixtures: tuple[str, ...] = ()
     """Those that it asks for by a string, or `*`."""
     traits: tuple[str, ...] = ()
+    arguments: tuple[Argument, ...] = ()
+    annotations: tuple[Reference, ...] = ()
+    programs: tuple[str, ...] = ()
+    """The words of the commands that it may start, or `*`."""
+    generated: tuple[str, ...] = ()
+    """The modules that are imported by programs in its strings."""
+    written: tuple[str, ...] = ()
+    """Like `paths`, for the files that it only writes."""
 
     def merged(self, other: Uses) -> Uses:
         return Uses(*(tuple(dict.fromkeys((*a, *b))) for a, b in zip(self, other, strict=True)))  # type: ignore[arg-type]
@@ -76,6 +102,8 @@ class Definition(NamedTuple):
     fixture: str | None = None
     """The name under which it is a fixture."""
     autouse: bool = False
+    header: str = ""
+    """For a function, a digest of all but its body."""
 
     def merged(self, other: Definition) -> Definition:
         """One definition that does what either does."""
@@ -91,6 +119,7 @@ class Definition(NamedTuple):
             self.decorated or other.decorated,
             other.fixture or self.fixture,
             self.autouse or other.autouse,
+            self.header + other.header,
         )
 
 
@@ -103,6 +132,30 @@ class Handover(NamedTuple):
     values: tuple[Reference, ...]
     arguments: tuple[Reference, ...] = ()
     """A decorator's own."""
+
+
+class LoadStep(NamedTuple):
+    """A statement, or the header of one, that importing a module runs."""
+
+    binds: tuple[str, ...] = ()
+    reads: tuple[Reference, ...] = ()
+    may_fail: bool = False
+    """It does more than read and bind names."""
+    digest: str = ""
+    """Of what is evaluated, if it may fail or has bases."""
+    conditional: bool = False
+    imports: tuple[Reference, ...] = ()
+    targets: tuple[Reference, ...] = ()
+    """What an import binds each of `binds` to. `import *` has none."""
+    bases: tuple[Reference, ...] = ()
+    declares: bool = False
+    """It is a class with fields that a base may check."""
+    deletes: tuple[str, ...] = ()
+
+
+def part_name(function: str, calls: int) -> str:
+    """The name of what `f()` runs, or `f()()`, where `f` leaves a closure for later."""
+    return f"{function}::<{'()' * calls}>"
 
 
 class ModuleIndex(NamedTuple):
@@ -123,6 +176,16 @@ class ModuleIndex(NamedTuple):
     """A digest of all that the graph's edges come from."""
     outline: str = ""
     """The same, without what the bodies of functions use."""
+    steps: tuple[LoadStep, ...] = ()
+    parts: Mapping[str, Definition] = {}
+    """By `part_name`."""
+    factories: tuple[tuple[Reference, int], ...] = ()
+    """What the import calls only to keep the result, each with the number of calls in a row."""
+
+    def by_node(self, path: str) -> dict[str, Definition]:
+        """The module's import and all its symbols, by their ids."""
+        symbols = {**self.definitions, **self.parts}
+        return {path: self.body} | {f"{path}::{name}": each for name, each in symbols.items()}
 
     def relocated(self, newer: ModuleIndex) -> ModuleIndex:
         """This version, at the positions of a newer one with the same outline."""
@@ -131,17 +194,19 @@ class ModuleIndex(NamedTuple):
 
     def merged(self, newer: ModuleIndex) -> ModuleIndex:
         """Two versions of a file as one, so that what was removed can still be reached."""
-        definitions = dict(self.definitions)
-        for name, definition in newer.definitions.items():
-            definitions[name] = definitions[name].merged(definition) if name in definitions else definition
         return newer._replace(
-            definitions=definitions,
+            definitions=_merged(self.definitions, newer.definitions),
+            parts=_merged(self.parts, newer.parts),
             body=self.body.merged(newer.body),
             stars=tuple(dict.fromkeys(self.stars + newer.stars)),
             exports=None if self.exports is None or newer.exports is None else self.exports + newer.exports,
             handovers=self.handovers + newer.handovers,
             links=f"{self.links}+{newer.links}",
         )
+
+
+def _merged(older: Mapping[str, Definition], newer: Mapping[str, Definition]) -> dict[str, Definition]:
+    return {**older, **{name: older[name].merged(each) if name in older else each for name, each in newer.items()}}
 
 
 EMPTY = ModuleIndex({}, Definition("module", 1, ""))

@@ -13,7 +13,7 @@ from testgen.analysis.verdicts import Selection
 from testgen.config.lanes import Lane
 from testgen.config.settings import Settings
 from testgen.model import Suite
-from testgen.plan.change import fewer_shards, left_out_since
+from testgen.plan.change import Narrowed, fewer_shards, narrow_since
 from testgen.plan.counts import place_lane
 from testgen.plan.description import default_lane, describe_lane, filled, sharding_of
 from testgen.plan.durations import Durations, stored_durations
@@ -66,7 +66,7 @@ def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
     durations = stored_durations(settings, request.output)
     if fresh:
         durations = updated(durations, fresh, settings, suite, not any("::" in path for path in request.paths))
-    left_out = left_out_since(settings, suite, request.since, notes.append) if request.since else None
+    narrowed = narrow_since(settings, suite, request.since, notes.append) if request.since else {}
     lanes = {}
     listed: set[str] = set()
     for lane in settings.lanes or [default_lane(settings)]:
@@ -77,7 +77,7 @@ def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
                 f"warning: only {workload.timed:.0%} of the tests of lane {lane.name!r} have a timing, so the rest are"
                 f" estimated; were the timings taken with another rootdir than {settings.rootdir}?"
             )
-        lanes[lane.name] = _plan_lane(settings, lane, workload, request, left_out)
+        lanes[lane.name] = _plan_lane(settings, lane, workload, request, narrowed.get(lane.name))
     if settings.options.sharding.method == "md5":
         notes.append("warning: the md5 method is not balanced, ignores groups, and loses cases whose ids change")
     head = {"version": MANIFEST_VERSION, "paths": sorted(request.paths), "since": request.since, "lanes": lanes}
@@ -98,7 +98,7 @@ def _workload(settings: Settings, suite: Suite, lane: Lane, durations: Durations
 
 
 def _plan_lane(
-    settings: Settings, lane: Lane, workload: Workload, request: Request, left_out: frozenset[str] | None
+    settings: Settings, lane: Lane, workload: Workload, request: Request, narrowed: Narrowed | None
 ) -> dict[str, Any]:
     sharding = sharding_of(settings, lane)
     if request.shards or request.shard_seconds:
@@ -106,7 +106,8 @@ def _plan_lane(
     previous = request.previous.lanes.get(lane.name) if request.previous else None
     rules, placement = place_lane(settings, lane.name, sharding, workload.atoms, previous)
     change: dict[str, Any] = {}
-    if left_out is not None:
+    if narrowed is not None:
+        left_out = narrowed.left_out
         kept = [atom for atom in workload.atoms if not (atom.test and atom.test.id in left_out)]
         dropped = left_out.intersection(atom.test.id for atom in workload.atoms if atom.test)
         whole = rules
@@ -114,7 +115,7 @@ def _plan_lane(
         rules, placement = place_lane(settings, lane.name, fewer, kept, None)
         change = {
             "spare-shards": whole.shards - rules.shards,
-            "skip": not kept or None,
+            "skip": not (kept or narrowed.unlisted) or None,
             "left-out": ids_by_file(dropped),
         }
     # One shard imports a file with nothing to run, for the tests that it gains or that the analysis missed.

@@ -1,32 +1,44 @@
-"""Which nodes of the graph some changes to files amount to."""
+"""Which nodes of the graph some changes to files amount to, and which tests reach each."""
 
 from __future__ import annotations
 
 import os
+import posixpath
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from testgen.analysis.changes import Change
 from testgen.analysis.graph.build import Graph
-from testgen.analysis.graph.edges import namespace
-from testgen.analysis.graph.names import Names, name_of, owner_of, path_of
+from testgen.analysis.graph.edges import ANY_DOCSTRING, MAY_READ, namespace
+from testgen.analysis.graph.importing import ImportComparer
+from testgen.analysis.graph.names import Names, is_special, name_of, owner_of, path_of
+from testgen.analysis.graph.reach import TestSet
+from testgen.analysis.graph.ripples import broken_imports, effects, import_time_readers, starred
 from testgen.analysis.graph.sources import Sources
 from testgen.config.settings import Settings
 from testgen.index.store import index_all
-from testgen.index.tables import CALL, EMPTY, READS_DOCS, Definition, ModuleIndex
+from testgen.index.tables import EMPTY, EXPORTED, Definition, ModuleIndex
 from testgen.model import Suite
 from testgen.project.files import Files
+
+
+class Cause(NamedTuple):
+    edited: str
+    start: str
+    """The node that counts as changed because of it; most often the same."""
+    tests: TestSet
 
 
 class Comparison(NamedTuple):
     graph: Graph
     """Of the old code and perhaps the new, so that what was removed still has its users."""
-    causes: dict[str, str]
-    """Each node that counts as changed, with the one that was edited."""
-    altered: set[str]
-    """The files that differ in more than comments, docstrings and layout."""
-    known: set[str]
-    """The changed files that the graph accounts for."""
+    causes: list[Cause]
+    bodies: set[str]
+    """The functions of which only the body has changed."""
+    unreached: list[str]
+    """Edited code that no test is known to reach, though one may."""
+    unknown: set[str]
+    """The files that differ in more than comments, docstrings and layout, and that the graph does not account for."""
 
 
 def compare(settings: Settings, suite: Suite, changes: Sequence[Change]) -> Comparison:
@@ -38,81 +50,129 @@ def compare(settings: Settings, suite: Suite, changes: Sequence[Change]) -> Comp
     now = index_all(settings, {path: text for path in before if (text := files.read(path)) is not None})
     # A test reaches the first edited function along unedited code, so what the edited bodies now use does not matter.
     # The earlier version's edges are then enough, and they are in the cache however the bodies are edited.
-    bodies = all(each.path in now and now[each.path].outline == before[each.path].outline for each in changes)
-    sources = Sources(settings, suite, before, deleted, ModuleIndex.relocated if bodies else ModuleIndex.merged)
-    whole = [change.path for change in changes if change.path not in before or not _is_compared(change)]
-    edited, redocumented = [], []
-    for path, old in before.items():
-        new = now.get(path, EMPTY)
-        nodes = _differing(path, old, new, "digest")
-        # With no earlier version, a module that only binds names matters only to those who use them.
-        inert = path in whole and not (new.effects or new.stars or path.endswith("__init__.py"))
-        edited += [node for node in nodes if not (inert and node == path)] + ([path] if new.problem else [])
-        redocumented += _differing(path, old, new, "docs")
+    same_outline = all(each.path in now and now[each.path].outline == before[each.path].outline for each in python)
+    combine = ModuleIndex.relocated if same_outline else ModuleIndex.merged
+    sources = Sources(settings, suite, before, [change.path for change in changes], deleted, combine)
+    old = {node: each for path, index in before.items() for node, each in index.by_node(path).items()}
+    new = {node: each for path in before for node, each in now.get(path, EMPTY).by_node(path).items()}
+    edited = _differing(old, new, "digest")
     graph = Graph(suite, Names(sources), set(edited))
-    for path in whole:
-        edited += [node for node in graph.digraph if node.startswith(f"{path}::")] if path in before else [path]
-    causes = {node: node for node in edited}
-    for node, cause in (*_effects(graph, edited), *_doc_readers(graph, redocumented), *_imports(graph.names, edited)):
-        causes.setdefault(node, cause)
-    unread = {*whole} & {*deleted} & {*before}  # nothing tells what such a module had in it
-    known = {change.path for change in changes if change.path in graph.digraph} - unread
-    return Comparison(graph, causes, {*whole, *map(path_of, edited)}, known)
+    return _Comparer(graph, changes, old, new).compare(edited, set(deleted))
 
 
-def _is_compared(change: Change) -> bool:
-    return change.added or change.before is not None
-
-
-def _parts(path: str, index: ModuleIndex) -> dict[str, Definition]:
-    return {path: index.body} | {f"{path}::{name}": each for name, each in index.definitions.items()}
-
-
-def _differing(path: str, before: ModuleIndex, now: ModuleIndex, field: str) -> list[str]:
-    old, new = _parts(path, before), _parts(path, now)
+def _differing(old: dict[str, Definition], new: dict[str, Definition], field: str) -> list[str]:
     return [node for node in old | new if getattr(old.get(node), field, "") != getattr(new.get(node), field, "")]
 
 
-def _effects(graph: Graph, edited: list[str]) -> Iterator[tuple[str, str]]:
-    """`handle = install()` is there for what it does, if nothing reads it or it runs the project's own code."""
-    names = graph.names
-    for node in edited:
-        path = path_of(node)
-        if names.kind(node) == "constant" and owner_of(node) == path and names.sources.before[path] is not EMPTY:
-            calls = [names.meaning(each, node) for each in names.definitions[node].uses.references if each.use == CALL]
-            own = any(names.kind(value) == "function" for call in calls for value in call.values)
-            if own or (calls and not graph.digraph.in_degree(node)):
-                yield path, node
+class _Comparer:
+    """`old` and `new` have the definitions of the changed Python files, by node."""
 
+    def __init__(
+        self, graph: Graph, changes: Sequence[Change], old: dict[str, Definition], new: dict[str, Definition]
+    ) -> None:
+        self.graph, self.names, self.sources = graph, graph.names, graph.names.sources
+        self.changes, self.old, self.new = changes, old, new
+        self.added = frozenset(change.path for change in changes if change.added)
+        self.whole = {change.path for change in changes if not change.added and change.before is None}
+        """The files with no earlier version to compare with."""
 
-def _doc_readers(graph: Graph, redocumented: list[str]) -> Iterator[tuple[str, str]]:
-    names, digraph = graph.names, graph.digraph
-    for node in redocumented:
-        routes = [each for each in (node, owner_of(node), namespace(path_of(node))) if each in digraph]
-        for user in sorted({user for each in routes for user in digraph.pred[each] if path_of(user) in names.modules}):
-            if names.kind(user) and READS_DOCS in names.code(user).uses.traits:
-                yield user, node
+    def compare(self, differing: list[str], deleted: set[str]) -> Comparison:
+        graph, sources = self.graph, self.sources
+        symbols = [node for node in differing if node != path_of(node)]
+        symbols += [node for node in graph.kinds if node != path_of(node) and path_of(node) in self.whole]
+        modules = [path for path in sources.before if path in self.names.modules]
+        data = [change.path for change in self.changes if change.path not in sources.before]
+        gone = {node for node in symbols if node in self.old and node not in self.new}
+        starts = [(node, node) for node in (*symbols, *data)]
+        starts += self.imports(modules, set(differing))
+        starts += (*effects(graph, symbols), *starred(self.names), *broken_imports(self.names, gone))
+        starts += import_time_readers(graph, [node for node in symbols if node in self.old], gone)
+        causes = [Cause(edited, start, graph.reach(start)) for edited, start in dict.fromkeys(starts)]
+        causes += self.docstrings()
+        unreached = []
+        for node in dict.fromkeys(edited for edited, start in starts if edited == start and edited not in data):
+            if not graph.reach(node) and self.may_be_used(node):
+                holder = self.holder(node)
+                causes += [Cause(node, holder, graph.reach(holder))] if holder else []
+                unreached += [] if holder else [node]
+        altered = {*self.whole, *data, *map(path_of, differing)}
+        # Nothing tells what a module had in it that is gone and has no earlier version.
+        unknown = {path for path in altered if not self.is_known(path) or path in self.whole & deleted & {*modules}}
+        bodies = {node for node in symbols if self.is_body_edit(node)}
+        return Comparison(graph, [cause for cause in causes if cause.tests], bodies, unreached, unknown)
 
+    def imports(self, modules: list[str], differing: set[str]) -> Iterator[tuple[str, str]]:
+        """The modules whose import has changed, and the code that finds a new one where there was none."""
+        comparer = ImportComparer(self.names, self.added)
+        for path in modules:
+            index = self.sources.now.get(path)
+            if index is None or index.problem:
+                yield path, path
+            elif path in self.whole:
+                if index.effects or index.stars or path.endswith("__init__.py"):
+                    yield path, path
+            elif path in self.added:
+                # An edited module that newly imports this one is judged by a rehearsal, which runs both.
+                users = [user for user in self.graph.users(path) if not self.newly_imports(user, path)]
+                yield from ((path, user) for user in users if path_of(user) != path or user not in self.new)
+                if index.effects and not self.graph.reach(path):
+                    yield path, path
+            elif path in differing or not comparer.is_same(path):
+                yield path, path
+            else:  # a class that was never loaded before is now among its bases' subclasses
+                for module in sorted(comparer.newly_loaded(path)):
+                    classes = self.names.members.get(module, {}).values()
+                    yield from ((path, node) for node in classes if self.names.definitions[node].bases)
 
-def _imports(names: Names, edited: list[str]) -> Iterator[tuple[str, str]]:
-    """The code with a `from m import name` that no longer finds the name, or that newly loads a module."""
-    sources = names.sources
-    present = {node for path in sources.before for node in _parts(path, sources.now.get(path, EMPTY))}
-    gone = {node for node in edited if node in names.definitions and node not in present}
-    words = set(map(name_of, gone))
-    for path, index in sources.now.items():
-        earlier = sources.before.get(path, EMPTY)
-        added = set() if earlier is EMPTY else {*index.body.uses.imports} - {*earlier.body.uses.imports}
-        for user, definition in _parts(path, index).items():
-            for imported in definition.uses.imports:
-                if not imported.names or not (imported.names[0] in words or imported in added):
-                    continue
-                name = imported.names[0]
-                for module in names.locate(imported.origin, path):
-                    found = names.lookup(module, name)
-                    lost = [node for node in found if node in gone]
-                    defined = [node for node in found if names.kind(node) != "import" and node not in gone]
-                    if lost and (not defined or f"{module}::{name}" in lost):
-                        yield user, lost[0]
-                    elif imported in added and (not defined or sources.submodule(module, name)):
-                        yield user, user
+    def newly_imports(self, user: str, module: str) -> bool:
+        if user in self.added:
+            return True
+        if user not in self.sources.before or user in self.whole or module in self.sources.packages_above(user):
+            return False
+        earlier = self.sources.before[user].body.uses.imports
+        return module not in self.names.imported_modules(earlier, user)
+
+    def docstrings(self) -> Iterator[Cause]:
+        """A docstring counts for code that reads docstrings, and for a library that is handed its owner."""
+        graph = self.graph
+        for node in _differing(self.old, self.new, "docs"):
+            yield Cause(node, node, graph.reach(node) & graph.reach(ANY_DOCSTRING))
+            for owner in (node, owner_of(node)):
+                if owner in self.names.definitions:
+                    yield Cause(node, namespace(owner), graph.reach(namespace(owner)))
+
+    def is_known(self, path: str) -> bool:
+        if path in self.sources.before:
+            return path in self.names.modules
+        users = self.graph.users(path)
+        return any(self.graph.kinds[user][path] != MAY_READ and self.graph.reach(user) for user in users)
+
+    def is_body_edit(self, node: str) -> bool:
+        old, new = self.old.get(node), self.new.get(node)
+        if not (old and new and old.header and old.kind == new.kind == "function"):
+            return False
+        return old.header == new.header and old.digest.endswith(EXPORTED) == new.digest.endswith(EXPORTED)
+
+    def may_be_used(self, node: str) -> bool:
+        """Whether code outside the repository could use an edited symbol or module that no test is known to reach."""
+        old, new, name, path = self.old.get(node), self.new.get(node), name_of(node), path_of(node)
+        definition = new or old
+        if definition is None or definition.kind == "import" or name.startswith("<") or path not in self.names.modules:
+            return False
+        if definition.fixture or self.sources.is_test_code(path) or posixpath.basename(path) == "conftest.py":
+            return False  # pytest's ways in are all linked
+        if node == path:
+            return True
+        if old and new and old.digest.rstrip(EXPORTED) == new.digest.rstrip(EXPORTED):
+            return False
+        if old is None:  # nothing can ask for a new name, but a framework finds classes and what is decorated
+            return bool(definition.bases) and path in self.added and not self.graph.reach(path)
+        is_private = name.startswith("_") and (definition.kind == "constant" or not is_special(name))
+        return not is_private or definition.decorated or any(map(self.names.kind, self.graph.users(node)))
+
+    def holder(self, node: str) -> str | None:
+        """The innermost class around a member that some test reaches."""
+        while self.names.kind(node := owner_of(node)) == "class":
+            if self.graph.reach(node):
+                return node
+        return None

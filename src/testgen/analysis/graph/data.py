@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -15,16 +15,28 @@ from testgen.project.imports import join, parent
 _NOT_THE_PROJECT = ("__pycache__", "node_modules", "site-packages")
 
 
+def walk(settings: Settings) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """The files and links of the checkout, but for those in hidden folders and environments."""
+    pending = [str(settings.top)]
+    for folder in pending:
+        try:
+            entries = list(os.scandir(folder))
+        except OSError:
+            continue
+        if any(entry.name == "pyvenv.cfg" for entry in entries):
+            continue
+        here = Path(os.path.relpath(folder, settings.rootdir)).as_posix()
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                yield entry.name if here == "." else f"{here}/{entry.name}", entry
+            elif entry.name[0] != "." and entry.name not in _NOT_THE_PROJECT:
+                pending.append(entry.path)
+
+
 class Listing:
-    def __init__(self, settings: Settings, deleted: Iterable[str] = ()) -> None:
-        paths = set(deleted)
-        for folder, subfolders, names in os.walk(settings.top):
-            subfolders[:] = [name for name in subfolders if name[0] != "." and name not in _NOT_THE_PROJECT]
-            here = Path(os.path.relpath(folder, settings.rootdir)).as_posix()
-            if "pyvenv.cfg" in names:
-                subfolders.clear()
-            else:
-                paths.update(name if here == "." else f"{here}/{name}" for name in names)
+    def __init__(self, settings: Settings, changed: Iterable[str] = ()) -> None:
+        paths = set(changed)  # also those that are deleted, or in a folder that is not searched
+        paths.update(path for path, entry in walk(settings) if not (entry.is_symlink() and os.path.isdir(entry)))
         self.paths = sorted(paths)
         self.folders: set[str] = set()
         self._named: dict[str, list[str]] = {}

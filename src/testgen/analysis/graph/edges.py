@@ -9,9 +9,18 @@ ANY_MEMBER = "<any member>"
 """Code that looks an attribute up by an unknown name on an unknown object leads here."""
 ANY_MODULE = "<any module>"
 ANY_FIXTURE = "<any fixture>"
+ANY_INSTANCE = "<any instance>"
+"""Code that unpickles, and so may hold an instance of a class that it never names."""
+ANY_ANNOTATION = "<any annotation>"
+ANY_DOCSTRING = "<any docstring>"
+ANY_PROGRAM = "<any program text>"
+"""Code that gives text to `exec` or `eval`."""
+CONFIGURED = "<configured>"
+"""What is loaded, for every test, because configuration names it."""
 
-MAY_USE = "may look up"
-"""From a class to a member. It counts only for the tests that reach `ANY_MEMBER`."""
+HANDS_OUT = "hands out"
+MAY_READ = "may read"
+"""The kind of edge that is only a guess, and so does not account for a file."""
 
 
 def attribute(name: str) -> str:
@@ -19,22 +28,37 @@ def attribute(name: str) -> str:
     return f"*.{name}"
 
 
-def namespace(module: str) -> str:
-    """Everything in a module."""
-    return f"{module}::*"
+def namespace(scope: str) -> str:
+    """Everything in a module or a class."""
+    return f"{scope}::*"
 
 
 def contents(container: str) -> str:
     return f"{container}[*]"
 
 
+def instance(klass: str) -> str:
+    """An instance of a class or of a subclass."""
+    return f"{klass}()"
+
+
 class Edges:
     def __init__(self) -> None:
         self.of: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """For each node, what it depends on and how."""
+        self.gates: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """In the same way, for an edge that counts only for the tests that also reach some node, that node."""
 
-    def add(self, source: str, targets: Iterable[str], kind: str) -> None:
+    def add(self, source: str, targets: Iterable[str], kind: str, gate: str | None = None) -> None:
         known = self.of[source]
         for target in targets:
-            if target != source and known.get(target, MAY_USE) == MAY_USE:
+            if target == source:
+                continue
+            if target not in known:
+                known[target] = kind
+                if gate:
+                    self.gates[source][target] = gate
+            elif source in self.gates and self.gates[source].get(target, gate) != gate:
+                # An edge has one gate at most, so with a second reason it always counts.
+                del self.gates[source][target]
                 known[target] = kind

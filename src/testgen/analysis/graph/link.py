@@ -6,10 +6,26 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from testgen.analysis.graph import edges
-from testgen.analysis.graph.edges import ANY_FIXTURE, ANY_MODULE, Edges
+from testgen.analysis.graph.edges import ANY_FIXTURE, ANY_MODULE, MAY_READ, Edges
 from testgen.analysis.graph.names import OUTSIDE, Meaning, Names, name_of, owner_of, path_of
 from testgen.analysis.graph.registries import Registries
-from testgen.index.tables import READ, STORE, TOUCH, Handover, Reference, Uses
+from testgen.index.tables import (
+    CALL,
+    CALLS_ARGUMENT,
+    GLOBAL,
+    KNOWS_ITS_FOLDER,
+    READ,
+    STORE,
+    TOUCH,
+    Handover,
+    Reference,
+    Uses,
+    part_name,
+)
+from testgen.project.imports import parent
+
+# Built-in functions that call a function that they are given.
+_CALLERS = frozenset({"map", "filter", "sorted", "min", "max", "reduce"})
 
 
 class Linker:
@@ -21,6 +37,8 @@ class Linker:
         self.edges = Edges()
         self.test_code = {path for path in names.modules if self.sources.is_test_code(path)}
         self.support = {path for path in names.modules if self.sources.is_test_support(path)}
+        self.fixture_code = self.support.union(*self.sources.plugins.values())
+        """The files that may have fixtures and hooks."""
         self.readers: defaultdict[str, set[str]] = defaultdict(set)
         """For each symbol, those that could take something out of it."""
         self.held: defaultdict[str, list[tuple[Reference, str]]] = defaultdict(list)
@@ -48,6 +66,8 @@ class Linker:
             if definition.kind != "import":
                 self.use(node, definition.uses)
                 self.edges.add(node, [owner_of(node)] if owner_of(node) in names.modules else [], "is defined in")
+            if definition.kind != "function" and definition.uses.arguments:
+                self.call_back(node, definition.uses)
         self.fill_containers()
 
     def finish(self) -> None:
@@ -74,17 +94,21 @@ class Linker:
             for symbol in kept:
                 self.readers[symbol].add(user)
 
-    def open(self, user: str, modules: Collection[str]) -> None:
+    def open(self, user: str, modules: Collection[str], gate: str | None = None) -> None:
         self.namespaces.update(modules)
-        self.edges.add(user, map(edges.namespace, modules), "looks in")
+        self.edges.add(user, map(edges.namespace, modules), "looks in", gate)
 
     def refer(self, user: str, references: Sequence[Reference], place: str, kind: str = "uses") -> None:
         """Link references that are written in the symbol or module `place`."""
         names, read, touched = self.names, list[str](), list[str]()
         at_import = user in names.modules
-        for (_, _, use), meaning in zip(references, names.meanings(references, place), strict=True):
+        factories = dict(names.modules[user].factories) if at_import else {}
+        for reference, meaning in zip(references, names.meanings(references, place), strict=True):
+            use = reference.use
             touches = use in (TOUCH, STORE)
-            symbols = self._run_at_import(meaning, touches) if at_import and use != READ else meaning.symbols
+            symbols: Sequence[str] = meaning.symbols
+            if at_import and use != READ:
+                symbols = self._run_at_import(meaning, touches, factories.get(reference, 0))
             (touched if touches else read).extend(symbols)
             if meaning.namespaces and not touches:
                 self.open(user, meaning.namespaces)
@@ -100,11 +124,33 @@ class Linker:
         if touched:
             self.depend(user, touched, kind, reads=False)
 
-    def _run_at_import(self, meaning: Meaning, called: bool) -> list[str]:
-        """An import makes an instance; those who use it do the rest."""
+    def _run_at_import(self, meaning: Meaning, called: bool, calls: int = 0) -> list[str]:
+        """An import makes an instance or, with so many `calls`, a closure; those who use it do the rest."""
         classes = [value for value in meaning.values if self.names.kind(value) == "class"]
         made = [member for each in classes for member in self.names.constructors(each, called)]
-        return [symbol for symbol in meaning.symbols if symbol not in classes] + made
+        parts = {value: part_name(value, calls) for value in meaning.values}
+        run = [part if (part := parts.get(symbol)) in self.names.definitions else symbol for symbol in meaning.symbols]
+        return [symbol for symbol in run if symbol and symbol not in classes] + made + [*map(edges.instance, classes)]
+
+    def _calls_argument(self, callee: Reference, place: str, calls: int) -> bool:
+        """Whether something that the import calls runs a function that it is given."""
+        run = self._run_at_import(self.names.meaning(callee, place), called=calls > 1, calls=calls)
+        return any(CALLS_ARGUMENT in self.names.code(node).uses.traits for node in run if self.names.kind(node))
+
+    def call_back(self, node: str, uses: Uses) -> None:
+        """`TABLE = build(make_row)` runs `make_row` on import."""
+        path = path_of(node)
+        for callee, value in uses.arguments:
+            is_built_in = callee.origin == GLOBAL and callee.names[-1] in _CALLERS
+            if value.origin == GLOBAL and (is_built_in or self._calls_argument(callee, node, calls=1)):
+                self.refer(path, [value._replace(use=CALL)], path)
+
+    def fixtures_named(self, name: str, user: str) -> list[str]:
+        """The definitions that a parameter of a test or fixture may be the value of."""
+        path = path_of(user)
+        scopes = (owner_of(user), path, *self.sources.plugins.get(path, ())) if path in self.fixture_code else ()
+        found = (self.names.members.get(scope, {}).get(name) for scope in scopes)
+        return [node for node in found if node and self.names.definitions[node].fixture]
 
     def use(self, user: str, uses: Uses) -> None:
         path = path_of(user)
@@ -126,25 +172,39 @@ class Linker:
                 self.read(edges.contents(user), files)
             else:
                 self.read(user, files)
+        if KNOWS_ITS_FOLDER in uses.traits and not uses.paths:
+            self.guess_files(user)
         if "*" in uses.fixtures:
             self.edges.add(user, [ANY_FIXTURE], "may request")
+
+    def guess_files(self, user: str) -> None:
+        """Code that has `__file__` and spells no path may compute that of any data file below it."""
+        folder = parent(path_of(user))
+        node = edges.contents(f"{folder}/")
+        if node not in self.edges.of:
+            files = self.sources.listing.under(folder)
+            self.edges.add(node, [file for file in files if not file.endswith(".py")], MAY_READ)
+        if self.names.kind(user) == "constant":
+            self.folders.setdefault(user, [])
+            user = edges.contents(user)
+        self.edges.add(user, [node], "looks in")
 
     def read(self, user: str, files: list[str]) -> None:
         self.edges.add(user, [file for file in files if not file.endswith(".py")], "reads")
         self.open(user, [file for file in files if file in self.names.modules and file != path_of(user)])
 
     def imports(self, user: str, imports: Iterable[Reference]) -> None:
-        path, names = path_of(user), self.names
-        for origin, imported, _ in imports:
-            for module in names.locate(origin, path):
-                submodules = filter(None, (self.sources.submodule(module, name) for name in imported))
-                self.edges.add(user, [module, *submodules], "imports")
+        self.edges.add(user, self.names.imported_modules(imports, path_of(user)), "imports")
 
     def hand_over(self, path: str, handover: Handover, registries: Registries) -> None:
         keeping = registries.keeping(handover, path)
         for container in keeping.containers:
             self.held[container] += [(value, path) for value in handover.values]
             self.registrars[container] |= keeping.registrars
+        if handover.how == "decorator":
+            factories = dict(self.names.modules[path].factories)
+            if any(self._calls_argument(each, path, factories.get(each, 0)) for each in handover.receivers):
+                self.refer(path, [value._replace(use=CALL) for value in handover.values], path)
         if handover.how == "base":
             self.depend(path, sorted(keeping.registrars), reads=False)
         elif not keeping.containers:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from testgen.analysis.graph.edges import ANY_MEMBER, ANY_MODULE, MAY_USE, attribute
+from testgen.analysis.graph.edges import ANY_INSTANCE, ANY_MEMBER, ANY_MODULE, attribute, instance
 from testgen.analysis.graph.link import Linker
 from testgen.analysis.graph.names import OUTSIDE, Names, is_special, name_of, owner_of, path_of
 from testgen.index.indexer import MAIN
 from testgen.index.tables import LOADS, SELF, SUBCLASSES, SUPER
 
 _CALLER_LEVELS = 2
+# What Python and its standard library call on any object that has it: files, mappings, generators, locks, importers.
+_PROTOCOLS = re.compile(
+    r"write|writelines|flush|read|read1|readinto|readlines?|seek|tell|truncate|fileno|isatty|a?close|closed|encoding"
+    r"|readable|writable|seekable|keys|items|a?send|a?throw|acquire|release|find_spec|create_module|exec_module"
+    r"|invalidate_caches|_repr_\w+_|_asdict|_fields"
+)
 
 
 def link_searches(linker: Linker) -> None:
@@ -61,10 +68,7 @@ def _modules_near(linker: Linker, user: str, modules: Mapping[str, set[str]]) ->
 
 
 def link_attributes(linker: Linker) -> None:
-    """A name on an unknown receiver means all that have that name.
-
-    A class among the tests reaches other files only through code that names it, so `link_classes` links its members.
-    """
+    """A name on an unknown receiver means that member of each class that the test can have an instance of."""
     candidates = _candidates(linker)
     for name, users in sorted(linker.asked.items()):
         for user in users if "*" in name else ():
@@ -73,13 +77,15 @@ def link_attributes(linker: Linker) -> None:
             continue
         matching = [each for each in candidates if fnmatchcase(each, name)] if "*" in name else [name]
         found = [node for each in matching for node in candidates.get(each, ())]
-        shared = [node for node in found if path_of(node) not in linker.support or owner_of(node) == path_of(node)]
-        if shared:
-            linker.depend(attribute(name), shared, "may be")
+        for node in found:
+            if owner_of(node) == path_of(node):
+                linker.depend(attribute(name), [node], "may be")
+            elif node not in linker.transparent:
+                linker.readers[node].add(attribute(name))
+                linker.edges.add(attribute(name), [node], "may be", instance(owner_of(node)))
+                linker.edges.add(ANY_INSTANCE, [node], "may have", attribute(name))
         for user in sorted(users) if found else ():
-            linker.edges.add(user, [attribute(name)] if shared else [], "uses")
-            if (path := path_of(user)) in linker.support:
-                linker.depend(user, [node for node in found if node.startswith(f"{path}::")])
+            linker.edges.add(user, [attribute(name)], "uses")
 
 
 def _candidates(linker: Linker) -> dict[str, list[str]]:
@@ -107,10 +113,13 @@ def link_classes(linker: Linker) -> None:
     own_names = {node: _own_names(names, node) for node in names.classes}
     for node in names.classes:
         lineage = names.lineage(node)
+        linker.edges.add(node, [instance(node)], "makes")
+        linker.edges.add(instance(node), [instance(each) for each in lineage[1:] if each != OUTSIDE], "is also")
         for ancestor in lineage[1:]:  # an inherited method calls the override, or the method of a mixin
             if ancestor != OUTSIDE:
                 others = [each for each in lineage if each not in names.lineage(ancestor)]
-                linker.depend(node, [m for name in own_names[ancestor] for m in names.inherited(others, name)], "has")
+                overrides = [member for name in own_names[ancestor] for member in names.inherited(others, name)]
+                linker.depend(instance(node), overrides, "has")
         if OUTSIDE in lineage and node not in linker.tests:
             linker.depend(node, [each for each in names.inherited(lineage, "*") if each not in linker.tests], "has")
         for member in names.members.get(node, {}).values():
@@ -119,14 +128,13 @@ def link_classes(linker: Linker) -> None:
             if _goes_with_class(linker, member):
                 linker.depend(node, [member], "has")
             elif member not in linker.transparent:
-                linker.edges.add(node, [member], MAY_USE)
+                linker.edges.add(node, [member], "may look up", ANY_MEMBER)
 
 
 def _goes_with_class(linker: Linker, member: str) -> bool:
-    names, name, owner, path = linker.names, name_of(member), owner_of(member), path_of(member)
+    names, name, owner = linker.names, name_of(member), owner_of(member)
     is_field = names.definitions[owner].decorated and owner not in linker.tests and names.kind(member) == "constant"
-    asked_elsewhere = path in linker.support and any(path_of(user) != path for user in linker.asked.get(name, ()))
-    return is_special(name) or is_field or asked_elsewhere
+    return is_special(name) or is_field or bool(_PROTOCOLS.fullmatch(name))
 
 
 def _own_names(names: Names, node: str) -> list[str]:

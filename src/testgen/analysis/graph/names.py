@@ -61,6 +61,7 @@ class Names:
             for name, definition in index.definitions.items():
                 self.definitions[node := f"{path}::{name}"] = definition
                 self.members.setdefault(owner_of(node), {})[name_of(node)] = node
+            self.definitions.update((f"{path}::{name}", part) for name, part in index.parts.items())
         self._kinds = dict.fromkeys(self.modules, "module") | {n: each.kind for n, each in self.definitions.items()}
         self.classes = [node for node, definition in self.definitions.items() if definition.kind == "class"]
         self._found: dict[tuple[str, str], tuple[str, ...]] = {}
@@ -147,6 +148,24 @@ class Names:
 
     def locate(self, name: str, importer: str) -> list[str]:
         return [module for module in self.sources.locate(name, importer) if module in self.modules]
+
+    def imported_modules(self, imports: Iterable[Reference], importer: str) -> Iterator[str]:
+        for origin, imported, _ in imports:
+            for module in self.locate(origin, importer):
+                yield module
+                yield from filter(None, (self.sources.submodule(module, name) for name in imported))
+
+    def outside_name(self, reference: Reference, user: str) -> str | None:
+        """The dotted name of what a reference means, if that is imported from outside the repository."""
+        origin, names, _ = reference
+        if origin != GLOBAL:
+            is_outside = origin[:1].isidentifier() and not self.locate(origin, path_of(user))
+            return ".".join((origin, *names)) if is_outside else None
+        for node in self.lookup(path_of(user), names[0]) if names else ():
+            for alias in self.definitions[node].aliases if node in self.definitions else ():
+                if found := self.outside_name(alias._replace(names=alias.names + names[1:]), node):
+                    return found
+        return None
 
     def _step(self, module: str, name: str) -> Iterator[str | tuple[str, str]]:
         if node := self.members.get(module, {}).get(name):

@@ -31,7 +31,7 @@ class Registries:
         if handover.how == "assignment":
             return Keeping(frozenset({*holders, *callees}))
         if handover.how == "base":
-            return self._kept_by(tuple(hook for base in callees for hook in self._subclass_hooks(base)))
+            return self._kept_by(tuple(hook for base in callees for hook in self.subclass_hooks(base)))
         arguments = self._resolved(handover.arguments if handover.how == "decorator" else handover.values, path)[1]
         # A constant that is called is an alias, a partial, a closure or an instance, made from what it names.
         for constant in [callee for callee in callees if names.kind(callee) == "constant"]:
@@ -51,7 +51,7 @@ class Registries:
         values = [value for meaning in meanings for value in meaning.values if value in self.names.definitions]
         return [holder for meaning in meanings for holder in meaning.holders], values
 
-    def _subclass_hooks(self, base: str) -> list[str]:
+    def subclass_hooks(self, base: str) -> list[str]:
         """What runs when a class is derived from `base`, or has it as its metaclass."""
         names = self.names
         lineage = [each for each in names.lineage(base) if each != OUTSIDE] if names.kind(base) == "class" else []

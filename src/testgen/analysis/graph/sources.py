@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
+from testgen.analysis.graph.configured import configured_names, entry_points, names_in_data
 from testgen.analysis.graph.data import Listing
 from testgen.config.settings import Settings
 from testgen.index.store import index_all
@@ -36,7 +37,7 @@ class _FilesWithDeleted(Files):
 class Sources:
     """The tests, their plugins, and the whole of each package that they import.
 
-    `before` has the earlier index of each changed Python file, and `deleted` every file that is gone.
+    `before` has the earlier index of each changed Python file, `changed` every changed file and `deleted` those gone.
     `combine` makes one index of such a file's two.
     """
 
@@ -45,13 +46,14 @@ class Sources:
         settings: Settings,
         suite: Suite,
         before: Mapping[str, ModuleIndex],
+        changed: Collection[str] = (),
         deleted: Collection[str] = (),
         combine: Callable[[ModuleIndex, ModuleIndex], ModuleIndex] = ModuleIndex.merged,
     ) -> None:
         self.settings = settings
         self.files = _FilesWithDeleted(settings, deleted)
         self.imports = Imports(settings, self.files)
-        self.listing = Listing(settings, deleted)
+        self.listing = Listing(settings, changed)
         self.before, self._combine = before, combine
         self.now: dict[str, ModuleIndex] = {}
         self.indexes: dict[str, ModuleIndex] = {}
@@ -63,13 +65,18 @@ class Sources:
         self._searches = False
         defining = {fixture.definition.path for test in suite.tests for fixture in test.fixtures}
         defining |= {test.definition.path for test in suite.tests if test.definition}
+        self.entry_points = entry_points(settings, self.files)
+        self.configured = configured_names(settings)
+        words = (*self.configured, *(entry.target for entry in self.entry_points))
+        defining |= {module for _, module in self.spelled(words, "./")}
         self._load({*self.test_files, *defining, *filter(self._is_importable, before)}.union(*self.plugins.values()))
 
     def fingerprint(self) -> tuple[Any, ...]:
         """All that the answers of this object depend on, as plain data."""
         links = sorted((path, index.links) for path, index in self.indexes.items())
         places = self.listing.paths, self.imports.roots, sorted(self._located.items())
-        return links, places, self.plugins, self.settings.pytest.python_files
+        named = [tuple(entry) for entry in self.entry_points], self.configured, self.named_in_data
+        return links, places, named, self.plugins, self.settings.pytest.python_files
 
     def locate(self, name: str, importer: str) -> tuple[str, ...]:
         """The modules of the repository that an import can mean: several if part of its name is computed."""
@@ -125,6 +132,10 @@ class Sources:
     def is_test_support(self, path: str) -> bool:
         """Test files, and the helpers in a folder of tests."""
         return self.is_test_code(path) or not {"test", "tests"}.isdisjoint(path.split("/"))
+
+    @cached_property
+    def named_in_data(self) -> dict[str, list[str]]:
+        return names_in_data(self.files, self.listing.paths, self._top_level_names)
 
     @cached_property
     def _top_level_names(self) -> set[str]:
@@ -194,7 +205,8 @@ class Sources:
                 if names and not module.endswith(".py"):
                     yield from filter(None, [self.imports.submodule(module, names[0])])
         uses = list(all_uses(index))
-        yield from (module for _, module in self.spelled({word for each in uses for word in each.words}, path))
+        words = {word for each in uses for word in (*each.words, *each.generated)}
+        yield from (module for _, module in self.spelled(words, path))
         for pattern in {pattern for each in uses for pattern in each.paths}:
             yield from (file for file in self.listing.match(pattern, path) if file.endswith(".py"))
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from testgen.analysis.graph.edges import ANY_FIXTURE
+from testgen.analysis.graph.edges import ANY_FIXTURE, ANY_MEMBER, CONFIGURED
 from testgen.analysis.graph.link import Linker
 from testgen.analysis.graph.names import Names, name_of, path_of
 from testgen.index.tables import GLOBAL, Reference
@@ -16,6 +16,11 @@ from testgen.model import Suite, Symbol, Test, TestFile
 _IMPLICIT = re.compile(r"(?i:(async)?(setup|teardown))|pytest(mark$|_)|collect_ignore|(run|debug|__test__|load_tests)$")
 # Hooks that act on the whole session, wherever their conftest file is.
 _SESSION_HOOKS = ("pytest_addoption", "pytest_configure", "pytest_sessionstart", "pytest_collection_modifyitems")
+# The fixtures of pytest and of common plugins, which ask for none of the repository's.
+_SELF_CONTAINED = re.compile(
+    r"self|cls|request|pytestconfig|monkeypatch|cache|caplog|cap(sys|fd|teesys)(binary)?|recwarn|tmp(_path|dir)(_factory)?"
+    r"|record_\w+|doctest_namespace|pytester|testdir|subtests|\w*mocker|benchmark|worker_id|testrun_uid"
+)
 
 
 def node_of(symbol: Symbol, names: Names) -> str:
@@ -42,9 +47,13 @@ def fingerprint(suite: Suite) -> list[Any]:
 
     def symbols(test: Test) -> object:
         parts = filter(None, [test.definition]), test.classes, (fixture.definition for fixture in test.fixtures)
-        return test.id, [[(symbol.path, symbol.name) for symbol in part] for part in parts]
+        return test.id, sorted(_parametrized(test)), [[(symbol.path, symbol.name) for symbol in part] for part in parts]
 
     return [(file.path, file.complete, file.lists, [*map(symbols, file.tests)]) for file in suite.files]
+
+
+def _parametrized(test: Test) -> set[str]:
+    return {name for case in test.cases[:1] for name, _ in case.parameters}
 
 
 def setup(scope: str) -> str:
@@ -63,22 +72,36 @@ class TestLinker:
         hooks = [node for plugin in plugins for name in _SESSION_HOOKS for node in self.bound(plugin, name)]
         for file in suite.files:
             linker.depend(setup(file.path), map(setup, linker.sources.plugins[file.path]), "runs under")
-            linker.depend(setup(file.path), hooks, "runs under")
+            linker.depend(setup(file.path), [*hooks, CONFIGURED], "runs under")
             linker.edges.add(setup(file.path), file.lists, "reads")
             for test in file.tests:
                 if test.id != file.path:
                     self.link_test(test, file)
             if not is_listed(file):
                 self.fixtures_of(file.path)
-                linker.depend(unlisted(file.path), [setup(file.path), ANY_FIXTURE], "may use")
-                linker.open(unlisted(file.path), [file.path])
+                self.link_unlisted(file.path)
         for plugin in plugins:
             self.fixtures_of(plugin)
         fixtures = {node: each.fixture for node, each in names.definitions.items() if each.fixture}
-        linker.depend(ANY_FIXTURE, fixtures, "may be")
+        for scope, table in self._fixtures.items():  # a computed name finds only the fixtures that the test can see
+            if visible := [node for name, nodes in table.items() if name for node in nodes]:
+                linker.depend(f"{scope}::<fixtures>", visible, "may be")
+                linker.edges.add(ANY_FIXTURE, [f"{scope}::<fixtures>"], "may be", setup(scope))
         for node, definition in names.definitions.items():
             if definition.uses.fixtures and node not in linker.tests:  # a helper cannot tell who calls it
                 linker.depend(node, [n for n, name in fixtures.items() if name in definition.uses.fixtures], "requests")
+
+    def link_unlisted(self, path: str) -> None:
+        """Such tests may be any function or method that the file has."""
+        names = self.names
+        classes = [node for name in names.namespace(path) for node in self.bound(path, name)]
+        lineages = [each for node in classes if names.kind(node) == "class" for each in names.lineage(node)]
+        scopes = [each for each in lineages if each in names.definitions]
+        for scope in scopes:
+            self.fixtures_of(scope)
+        self.linker.depend(unlisted(path), [*map(setup, (path, *scopes)), ANY_FIXTURE, ANY_MEMBER], "may use")
+        self.linker.depend(unlisted(path), names.inherited(scopes, "test*"), "may use")
+        self.linker.open(unlisted(path), [path])
 
     def link_test(self, test: Test, file: TestFile) -> None:
         names, linker = self.names, self.linker
@@ -92,11 +115,11 @@ class TestLinker:
         linker.depend(test.id, [*functions, *classes], "is defined by")
         linker.depend(test.id, [setup(scope) for scope in scopes[: scopes.index(file.path) + 1]], "runs under")
         linker.depend(test.id, [node_of(fixture.definition, names) for fixture in test.fixtures], "requests")
-        linker.depend(test.id, self.requested(functions + classes, scopes), "requests")
+        linker.depend(test.id, self.requested(functions + classes, scopes, _parametrized(test)), "requests")
         if not test.definition:
             linker.open(test.id, [file.path])
 
-    def requested(self, users: list[str], scopes: list[str]) -> Iterator[str]:
+    def requested(self, users: list[str], scopes: list[str], parametrized: set[str]) -> Iterator[str]:
         """Fixtures by name. Analysis knows them better, but not those that a change removed."""
         tables = [self.fixtures_of(scope) for scope in scopes]
         pending = [name for user in users for name in self.requests(user)]
@@ -106,6 +129,8 @@ class TestLinker:
             if name in seen:
                 continue
             seen.add(name)
+            if not (name in parametrized or _SELF_CONTAINED.fullmatch(name) or any(name in each for each in tables)):
+                yield ANY_FIXTURE  # a plugin's fixture may ask for the repository's, as `client` does for `app`
             for nodes in filter(None, (table.get(name) for table in tables)):
                 yield from nodes
                 requests = [request for node in nodes for request in self.requests(node)]
