@@ -99,6 +99,7 @@ def test_without_ci_the_tests_marks_make_the_lanes(repo, capsys, monkeypatch):
         ('"not slow"', "'not (slow)'", None),
         ("tests other", "other -m 'not slow'; pytest ./tests/", None),
         ("-n 2", "--testgen-lane=ci-${{ matrix.backend }}", None),
+        ("pytest tests other", "testgen run --lane ${{ needs.plan.outputs.lane }}; echo", None),
         ("tests other", "$(python choose.py)", "Nothing was compared"),
     ],
 )

@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from testgen.adopt.hardware import VISIBLE_DEVICES
-from testgen.adopt.jobs import Job
+from testgen.adopt.jobs import UNKNOWN, Job
 from testgen.adopt.options import sort_arguments
 from testgen.adopt.survey import Survey
 from testgen.adopt.translation import Translation, holds_tests
@@ -84,11 +84,11 @@ def check(settings: Settings, survey: Survey) -> Agreement:
         for strand in claim.strands:
             if not any(claim.covers(strand, step) for step in steps.values()):
                 faults.append(f"{one.call.origin}: no lane runs {_nearest(strand, claim, steps)}")
-    named = {one.lane for one in made}
+    named = {one.lane for one in made}  # an unknown name comes from `emit-manifest --matrix`, which lists every lane
     guesses = {step.label for lane in settings.lanes for step in lane.steps if step.guess}
     uncalled = []
     for label, step in steps.items():
-        if label in named or label.partition("/")[0] in named or label in guesses:
+        if named & {label, label.partition("/")[0], UNKNOWN} or label in guesses:
             continue
         # Records may be of some jobs only, so a lane that none is like proves nothing.
         related = [
@@ -112,7 +112,7 @@ def check(settings: Settings, survey: Survey) -> Agreement:
 def _unknown_lanes(settings: Settings, made: Sequence[Translation]) -> Iterator[str]:
     labels = {label for lane in settings.lanes for step in lane.steps for label in (lane.name, step.label)}
     for one in made:
-        if one.lane and one.lane not in labels and not one.doubts:
+        if one.lane and one.lane not in labels and UNKNOWN not in one.lane:
             yield f"{one.call.origin}: there is no lane {one.lane!r}{did_you_mean(one.lane, labels)}"
 
 

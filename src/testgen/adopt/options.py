@@ -73,7 +73,7 @@ def sort_arguments(words: Sequence[str], holds_tests: Callable[[str], bool]) -> 
             continue
         if changer := reconfiguring_option(option):
             found.doubts.append(f"{changer} changes pytest's configuration")
-        elif UNKNOWN in "".join(option) and not is_setting:
+        elif UNKNOWN in "".join(option) and not is_setting and name != "--testgen-lane":
             found.doubts.append("an option is known only when CI runs")
         elif not is_setting:
             found.options.append(option)

@@ -36,8 +36,6 @@ def survey(settings: Settings, records: Sequence[str] = ()) -> Survey:
     has_ci = any(job.wired for job in jobs)
     if not has_ci:  # then scripts and tox are all the CI that there is
         jobs = [replace(job, wired=True) for job in jobs]
-    if settings.rootdir != settings.top:  # CI's patterns start at the top, and a lane's at the rootdir
-        jobs = [replace(job, when_changed=()) for job in jobs]
     doubt = "no job was seen to reach this call"
     missed = [
         Call(origin, text, (".",), doubt=doubt, has_step=False) for origin, text in checkout.written.items() if text
