@@ -26,10 +26,10 @@ def decisions(survey: Survey) -> list[Decision]:
     unwired = [job.file for job, _ in stepped if not job.wired]
     unset = [name for _, call in stepped for name, value in call.env if UNKNOWN in value and survey.words.matters(name)]
     machines = [
-        " ".join(job.machine.replace(UNKNOWN, "…").split())
+        job.name.strip()
         for job, call in stepped
         if job.devices is None and ("self-hosted" in job.machine or UNKNOWN in job.machine)
-        if not hardware_keys(job, call)
+        if "cpu" not in job.machine and not hardware_keys(job, call)
     ]
     found = [
         Decision(
@@ -40,7 +40,7 @@ def decisions(survey: Survey) -> list[Decision]:
         Decision("These have no step. Add one for each that runs tests:", list(by_reason(listed))),
         Decision("No CI file was seen to call these. Delete each one's lane, or else its `guess`:", _few(unwired)),
         Decision("Code names these variables, but their values are known only when CI runs. Add them:", _few(unset)),
-        Decision("These runners were taken to have no GPU. If one has, give its lane `gpus`:", _few(machines)),
+        Decision("These jobs' runners were taken to have no GPU. If one has, give its lane `gpus`:", _few(machines)),
     ]
     return [decision for decision in found if decision.items]
 

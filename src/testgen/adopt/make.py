@@ -72,7 +72,7 @@ class Makefile:
 
     def __init__(self, checkout: Checkout, path: str, call: Invocation, env: Mapping[str, str]) -> None:
         self._checkout, self._cwd = checkout, call.cwd
-        self._variables = Variables.started(call.cwd, env, call.overrides)
+        self._variables = Variables.started(call.cwd, env, call.overrides, checkout.expanded)
         self._rules: dict[str, _Rule] = {}
         self._paths: list[str] = []
         self._read(path)

@@ -28,14 +28,17 @@ class Variables:
     """With `*` if all are."""
     fixed: frozenset[str]
     """Those that the command line gave, which the makefile cannot change."""
+    expanded: set[str]
+    """It gets the name of each variable that is read."""
     _expansions: list[int] = field(default_factory=lambda: [0])
 
     @classmethod
-    def started(cls, cwd: str, env: Mapping[str, str], overrides: Mapping[str, str]) -> Variables:
+    def started(cls, cwd: str, env: Mapping[str, str], overrides: Mapping[str, str], expanded: set[str]) -> Variables:
         # A make that a recipe starts gets the command line's variables too.
         given = {**env, **overrides, "MAKEOVERRIDES": " ".join(overrides)}
         values = {name: value.replace("$", "$$") for name, value in given.items()}
-        return cls(cwd, {"MAKE": "make", "CURDIR": cwd, "PWD": cwd, **values}, set(given), frozenset(overrides))
+        own = {"MAKE": "make", "CURDIR": cwd, "PWD": cwd}
+        return cls(cwd, {**own, **values}, set(given), frozenset(overrides), expanded)
 
     def copy(self) -> Variables:
         return replace(self, values=dict(self.values), exported=set(self.exported))
@@ -86,6 +89,7 @@ class Variables:
         if function := re.fullmatch(r"([a-z-]+)\s+(.*)", text, re.DOTALL):
             return self._call(function[1], _arguments(function[2]))
         name = self.expand(text)
+        self.expanded.add(name)
         return UNKNOWN if UNKNOWN in name or ":" in name else self.expand(self.values.get(name, ""))
 
     def _call(self, function: str, written: list[str]) -> str:

@@ -15,6 +15,7 @@ from testgen.adopt.matrices import fold, shape
 from testgen.adopt.survey import Survey
 
 _ORIGINS_SHOWN = 4
+_LONGEST_SUBJECT = 24
 _STEP_ORDER = ("name", "guess", "paths", "ignore", "select", "keyword", "args", "env", "gpus", "devices", "facts")
 
 
@@ -94,7 +95,8 @@ def _subject(table: Table) -> str:
     """A word for what a step or lane runs."""
     paths = table.get("paths", ["."])
     place = paths[0] if len(paths) == 1 else posixpath.commonpath(paths)
-    words = table.get("select", ""), re.split("/|::", place)[-1], "tests"
+    select = table.get("select", "")
+    words = select if len(select) <= _LONGEST_SUBJECT else "", re.split("/|::", place)[-1], "tests"
     return next(filter(None, (_slug(re.sub(r"\{.*?\}|\.py$", "", word)) for word in words)))
 
 

@@ -50,13 +50,14 @@ class Vocabulary(NamedTuple):
 def vocabulary(checkout: Checkout, own_profile: object) -> Vocabulary:
     profiles = [file for file in resources.files("testgen.profiles").iterdir() if file.name.endswith(".toml")]
     names = _upper_case_words([str(own_profile), *(file.read_text("utf-8") for file in profiles)])
+    names |= {"PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"}
     facts: set[str] = set()
     for path in checkout.files:
         if path.endswith(".py") and checkout.relative(".", path):
             text = checkout.peek(path)
             names |= set(_QUOTED_NAME.findall(text)) - (frozenset() if "test" in path else _OF_THE_SERVICE)
             facts.update(fact for fact, words in _FACT_READERS.items() if any(word in text for word in words))
-    prefixes = ("PYTEST_", *(name for name in names if re.fullmatch(r"[A-Z][A-Z\d_]+_", name)))
+    prefixes = tuple(name for name in names if re.fullmatch(r"[A-Z][A-Z\d_]+_", name))
     return Vocabulary(frozenset(names), prefixes, frozenset(facts), frozenset(checkout.expanded))
 
 

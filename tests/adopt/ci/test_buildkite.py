@@ -23,7 +23,7 @@ def test_steps_groups_and_matrices(propose):
               - {key: gpu, command: "pytest ${ROOT}/${PART:-slow} -m {{matrix}}", matrix: [a], agents: [queue=a100]}
               - {command: pytest never, skip: broken}
     """})  # fmt: skip
-    assert (list(lanes), propose.listed) == (["unit-jax", "unit-torch", "gpu"], [])
+    assert (list(lanes), propose.listed) == (["unit-jax", "unit-torch", "gpu"], ["unit"])
     (step,) = lanes["unit-jax"].steps
     assert (step.paths, dict(step.env)["BACKEND"]) == (("tests/unit",), "jax")
     (step,) = lanes["gpu"].steps

@@ -141,7 +141,7 @@ def _job(step: Table, variant: str, matrix: dict[str, str], scope: _Scope) -> Jo
         machine.append("gpu" if docker.get("gpus") or docker.get("runtime") == "nvidia" else None)
     shell.run(texts, env, shell.enter(filled(folder)))
     counts = [f"{spelled(step[key])}gpu" for key in _COUNT_KEYS if key in step][:1]
-    labels = "" if step.get("no_gpu") else " ".join([*counts, *map(filled, _labels(machine))])
+    labels = "" if step.get("no_gpu") else " ".join(["self-hosted", *counts, *map(filled, _labels(machine))])
     label = re.sub(r":[\w+-]+:|\{\{.*?\}\}|%[nNt]", "", spelled(step.get("label") or step.get("name"))).strip().lower()
     name = spelled(step.get("key")) or label or posixpath.basename(scope.path).partition(".")[0]
     python = re.search(r"python:(\S+)", filled(docker.get("image") or step.get("image")))
