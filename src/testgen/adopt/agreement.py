@@ -105,7 +105,7 @@ def check(settings: Settings, survey: Survey) -> Agreement:
             )
         elif extra:
             uncalled.append(label)
-    compared = {(one.call.origin, one.call.text) for one in made if not one.doubts}
+    compared = {one.call.origin for one in made if not one.doubts}
     return Agreement(list(dict.fromkeys(faults)), len(compared), uncalled)
 
 

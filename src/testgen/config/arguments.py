@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 _FLAGS = re.compile(
@@ -23,18 +23,19 @@ def is_flag(word: str) -> bool:
     return bool(_FLAGS.fullmatch(word))
 
 
-def split_paths(words: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The paths and node ids among pytest's arguments, and the other words.
+def split_paths(words: Iterable[str], find: Callable[[str], str | None]) -> tuple[list[str], list[str]]:
+    """The paths and node ids among pytest's arguments, as `find` gives them, and the other words.
 
-    Only a plugin knows whether its option takes a value, so the word after one is never taken for a path.
+    Only a plugin knows how many values its option takes. So the word after one is never a path, and a later word is
+    one only if it is found.
     """
     paths, others = [], []
     is_value = False
     for word in words:
-        if is_value or word.startswith(("-", "@")) or not word:
-            others.append(word)
+        if word and not is_value and not word.startswith("-") and (path := find(word)):
+            paths.append(path)
         else:
-            paths.append(word)
+            others.append(word)
         is_value = word.startswith("-") and "=" not in word and not is_flag(word)
     return paths, others
 

@@ -6,15 +6,16 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from testgen.config.arguments import module_path, reconfiguring_option, split_paths
+from testgen.config.arguments import reconfiguring_option, split_paths
 from testgen.config.expressions import parse
 from testgen.config.filters import normalise, split_arguments
 from testgen.config.lane_tables import flatten_facts as flatten_facts
 from testgen.config.lane_tables import override, plain_tables
-from testgen.config.pytest_config import PytestConfig, added_paths
+from testgen.config.pytest_config import PytestConfig, added_paths, find_argument
 from testgen.config.runner import LaneRun
 from testgen.config.sharding import LaneSharding
 from testgen.config.tables import Place, Table, check_keys, convert, keys_of, load
@@ -190,32 +191,26 @@ def _step_tables(steps: object, lane: Place) -> dict[str, tuple[Table, Place]]:
 def _step(lane: str, name: str, keys: _StepKeys, around: Surroundings) -> Step:
     devices = (Device(ANY_GPU, keys.gpus), *(device.device() for device in keys.devices))
     env = {**dict(around.base.env), **keys.env, **around.overrides}
-    args = tuple(split_paths(keys.args)[1])
+    try:
+        words = [*shlex.split(env.get("PYTEST_ADDOPTS", "")), *keys.args]
+    except ValueError as error:
+        raise UserError(f"PYTEST_ADDOPTS: {error}") from None
+    find = partial(find_argument, around.rootdir, around.pytest, words)
+    args = tuple(split_paths(keys.args, find)[1])
     world = World(
         devices=tuple(device for device in devices if device.count),
         env=tuple(sorted(env.items())),
         facts=tuple(sorted({**dict(around.base.facts), **flatten_facts(keys.facts)}.items())),
         args=args,
     )
-    try:
-        words = [*shlex.split(env.get("PYTEST_ADDOPTS", "")), *keys.args]
-    except ValueError as error:
-        raise UserError(f"PYTEST_ADDOPTS: {error}") from None
-    paths, ignore = _paths(keys.paths, words, around), tuple(map(normalise, keys.ignore))
+    # pytest collects every path that it is given: in `addopts`, in `PYTEST_ADDOPTS` and among the arguments.
+    given = [*split_paths(words, find)[0], *keys.paths]
+    added = added_paths(around.rootdir, around.pytest) if given else ()
+    paths, ignore = tuple(dict.fromkeys(map(normalise, (*added, *given)))), tuple(map(normalise, keys.ignore))
     select, keyword = (re.sub(r"\s*\n\s*", " ", text.strip()) for text in (keys.select, keys.keyword))
     option = reconfiguring_option(words)
     guess = keys.guess or (f"{option} changes pytest's configuration, which is not followed" if option else "")
     return Step(lane, name, paths, ignore, select, keyword, tuple(sorted(keys.env.items())), args, world, guess)
-
-
-def _paths(own: tuple[str, ...], words: list[str], around: Surroundings) -> tuple[str, ...]:
-    """pytest collects every path that it is given: in `addopts`, in `PYTEST_ADDOPTS` and among the arguments."""
-    given = split_paths(words)[0]
-    if "--pyargs" in (*around.pytest.addopts, *words):
-        given = [module_path(around.rootdir, word, around.pytest.pythonpath) or word for word in given]
-    if not given and not own:
-        return ()
-    return tuple(dict.fromkeys(map(normalise, (*added_paths(around.rootdir, around.pytest), *given, *own))))
 
 
 def _check_name(name: str, what: str, taken: Mapping[str, object], place: Place) -> None:

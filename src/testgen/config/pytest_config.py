@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,13 +52,13 @@ def find_pytest_config(start: Path, folders: Sequence[Path] = ()) -> tuple[Path 
 
 def added_paths(rootdir: Path, config: PytestConfig) -> tuple[str, ...]:
     """The paths in `addopts`, which every call collects besides its own."""
-    return _as_paths(rootdir, config, split_paths(config.addopts)[0])
+    return tuple(split_paths(config.addopts, partial(find_argument, rootdir, config, ()))[0])
 
 
-def _as_paths(rootdir: Path, config: PytestConfig, words: Sequence[str]) -> tuple[str, ...]:
-    if "--pyargs" not in config.addopts:
-        return tuple(words)
-    return tuple(module_path(rootdir, word, config.pythonpath) or word for word in words)
+def find_argument(rootdir: Path, config: PytestConfig, words: Sequence[str], word: str) -> str | None:
+    """The path or node id that one of a call's `words` names, if it names one."""
+    as_module = module_path(rootdir, word, config.pythonpath) if "--pyargs" in (*config.addopts, *words) else None
+    return as_module or (word if os.path.exists(rootdir / word.partition("::")[0]) else None)
 
 
 def _locate(starts: Sequence[Path]) -> tuple[Path, PytestConfig] | None:
@@ -74,8 +76,8 @@ def _effective(path: Path, table: Table) -> PytestConfig:
     changes = overrides(_checked(path, table).addopts)
     changes.pop("addopts", None)
     config = _checked(path, {**table, **changes})
-    starts = added_paths(path.parent, config) or _as_paths(path.parent, config, config.testpaths)
-    return replace(config, testpaths=starts)
+    own = tuple(find_argument(path.parent, config, (), word) or word for word in config.testpaths)
+    return replace(config, testpaths=added_paths(path.parent, config) or own)
 
 
 def read_ini(path: Path) -> dict[str, dict[str, str]]:
