@@ -204,3 +204,10 @@ def test_a_step_selects_what_pytest_does(project, paths, arguments):
     selected = {case.id for test in suite.tests for case in test.cases if selection.selects(test, case)}
     assert selected == collected(project, *paths, *args, "--verbosity=-1")
     assert selected
+
+
+def test_the_case_that_stands_for_an_empty_list_need_not_run(repo, monkeypatch, capsys):
+    test = "import os, pytest\n@pytest.mark.parametrize('n', os.getenv('IDS', '').split())\ndef test_a(n): assert n"
+    monkeypatch.chdir(repo.write({"test_a.py": test, "testgen.toml": "lanes = {a = {}, b.env.IDS = '1'}"}).root)
+    assert main(["lint"]) == 0
+    assert capsys.readouterr().out.startswith("No findings")

@@ -65,9 +65,15 @@ def _lacking(case: Case, worlds: set[World]) -> tuple[Device, ...]:
 
 def _real_cases(file: TestFile, worlds: set[World]) -> Iterator[tuple[Test, Case]]:
     """Leave out a case that only an imagined machine has, such as `[cuda:7]`, unless its definition has no other."""
-    cases = [(test, case, not worlds.isdisjoint(case.behaviours)) for test in file.tests for case in test.cases]
+    cases = [(test, case, _is_real(case, worlds)) for test in file.tests for case in test.cases]
     defined = {test.definition for test, _, real in cases if real}
     return ((test, case) for test, case, real in cases if real or test.definition not in defined)
+
+
+def _is_real(case: Case, worlds: set[World]) -> bool:
+    """Where a list of parameters is empty, as one of devices may be, pytest makes up a case and skips it."""
+    made_up = all(behaviour.reason.startswith("got empty parameter set") for behaviour in case.behaviours.values())
+    return not made_up and not worlds.isdisjoint(case.behaviours)
 
 
 def _refusals(test: Test, case: Case, selections: Sequence[Selection], known: bool) -> tuple[Verdict, ...]:
