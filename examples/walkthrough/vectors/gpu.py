@@ -1,0 +1,4 @@
+def norm(values):
+    import torch
+
+    return torch.tensor(values, device="cuda").norm().item()
