@@ -299,3 +299,20 @@ def test_a_lane_that_selects_a_mark_in_another_letter_case_is_refused(project):
     result = project.module(ROLES).write({"testgen.toml": '[lanes.gpu]\nselect = "GPU"\n'}).testgen("lint")
     assert result.status == 2
     assert "lanes.gpu.select: no test has the mark 'GPU', and letter case counts; did you mean 'gpu'?" in result.err
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ('args = ["--deselect=test_a.py::test_a"]', "is deselected by --deselect test_a.py::test_a in lane 'gpu'"),
+        ('keyword = "not test_a"', "is deselected by -k 'not test_a' in lane 'gpu'"),
+        ('paths = ["test_b.py"]', "is outside the paths of lane 'gpu'"),
+        ('select = "not slow"', "is deselected by -m 'not slow' in lane 'gpu'"),
+        ('select = "gpu"', "has no mark that selects it for lane 'gpu'"),
+    ],
+)
+def test_a_finding_names_what_drops_the_test(project, keys, reason):
+    project.write({"testgen.toml": f"[lanes.cpu]\n[lanes.gpu]\ngpus = 1\n{keys}", "test_b.py": "def test_b(): pass"})
+    project.module("@pytest.mark.slow\n@needs_cuda\ndef test_a():\n    torch.ones(1).cuda()\n")
+    (finding,) = project.report("--select", "gpu-test-never-runs")["findings"]
+    assert finding["message"].endswith(reason)

@@ -98,6 +98,32 @@ def test_a_list_of_ids_in_a_conftest(project):
     ]
 
 
+@pytest.mark.parametrize(
+    ("live", "dead"),
+    [
+        ("tests/test_a.py::test_sized[1] SKIP (ticket 1)", "tests/test_a.py::test_sized[9] SKIP (ticket 2)"),
+        ("full:H100/tests/test_a.py::test_sized", "full:H100/tests/test_a.py::test_gone"),
+        ("tests/test_a.py::TestOps::test_s*_rows", "tests/test_b.py::test_sized"),
+        ("tests.test_a.TestOps.test_eigh", "tests/test_a.py::TestOps::test_gone"),
+    ],
+)
+def test_a_line_that_a_hook_could_read_as_matching_is_left(project, live, dead):
+    project.write({"conftest.py": HOOK, "excluded.txt": f"{live}\n{dead}\ntests/test_a.py::test_named\n"})
+    assert [line for _, line, _ in complaints(project)] == [2]
+
+
+def test_a_hook_that_compares_whole_ids_matches_nothing_by_accident(project):
+    hook = HOOK.replace("entry in item.nodeid", "entry == item.nodeid")
+    project.write({"conftest.py": hook, "excluded.txt": "tests/test_a.py::TestOps::test_eig\n"})
+    assert complaints(project) == []
+
+
+def test_entries_for_items_that_are_no_python_tests(project):
+    entries = ["demo.ipynb", "demo.ipynb::Cell 0", "lib.py::lib.f", "tests/test_a.py::ruff", "gone.ipynb::Cell"]
+    project.write({"testgen.toml": f"sharding.keep-together = {entries}", "demo.ipynb": "{}", "lib.py": ""})
+    assert [message.split("'")[1] for *_, message in complaints(project)] == entries[-1:]
+
+
 def test_an_entry_for_a_test_outside_the_linted_paths_is_not_stale(project):
     project.write({"testgen.toml": CONFIGURED, "other/test_b.py": "def test_elsewhere(): pass\n"})
     project.write({"excluded.txt": "test_elsewhere\ntest_gone\n"})

@@ -20,6 +20,7 @@ A `toml` block is the `testgen.toml` of the examples after it, which are each a 
 def write_example(project, page, label):
     settings = re.search(r"```toml\n(.*?)```", page, re.DOTALL)
     source = re.search(rf"{label}:\s+```python\n(.*?)```", page, re.DOTALL)
+    project.write({"test_other.py": "def test_other(): pass"} if "`test_other.py`" in page else {})
     project.write({"test_example.py": source[1], "testgen.toml": settings[1] if settings else ""})
 
 

@@ -41,6 +41,7 @@ def discover(settings: Settings, files: Files, paths: Sequence[str], patterns: S
     """`patterns` stand in for pytest's `python_files`."""
     filters = split_arguments(settings.pytest.addopts)[0]
     ignored = [*map(glob.escape, filters.ignore), *filters.ignore_glob]
+    python_files = settings.pytest.python_files
     excluded = _exclusions(settings.options.exclude)
 
     def walk(folder: str, inside: tuple[str, ...]) -> Iterator[str]:
@@ -51,9 +52,9 @@ def discover(settings: Settings, files: Files, paths: Sequence[str], patterns: S
             path = name if folder == "." else f"{folder}/{name}"
             if any(fnmatchcase(path, pattern) for pattern in ignored) or (excluded and excluded.match_file(path)):
                 continue
-            if name.endswith(".py") and files.kind(path) == "file":
-                if matches(patterns or settings.pytest.python_files, path):
-                    yield path
+            is_wanted = matches(patterns, path) if patterns else name.endswith(".py") and matches(python_files, path)
+            if is_wanted and files.kind(path) == "file":
+                yield path
             elif _may_enter(settings, files, path):
                 yield from walk(path, (*inside, real))
 

@@ -15,6 +15,7 @@ from testgen.lint.placement import Placement, place, switched_on
 from testgen.lint.remedy import Conventions
 from testgen.lint.rule import Rule
 from testgen.lint.suppressions import Suppressions
+from testgen.lint.survey.suite import Survey
 from testgen.model import Case, Need, Outcome, Sighting, Suite, Test
 from testgen.project.files import Files
 
@@ -32,6 +33,8 @@ class Context:
     scope: tuple[str, ...]
     """The folders, files and node ids that were asked for. With none, the suite is what a bare `pytest` collects."""
     rules: tuple[Rule, ...]
+    elsewhere: Suite | None = None
+    """The ids of the whole repository, if `suite` is only a part of it and a list of tests may name the rest."""
 
     @property
     def active_rules(self) -> list[Rule]:
@@ -52,6 +55,10 @@ class Context:
     @cached_property
     def conventions(self) -> Conventions:
         return Conventions(self)
+
+    @cached_property
+    def survey(self) -> Survey:
+        return Survey(self.settings, self.files, self.suite, self.scope)
 
     @property
     def split(self) -> bool:

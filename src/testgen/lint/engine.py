@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from testgen.analysis.guesses import guesses
 from testgen.analysis.lane_paths import check_lane_paths, repository_paths
@@ -16,8 +17,10 @@ from testgen.errors import UserError, did_you_mean
 from testgen.lint.context import Context
 from testgen.lint.findings import Finding, Report, Severity, Undecided
 from testgen.lint.placement import judged_worlds
+from testgen.lint.references import needs_the_repository
 from testgen.lint.request import Request
 from testgen.lint.rule import Rule, load_rule, rule_names
+from testgen.lint.rules.stale_test_reference import stale_test_reference
 from testgen.lint.rules.unused_suppression import unused_suppression
 from testgen.lint.suppressions import rule_name
 from testgen.model import Need, Test
@@ -42,7 +45,11 @@ def gather(settings: Settings, request: Request, files: Files) -> Context:
     suite = analyse(settings, paths, judged_worlds(settings.base, steps), files=files)
     if not any("::" in path for path in paths):
         check_lane_paths(settings, steps, suite)
-    return Context(settings, suite, lanes, selections, files, configured, paths, rules)
+    context = Context(settings, suite, lanes, selections, files, configured, paths, rules)
+    if stale_test_reference in context.active_rules and "." not in paths and needs_the_repository(context):
+        worlds = [step.world for step in steps]
+        return replace(context, elsewhere=analyse(settings, repository_paths(settings), worlds, False, files))
+    return context
 
 
 def judge(context: Context) -> Report:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
 
+from testgen.lint.survey.records import Remark
 from testgen.model import Case, Evidence, Symbol, Test
 
 _LINE_NUMBER = re.compile(r"(?<=line) \d+|(?<=\.py):\d+")
@@ -88,6 +89,10 @@ def about(
     subject = test.id if test.definition else None
     message = message if subject else f"{test.path} {message}"
     return Finding(test.path, test.line, message, subject, ids, tuple(evidence), help, 1, test.definition, group)
+
+
+def remarked(remark: Remark) -> Finding:
+    return Finding(remark.path, remark.line, remark.message, evidence=remark.evidence, help=remark.help)
 
 
 def counted(count: int, noun: str) -> str:

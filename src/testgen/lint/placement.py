@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from testgen.analysis.verdicts import Selection
+from testgen.analysis.verdicts import OUTSIDE, Selection
 from testgen.config.lanes import MANY_GPUS, Step
 from testgen.model import ANY_GPU, Behaviour, Case, Device, Need, Outcome, Test, World
 
@@ -120,6 +120,22 @@ def describe(devices: Iterable[Device]) -> str:
         article = "an" if noun.startswith(("a", "e", "i", "o", "u", "x", "mp", "nv", "hp", "np", "ml")) else "a"
         words.append(f"{article} {noun}" if device.count == 1 else f"{device.count} {noun}s")
     return " and ".join(dict.fromkeys(words)) or "a GPU"
+
+
+def why_left_out(test: Test, placement: Placement, selections: Sequence[Selection]) -> str:
+    """Why the steps that have the case's devices do not select it, as a predicate."""
+    steps: dict[str, list[Step]] = {}
+    for selection in selections:
+        if selection.step in placement.capable:
+            steps.setdefault(selection.verdict(test, placement.case).reason, []).append(selection.step)
+    # A step that never looks at the file says little, if another of its lane does.
+    looking = {step.lane for reason, own in steps.items() if reason != OUTSIDE for step in own}
+    steps[OUTSIDE] = [step for step in steps.get(OUTSIDE, ()) if step.lane not in looking]
+    return " and ".join(_left_out(reason, name_lanes(own)) for reason, own in steps.items() if own)
+
+
+def _left_out(reason: str, lanes: str) -> str:
+    return f"is outside the paths of {lanes}" if reason == OUTSIDE else f"is {reason} in {lanes}"
 
 
 def name_lanes(steps: Iterable[Step]) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from testgen.config.expressions import terms
 from testgen.config.lanes import Step
-from testgen.lint.placement import Placement, fails, with_many_gpus, with_one_gpu
+from testgen.lint.placement import Placement, fails, name_lanes, why_left_out, with_many_gpus, with_one_gpu
 from testgen.model import ANY_GPU, Case, Device, Mark, Need, Outcome, Test
 
 if TYPE_CHECKING:
@@ -84,10 +84,20 @@ class Conventions:
         ]
         return [spelling for spelling in configured if spelling.text] + self._learned
 
+    def absence(self, test: Test, placement: Placement) -> str:
+        """Why no lane with the case's devices selects it, as a predicate."""
+        remedy = self.remedy(test, placement)
+        if remedy and remedy.marks:
+            return f"has no mark that selects it for {name_lanes(placement.capable)}"
+        return why_left_out(test, placement, self.context.selections)
+
     def advice(self, test: Test, placement: Placement) -> str:
         remedy = self.remedy(test, placement)
         if remedy is None:
-            return "no mark would bring it into a lane with that GPU; move the test, or widen the lane"
+            why = self.absence(test, placement)
+            return (
+                f"no mark would bring it into a lane with that GPU, since it {why}; change the lane, or move the test"
+            )
         chosen, rest = spell(remedy, self.spellings_for(remedy))
         words = [f"@pytest.mark.{name}" for name in rest.marks] + [f"@{' '.join(s.text.split())}" for s in chosen]
         words += ["a guard that skips it without the device"] * rest.guard

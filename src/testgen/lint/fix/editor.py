@@ -16,8 +16,8 @@ from testgen.lint.fix.loops import unroll
 from testgen.lint.fix.names import Names, Usable, expression
 from testgen.lint.fix.parameters import mark_values
 from testgen.lint.fix.registration import check_registered
-from testgen.lint.fix.scopes import called
 from testgen.lint.remedy import Spelling, spell
+from testgen.lint.scopes import called
 from testgen.project.sources import Project
 from testgen.syntax import ir
 

@@ -6,8 +6,20 @@ The evaluator cannot answer this, since it takes every package to be installed.
 from __future__ import annotations
 
 from testgen.lint.fix.edits import Refusal
-from testgen.lint.fix.loaded import Loaded, modules_of
-from testgen.lint.fix.scopes import END, Binding, Scope, Scopes, before, called, loaded_by, stops, variables
+from testgen.lint.fix.loaded import Loaded
+from testgen.lint.scopes import (
+    END,
+    Binding,
+    Scope,
+    Scopes,
+    before,
+    called,
+    loaded_by,
+    modules_of,
+    stops,
+    variables,
+    words_in,
+)
 from testgen.syntax import ir
 
 _CATCH_A_MISSING_PACKAGE = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
@@ -149,8 +161,7 @@ def _survives_a_missing_package(handler: ir.Handler) -> bool:
 
 
 def _words(node: object) -> Checks:
-    nodes = ir.walk(node) if isinstance(node, tuple) else ()
-    return Checks(str(each[-1]).lower() for each in nodes if isinstance(each, ir.Name | ir.Attr | ir.Const)) - {"*"}
+    return words_in(node) - {_ANY_PACKAGE}
 
 
 def _import_time_statements(body: ir.Block) -> list[ir.Statement]:

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from testgen.collect.discovery import matches
 from testgen.config.tables import read_toml
-from testgen.lint.fix.scopes import END, Scopes, before, loaded_by
+from testgen.lint.scopes import END, Scopes, before, loaded_by, modules_of
 from testgen.project.imports import join
 from testgen.syntax import ir
 
@@ -65,29 +65,6 @@ class Loaded:
         separators = str.maketrans("<>=!~[(@-", "        _")
         unconditional = [str(text).translate(separators).split() for text in requirements if ";" not in str(text)]
         return {words[0].lower() for words in unconditional if words}
-
-
-def modules_of(scopes: Scopes, node: object, path: str) -> list[str]:
-    """What an import statement, or a call that imports, loads: each package on the way, and the module."""
-    if isinstance(node, ir.Eval | ir.Assign):
-        node = node.value
-    name = node.module if isinstance(node, ir.Import | ir.ImportFrom) else loaded_by(node)
-    if name is None:
-        return []
-    imports, parts = scopes.project.imports, name.split(".")
-    level = node.level if isinstance(node, ir.ImportFrom) else 0
-    location = imports.locate_relative("", level, path) if level else imports.locate(parts.pop(0), path)
-    if location is None:
-        return [name.partition(".")[0]]
-    found = [location]
-    for part in filter(None, parts):
-        inner = imports.submodule(found[-1], part)
-        if inner is None:  # such as an extension, which may not have been built
-            return [*found, f"{imports.name_of(found[-1])}.{part}"]
-        found.append(inner)
-    members = [member for member, _ in node.names] if isinstance(node, ir.ImportFrom) else []
-    found += filter(None, [imports.submodule(found[-1], member) for member in members])
-    return [location for location in found if location.endswith(".py")]
 
 
 def around(scopes: Scopes, path: str) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from testgen.lint.fix.edits import Refusal
 from testgen.lint.fix.names import Names
-from testgen.lint.fix.scopes import Scopes, called, variables
+from testgen.lint.scopes import Scopes, called, variables
 from testgen.syntax import ir
 
 _CHANGE_A_LIST = ("append", "extend", "insert", "remove", "pop", "clear", "add", "discard", "update", "sort", "reverse")

@@ -12,8 +12,8 @@ import libcst as cst
 from testgen.lint.fix.edits import Refusal
 from testgen.lint.fix.hazards import Hazards
 from testgen.lint.fix.loaded import Loaded, around, folders_on_path, import_root
-from testgen.lint.fix.scopes import END, Binding, Scope, Scopes, always_binds, before, loaded_by, variables
 from testgen.lint.remedy import Spelling
+from testgen.lint.scopes import END, Binding, Scope, Scopes, always_binds, before, loaded_by, variables
 from testgen.project.imports import parent
 from testgen.project.sources import Project
 from testgen.syntax import ir

@@ -11,8 +11,9 @@ from testgen.collect.discovery import discover, matches
 from testgen.config.filters import contains
 from testgen.config.settings import Settings
 from testgen.index.store import index_all
-from testgen.index.tables import ModuleIndex, all_imports, all_uses
+from testgen.index.tables import all_uses
 from testgen.lint.outline import Outline, decode_source
+from testgen.lint.survey.mentions import imports_any
 from testgen.project.files import Files
 from testgen.project.imports import parent
 
@@ -46,7 +47,7 @@ class Neighbours:
             # A file cannot import a module without spelling its name, so only those that do are indexed.
             spelled = [name.encode() for name in names]
             sources = {path: text for path, text in self._sources.items() if any(name in text for name in spelled)}
-            latest = {path for path, index in index_all(self.settings, sources).items() if _imports(index, names)}
+            latest = {path for path, index in index_all(self.settings, sources).items() if imports_any(index, names)}
             latest |= {path for path in self._sources if any(contains(package, path) for package in packages)}
             latest -= found
             found |= latest
@@ -94,11 +95,4 @@ class Neighbours:
         """Whether the code of any of these files refers to a name."""
         indexes = index_all(self.settings, {path: self._sources[path] for path in paths}).values()
         references = (found for index in indexes for uses in all_uses(index) for found in uses.references)
-        return any(name in found.names for found in references) or any(_imports(index, {name}) for index in indexes)
-
-
-def _imports(index: ModuleIndex, names: set[str]) -> bool:
-    """By a statement, or by a string as in `pytest_plugins`. A module of the same name elsewhere counts too."""
-    dotted = [".".join((found.origin, *found.names)) for found in all_imports(index)]
-    dotted += [*index.stars, *(word for uses in all_uses(index) for word in uses.words)]
-    return index.problem is not None or any(names.intersection(name.split(".")) for name in dotted)
+        return any(name in found.names for found in references) or any(imports_any(index, {name}) for index in indexes)

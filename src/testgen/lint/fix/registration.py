@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from testgen.config.pytest_config import is_true
 from testgen.config.settings import Settings
 from testgen.lint.fix.edits import Refusal
-from testgen.lint.fix.scopes import Scopes, called
+from testgen.lint.scopes import Scopes, called
 from testgen.runtime.probes import GPU_KINDS
 from testgen.syntax import ir
 

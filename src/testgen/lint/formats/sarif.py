@@ -13,7 +13,10 @@ from testgen.lint.rule import load_rule, rule_names
 from testgen.project.files import digest
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-_STRICT_RULE = {"id": UNDECIDED, "shortDescription": {"text": "It cannot be known whether a test is marked correctly."}}
+_LONGEST_DESCRIPTION = 1000
+"""GitHub takes 1,024 characters."""
+_UNDECIDED_TEXT = {"text": "It cannot be known whether a test is marked correctly."}
+_STRICT_RULE = {"id": UNDECIDED, **dict.fromkeys(("shortDescription", "fullDescription", "help"), _UNDECIDED_TEXT)}
 
 
 def render(report: Report, view: View) -> str:
@@ -32,7 +35,8 @@ def _rule(name: str) -> object:
     return {
         "id": name,
         "shortDescription": {"text": rule.summary},
-        "help": {"text": rule.page, "markdown": rule.page},
+        "fullDescription": _message(" ".join(" ".join(rule.page.split("\n\n")[:2]).split())[:_LONGEST_DESCRIPTION]),
+        "help": {"text": _doubled(rule.page), "markdown": _doubled(rule.page)},
         "defaultConfiguration": {"level": rule.severity.value, "enabled": rule.default},
     }
 
@@ -53,7 +57,12 @@ def _result(finding: Finding, view: View) -> object:
 
 def _message(text: str) -> dict[str, str]:
     """SARIF reads `[text](target)` in a message as a link, and test ids are full of brackets."""
-    return {"text": text.replace("](", "] (")}
+    return {"text": _doubled(text.replace("](", "] ("))}
+
+
+def _doubled(text: str) -> str:
+    """A single brace would start a placeholder."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _location(view: View, path: str, line: int, column: int = 1) -> dict[str, object]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from testgen.lint.context import Context
 from testgen.lint.findings import Finding, Severity, about
-from testgen.lint.placement import describe, name_lanes
+from testgen.lint.placement import describe
 from testgen.lint.rule import rule
 from testgen.model import Need
 
@@ -53,8 +53,7 @@ def gpu_case_never_runs(context: Context) -> Iterator[Finding]:
         if any(selection.selects(test, case) for case in test.cases for selection in context.selections):
             first = placements[0]
             message = (
-                f"uses {describe(first.case.devices)} when there is one, "
-                f"but has no mark that selects it for {name_lanes(first.capable)}"
+                f"uses {describe(first.case.devices)} when there is one, but {context.conventions.absence(test, first)}"
             )
             cases = [placement.case for placement in placements]
             yield about(test, message, cases, first.case.evidence, context.conventions.advice(test, first))

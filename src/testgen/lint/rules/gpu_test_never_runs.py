@@ -15,7 +15,8 @@ _FATES = {Outcome.SKIPS: "skips", Outcome.RETURNS: "returns early", Outcome.RUNS
 def gpu_test_never_runs(context: Context) -> Iterator[Finding]:
     """A test needs a GPU that some lane has, but no such lane selects it, and the others skip it or may.
 
-    It has a guard and no selecting mark, so CI stays green and never runs it. The rule needs lanes or `--gpu-select`.
+    It has a guard, so CI stays green and never runs it. The finding says whether it lacks a selecting mark, or which
+    path or option leaves it out. The rule needs lanes or `--gpu-select`.
 
     ```toml
     [lanes.cpu]
@@ -56,7 +57,7 @@ def gpu_test_never_runs(context: Context) -> Iterator[Finding]:
         fate = _FATES.get(seen.outcome, "may skip")
         message = (
             f"needs {describe(first.case.devices)} and runs nowhere: it {fate} in {name_lanes(steps)}, "
-            f"and has no mark that selects it for {name_lanes(first.capable)}"
+            f"and {context.conventions.absence(test, first)}"
         )
         evidence = dict.fromkeys([*seen.evidence[:1], *first.case.evidence])
         cases = [placement.case for placement in placements]

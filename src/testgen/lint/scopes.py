@@ -81,6 +81,14 @@ class Scopes:
                 for source in (module, *self.stars(module)):
                     yield from self.definitions(".".join(parts), self.at(source), depth + 1)
 
+    def qualified(self, value: ir.Expr, scope: Scope) -> str:
+        """The full name of something outside the repository, whatever it was imported as, or nothing."""
+        root, *rest = (ir.dotted(value) or "").split(".")
+        for found in scope.get(root, ())[:1]:
+            if not found.module.endswith(".py"):
+                return ".".join(filter(None, [found.module, found.attribute, *rest]))
+        return ""
+
     def stars(self, path: str) -> list[str]:
         """The modules from which a file imports `*`."""
         statements = (passed.statement for passed in before(self.body(path), END))
@@ -110,7 +118,7 @@ def before(body: ir.Block, line: int) -> Iterator[Passed]:
         yield from _passed(statement, sure=True)
     if holder is None or isinstance(holder, ir.Def):
         return
-    entered = [block for block in _blocks(holder) if block and first_line(block[0]) <= line]
+    entered = [block for block in blocks_of(holder) if block and first_line(block[0]) <= line]
     if entered and isinstance(holder, ir.Try) and entered[-1] is holder.otherwise:
         yield from before(holder.body, END)
     if entered:
@@ -134,12 +142,12 @@ def _passed(statement: ir.Statement, sure: bool) -> Iterator[Passed]:
         taken = (statement.final,) if goes_on else (statement.body, statement.otherwise, statement.final)
     elif isinstance(statement, ir.With) and called(statement.manager) != "suppress":
         taken = (statement.body,)
-    for block in _blocks(statement):
+    for block in blocks_of(statement):
         for inner in block:
             yield from _passed(inner, sure and any(block is each for each in taken))
 
 
-def _blocks(statement: ir.Statement) -> tuple[ir.Block, ...]:
+def blocks_of(statement: ir.Statement) -> tuple[ir.Block, ...]:
     if isinstance(statement, ir.If | ir.For | ir.While):
         return statement.body, statement.otherwise
     if isinstance(statement, ir.Try):
@@ -201,6 +209,35 @@ def loaded_by(node: object) -> str | None:
         return None
     first = node.args[0] if node.args else None
     return str(first.value) if isinstance(first, ir.Const) else "?"
+
+
+def modules_of(scopes: Scopes, node: object, path: str) -> list[str]:
+    """What an import statement, or a call that imports, loads: each package on the way, and the module."""
+    if isinstance(node, ir.Eval | ir.Assign):
+        node = node.value
+    name = node.module if isinstance(node, ir.Import | ir.ImportFrom) else loaded_by(node)
+    if name is None:
+        return []
+    imports, parts = scopes.project.imports, name.split(".")
+    level = node.level if isinstance(node, ir.ImportFrom) else 0
+    location = imports.locate_relative("", level, path) if level else imports.locate(parts.pop(0), path)
+    if location is None:
+        return [name.partition(".")[0]]
+    found = [location]
+    for part in filter(None, parts):
+        inner = imports.submodule(found[-1], part)
+        if inner is None:  # such as an extension, which may not have been built
+            return [*found, f"{imports.name_of(found[-1])}.{part}"]
+        found.append(inner)
+    members = [member for member, _ in node.names] if isinstance(node, ir.ImportFrom) else []
+    found += filter(None, [imports.submodule(found[-1], member) for member in members])
+    return [location for location in found if location.endswith(".py")]
+
+
+def words_in(node: object) -> frozenset[str]:
+    """The names, attributes and constants in a node, in lower case."""
+    nodes = ir.walk(node) if isinstance(node, tuple) else ()
+    return frozenset(str(each[-1]).lower() for each in nodes if isinstance(each, ir.Name | ir.Attr | ir.Const))
 
 
 def variables(node: tuple[object, ...]) -> set[str]:
