@@ -29,6 +29,39 @@ def test_a_package_that_may_be_missing_is_not_used_at_import(project, source):
     assert project.read() == source
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if cp is not None:\n        cp.ones(1)",
+        "if not flags.HAS_CUPY:\n        return\n    cp.ones(1)",
+        "if flags.has_cupy():\n        cp.ones(1)",
+        "xp = cp or torch\n    xp.ones(1)",
+        "try:\n        import cupy as xp\n    except ImportError:\n        xp = torch\n    xp.ones(1)",
+    ],
+)
+def test_a_test_that_passes_without_its_package_gets_no_guard(project, body):
+    flags = "try:\n    import cupy\n    HAS_CUPY = True\nexcept ImportError:\n    HAS_CUPY = False\n"
+    files = {"flags.py": f"{flags}def has_cupy(): return HAS_CUPY"}
+    files["test_a.py"] = f"import torch, flags\n{OPTIONAL}def test_a():\n    {body}\n"
+    assert "it may pass without a GPU where an optional package is missing" in fix(project, files)
+
+
+def test_a_mark_for_which_a_hook_wants_a_package_is_not_added(project):
+    hook = (
+        "import pytest\ndef pytest_runtest_setup(item):\n    if 'gpu' in item.keywords: pytest.importorskip('triton')"
+    )
+    assert "where triton is missing" in fix(
+        project, {"conftest.py": hook, "test_a.py": UNGUARDED}, "--gpu-select", "gpu"
+    )
+
+
+def test_a_guard_that_adds_a_mark_which_pytest_refuses_is_not_copied(project):
+    guards = f"import pytest, torch\ndef guard(test):\n    return pytest.mark.cuda({SKIPIF}(test))"
+    files = {"pytest.ini": "[pytest]\nstrict = true", "guards.py": guards, "test_b.py": EXAMPLE, "test_a.py": UNGUARDED}
+    fix(project, files)
+    assert "@pytest.mark.skipif" in project.read()
+
+
 def test_a_fallback_of_none_is_checked_first(project):
     fix(project, {"test_a.py": f"{OPTIONAL}def test_a():\n    cp.ones(1)\n"})
     assert "@pytest.mark.skipif(cp is None or not cp.cuda.is_available(), " in project.read()

@@ -14,6 +14,7 @@ from testgen.lint.fix.edits import Edit, Edited, Marking, Refusal, Site, Unrolli
 from testgen.lint.fix.loop_checks import check_values, check_wrappers
 from testgen.lint.fix.loops import unroll
 from testgen.lint.fix.names import Names, Usable, expression
+from testgen.lint.fix.optional import check_hooks, check_use
 from testgen.lint.fix.parameters import mark_values
 from testgen.lint.fix.registration import check_registered
 from testgen.lint.remedy import Spelling, spell
@@ -91,6 +92,8 @@ class _Editor(cst.CSTTransformer):
 
     def _mark(self, edit: Marking) -> tuple[list[Usable], str]:
         node, line, whole = self._nodes.get(edit.site.line), edit.site.line, edit.site.index < 0
+        if edit.remedy.guard:
+            check_use(self.names.scopes, edit.uses)
         usables = self._spell(edit, marks_only=not whole)
         texts = [usable.text for usable in usables]
         shown = " and ".join(f"@{' '.join(text.split())}" if whole else " ".join(text.split()) for text in texts)
@@ -128,8 +131,10 @@ class _Editor(cst.CSTTransformer):
             usables = []
             for spelling in chosen:
                 try:
-                    check_registered(self.names.scopes, spelling.marks, edit.site.path, edit.plugins)
                     usables.append(self.names.carry(spelling, edit.site.line))
+                    marks = sorted(spelling.marks | usables[-1].marks)
+                    check_registered(self.names.scopes, marks, edit.site.path, edit.plugins)
+                    check_hooks(self.names.loaded(edit.site.line), marks, edit.plugins)
                     if marks_only and not usables[-1].is_mark:
                         raise Refusal(f"{spelling.text} cannot mark a single parameter")
                 except Refusal as refusal:

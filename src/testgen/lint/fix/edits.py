@@ -27,6 +27,8 @@ class Marking(NamedTuple):
     """The conftest files and plugins that may register its marks."""
     holder: Symbol | None = None
     """The test's class, if it has no fixtures. If that is a TestCase, unittest's own skips would do."""
+    uses: tuple[tuple[str, int], ...] = ()
+    """The files and lines on the way from the test to its device."""
 
 
 class Unrolling(NamedTuple):

@@ -35,11 +35,13 @@ class Hazards:
     def __init__(self, scopes: Scopes, loaded: Loaded) -> None:
         self.scopes = scopes
         self.loaded = loaded
+        self._marks: set[str] = set()
         self._seen: set[tuple[str, int]] = set()
 
-    def check(self, block: ir.Block, scope: Scope) -> None:
-        """For statements that the edited file would get."""
+    def check(self, block: ir.Block, scope: Scope) -> set[str]:
+        """For statements that the edited file would get. Returns the marks that they ask pytest for."""
         self._block(block, self.loaded.path, scope, Checks())
+        return self._marks
 
     def _block(self, block: ir.Block, path: str, scope: Scope, checks: Checks) -> None:
         for statement in block:
@@ -86,6 +88,8 @@ class Hazards:
         elif isinstance(node, ir.Call):
             for definition in self.scopes.definitions(ir.dotted(node.function) or "", scope):
                 self._call(definition, checks)
+        elif isinstance(node, ir.Attr) and self.scopes.qualified(node.value, scope) == "pytest.mark":
+            self._marks.add(node.name)
         elif isinstance(node, ir.Attr) and isinstance(node.value, ir.Name):
             self._attribute_of(node.value.id, path, scope, checks)
         is_conditional = isinstance(node, ir.Choice) or (isinstance(node, ir.Op) and node.op in ("and", "or"))

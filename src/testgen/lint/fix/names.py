@@ -28,6 +28,8 @@ class Usable(NamedTuple):
     imports: tuple[str, ...]
     is_mark: bool
     """It is a mark object, which `pytest.param` takes, and not just a decorator."""
+    marks: frozenset[str] = frozenset()
+    """Those that the file would newly ask pytest for."""
 
 
 class Names:
@@ -54,16 +56,18 @@ class Names:
                 refusals.append(refusal)
         raise refusals[0]
 
-    def check_at_import(self, value: ir.Expr, line: int, added: Scope | None = None) -> None:
-        """Refuse an expression that may fail, or skip the file, if it is evaluated on this line."""
+    def check_at_import(self, value: ir.Expr, line: int, added: Scope | None = None) -> set[str]:
+        """Refuse an expression that may fail, or skip the file, if it is evaluated on this line. Returns its marks."""
         scope = {**self.scopes.at(self.path, line), **(added or {})}
         for name in variables(value) & self.scopes.at(self.path).keys() - (added or {}).keys():
             if not self._is_bound(name, line):
                 raise Refusal(f"the name {name!r} is not always defined there")
+        return Hazards(self.scopes, self.loaded(line)).check((ir.Eval(line, value),), scope)
+
+    def loaded(self, line: int) -> Loaded:
         # Definitions load nothing, so the tests of a file share one answer.
         passed = [s.line for s, _ in before(self.body, line) if not isinstance(s, ir.Def | ir.ClassDef)]
-        loaded = self._loaded.setdefault(max(passed, default=0), Loaded(self.scopes, self.path, line))
-        Hazards(self.scopes, loaded).check((ir.Eval(line, value),), scope)
+        return self._loaded.setdefault(max(passed, default=0), Loaded(self.scopes, self.path, line))
 
     def _carry(self, spelling: Spelling, home: str, theirs: Scope, line: int) -> Usable:
         value, ours = expression(spelling.text), self.scopes.at(self.path, line)
@@ -84,15 +88,15 @@ class Names:
         imports = [plain for plain in imports if not any(other.startswith(f"{plain}.") for other in dotted)] + dotted
         statements = parse("\n".join(imports).encode()).body
         added = self.scopes.of(statements, self.path)
-        Hazards(self.scopes, self._at_imports).check(statements, added)
+        marks = Hazards(self.scopes, self._at_imports).check(statements, added)
         if spelling.condition and not spelling.homes:
             for alias in aliases.values():
                 if self._fails_on_none(alias, line):
                     condition = _renamed(spelling.condition, aliases)
                     text = text.replace(condition, f"{alias} is None or {condition}", 1)
         written = expression(text)
-        self.check_at_import(written if is_mark else ir.Call(written, (), ()), line, added)
-        return Usable(text, tuple(imports), is_mark)
+        marks |= self.check_at_import(written if is_mark else ir.Call(written, (), ()), line, added)
+        return Usable(text, tuple(imports), is_mark, frozenset(marks))
 
     def _has_precedent(self, value: ir.Expr, line: int) -> bool:
         """Whether the file already evaluates this decorator, with nothing but definitions between there and here."""

@@ -11,6 +11,7 @@ from testgen.lint.scopes import Scopes, called
 from testgen.runtime.probes import GPU_KINDS
 from testgen.syntax import ir
 
+_BUILT_IN = ("skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings")
 _UNKNOWN_MARK_IS_A = ("", "Warning", "UserWarning", "PytestWarning", "PytestUnknownMarkWarning")
 
 
@@ -18,7 +19,7 @@ def check_registered(scopes: Scopes, marks: Iterable[str], path: str, plugins: I
     """For marks to be written in the file `path`, to which these plugins apply. Raises Refusal."""
     settings = scopes.project.settings
     for mark in marks:
-        if mark in settings.pytest.markers or not _is_strict(settings):
+        if mark in (*_BUILT_IN, *settings.pytest.markers) or not _is_strict(settings):
             continue
         # A conftest's own hook runs only after the conftest is imported.
         if not any(_registers(scopes, plugin, mark) for plugin in plugins if plugin != path):

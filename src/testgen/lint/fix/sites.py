@@ -72,8 +72,9 @@ class Planner:
             spellings = self.conventions.spellings_for(remedy) if learned else []
             spellings += default_spellings(remedy, case.evidence, site.path, self._packages)
             holder = test.classes[-1] if test.classes and not test.fixtures else None
+            uses = tuple((step.path, step.line) for step in case.evidence)
             markings[site, remedy] = Marking(
-                site, remedy, tuple(spellings), _is_generated(test), self._plugins[test.path], holder
+                site, remedy, tuple(spellings), _is_generated(test), self._plugins[test.path], holder, uses
             )
         return list(markings.values())
 
@@ -124,6 +125,7 @@ class Planner:
 
 def merge(first: Marking, second: Marking) -> Marking:
     """One edit that does for a site what two would."""
+    first = first._replace(uses=tuple(dict.fromkeys(first.uses + second.uses)))
     if first.remedy == second.remedy:
         return first
     marks = tuple(sorted({*first.remedy.marks, *second.remedy.marks}))
