@@ -176,6 +176,7 @@ def test_only_bazel_commands_that_test_get_a_step(propose, command, expected):
         ("class TestC(TestCase): ...\nif __name__ == '__main__': unittest.main()", [False]),
         ("def test_c(): ...\nif __name__ == '__main__': unittest.main()", [True]),
         ("def test_c(): ...\ndef test_d(): ...\ntest_c()", [True]),
+        ("def test_c(): ...\nif __name__ == '__main__':\n    test_c()", [False]),
     ],
 )
 def test_a_test_file_that_is_run_as_a_script(propose, text, guesses):

@@ -117,11 +117,13 @@ nested:
         "make unit MODE=x FLAGS=-x test",
         "make nested NAME=n MODE=m",
         "make -C sub",
+        "make -C sub -f any.mk other",
     ],
 )
 def test_calls_are_those_that_make_makes(repo, command):
     inner = ".ONESHELL:\nMODE = own\ninner:\n\tcd ..\n\tpytest $(MODE)\n"
     files = {"Makefile": MAKEFILE, "sub/settings.mk": "FROM_INCLUDE = included", "sub/Makefile": inner}
+    files["sub/any.mk"] = "any.mk: ;\n%: any.mk\n\tpytest $@\n"
     assert_calls_are_real(repo, files, command)
 
 

@@ -96,7 +96,8 @@ class Makefile:
             variables.assign(assignment)
         prerequisites = [name.replace("%", stem) for name in rule.prerequisites]
         for name in prerequisites:
-            yield from self._make(name, variables, made)
+            if name in self._rules or not self._checkout.relative(self._cwd, name):  # a source file is up to date
+                yield from self._make(name, variables, made)
         variables.values |= {"@": target, "*": stem, "<": "".join(prerequisites[:1]), "^": " ".join(prerequisites)}
         # A variable may hold several lines, each of which is a command with a shell of its own.
         lines = [
@@ -115,7 +116,7 @@ class Makefile:
         if rule is None or not rule.recipe:
             for pattern, general in self._rules.items():
                 start, percent, end = pattern.partition("%")
-                if start and percent and general.recipe and target.startswith(start) and target.endswith(end):
+                if percent and general.recipe and target.startswith(start) and target.endswith(end):
                     return general, target[len(start) : len(target) - len(end)]
         return rule, ""
 

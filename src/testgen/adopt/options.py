@@ -20,7 +20,7 @@ _NOISE = re.compile(
     r"-[vqxsl]+|-[vqxsl]*[nrW].+|--(verbose|quiet|exitfirst|showlocals|full-trace|no-header|no-summary|cache-clear|"
     r"disable-(pytest-)?warnings|strict(-markers|-config)?|(no-)?cov(-[\w-]+)?|instafail|json-report|forked|"
     r"random-order|self-contained-html|store-durations|continue-on-collection-errors|[lfn]f|last-failed|failed-first|"
-    r"suppress-no-test-exit-code|pyargs)"
+    r"suppress-no-test-exit-code|testmon|pyargs)"
 )
 _WITH_VALUE = re.compile(
     r"-[pco]|--(override-ini|config-file|rootdir|confcutdir|import-mode|doctest-glob|testgen-lane)"

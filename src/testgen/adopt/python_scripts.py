@@ -30,5 +30,10 @@ def tests_run_by(text: str) -> Runs:
     plain = any(node.name.lower().startswith("test") and not getattr(node, "bases", None) for node in own)
     if _CLASS_MAIN.search(rest) and not plain:
         return Runs.EVERYTHING
+    tests = [node.name for node in own if node.name.lower().startswith("test")]
+    # At most as deep as the main block, and so under no other condition.
+    called = re.findall(r"^(?:    )?(test\w*)\(\)$", rest, re.MULTILINE)
+    if tests and set(tests) <= set(called):
+        return Runs.EVERYTHING
     starters = ["__main__", "main", "run", *(node.name for node in own)]
     return Runs.UNKNOWN if set(re.findall(r"\w+", rest)).intersection(starters) else Runs.NOTHING

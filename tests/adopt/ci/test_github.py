@@ -168,6 +168,13 @@ def test_the_runner_may_be_an_object_from_the_matrix(propose):
     assert propose(job("[{run: pytest}]", keys))["ci"].steps[0].world.devices == (Device("cuda"),)
 
 
+def test_a_checkout_into_a_folder_whose_name_is_not_known(propose):
+    folder = "'${{ github.repository }}'"
+    checkout = f"{{uses: actions/checkout@v4, with: {{path: {folder}}}}}"
+    steps = f"[{checkout}, {{run: pytest tests, working-directory: {folder}}}]"
+    assert (calls(propose(job(steps))), propose.listed) == (["tests"], [])
+
+
 def test_checkouts_into_folders(propose):
     lanes = propose(job("""
       - {uses: actions/checkout@v4, with: {path: main}}

@@ -137,7 +137,7 @@ class Runner:
         """Tests that run in a checkout of another repository are not this one's."""
         folder = posixpath.normpath(posixpath.join(WORKSPACE, given.get("path", ".")))
         top, mounts = self.shell.checkout.top.as_posix(), self.shell.mounts
-        if folder == WORKSPACE or UNKNOWN in folder:
+        if folder == WORKSPACE:
             return
         name = given.get("repository", UNKNOWN)
         if UNKNOWN in name or posixpath.basename(name).lower() == posixpath.basename(top).lower():
