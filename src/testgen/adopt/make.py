@@ -154,13 +154,13 @@ class Makefile:
         if ".EXPORT_ALL_VARIABLES" in targets:
             self._variables.exported.add("*")
         assignment = ASSIGNMENT.fullmatch(rest)
-        names, _, recipe = rest.partition(";")
+        names, semicolon, recipe = rest.partition(";")
         for rule in rules:
             if assignment:
                 rule.assignments.append(assignment)
             else:
                 rule.prerequisites += self._variables.expand(names).replace("|", " ").split()
-                rule.recipe += [(origin, recipe)] if recipe.strip() else []
+                rule.recipe += [(origin, recipe)] if semicolon else []
         return rules
 
     def _active(self, lines: Iterator[tuple[Origin, str]]) -> Iterator[tuple[Origin, str, bool]]:
