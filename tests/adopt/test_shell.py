@@ -178,3 +178,9 @@ def test_what_is_not_followed_is_reported(repo, script, doubt):
 def test_building_is_not_testing(repo):
     repo.write({"Makefile": "test:\n\tcc test.c"})
     assert follow(repo, "make -j $(nproc); make test; ./install-latest.sh; cat > x <<END\npytest\nEND") == []
+
+
+def test_a_mount_may_have_the_name_of_a_folder_above_the_checkout(repo):
+    repo.write({"ci.sh": "pytest a"})
+    (call,) = follow(repo, f"docker run -v $PWD:{repo.root.parent} -w {repo.root.parent} image bash ci.sh")
+    assert (call.arguments, call.cwd) == (("a",), repo.root.as_posix())

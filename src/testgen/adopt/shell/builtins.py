@@ -88,8 +88,10 @@ class Builtins(Statements):
     def located(self, name: str) -> str:
         """The absolute path that a name has in the working folder."""
         path = posixpath.normpath(posixpath.join(self.state.cwd, name))
-        mount = max((folder for folder in self.mounts if contains(folder, path)), key=len, default=None)
-        return self.mounts[mount] + path[len(mount) :] if mount else path
+        top = self.checkout.top.as_posix()
+        mounts = {**self.mounts, top: top}  # the checkout itself may lie under a mount's name, such as /work
+        mount = max((folder for folder in mounts if contains(folder, path)), key=len, default=None)
+        return mounts[mount] + path[len(mount) :] if mount else path
 
     def file(self, name: str) -> str | None:
         """The path from the top of a file that is in the checkout."""
