@@ -5,6 +5,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from generated_project import machine
 from planned_project import each_shard, emit, lean_pytest, plain_tests
 from testgen.plan.manifests import read_manifest
 
@@ -73,9 +74,28 @@ def test_the_bytes_do_not_depend_on_the_folder_the_hash_seed_or_the_jobs(project
     assert json.loads(outputs.pop())["version"] == 1
 
 
+def test_it_warns_of_an_empty_lane_and_of_a_group_that_defeats_the_plan(repo, capsys):
+    serial = "import pytest\npytestmark = pytest.mark.xdist_group('serial')\n" + plain_tests(8)
+    repo.write({"testgen.toml": "lanes.a = {}\nlanes.b.keyword = 'typo'", "test_a.py": serial})
+    assert emit(repo, "--shards=4") == 0
+    warnings = capsys.readouterr().err
+    assert "lane 'a' are uneven, since xdist_group serial keeps 8 cases" in warnings
+    assert "lane 'b' selects no test" in warnings
+
+
+def test_setup_class_counts_as_a_shared_fixture(repo):
+    base = "class Base:\n    @classmethod\n    def setup_class(cls): pass\n"
+    tests = "".join(f"    def test_{n}(self): pass\n" for n in range(10))
+    repo.write({"base.py": base, "test_a.py": f"import base\nclass TestA(base.Base):\n{tests}"})
+    seconds = {f"test_a.py::TestA::test_{n}": 2 if n else 62 for n in range(10)}
+    repo.write({"times.json": json.dumps(seconds)})
+    assert emit(repo, "--shards=2", "--durations=times.json") == 0
+    assert lanes(repo)["all"].seconds == (70, 70)
+
+
 def test_timings_from_the_plugins_junit_are_kept_for_their_lane(project):
     emit(project)
-    lean_pytest(project, "--testgen-lane=gpu", "--junitxml=gpu.xml")
+    lean_pytest(project, "--testgen-lane=gpu", "--junitxml=gpu.xml", env={"PATH": machine(project, cuda=1)["PATH"]})
     report = project.root / "gpu.xml"
     report.write_text(re.sub(r'time="[\d.]+"', 'time="7"', report.read_text()))
     assert emit(project, "--durations", "gpu.xml") == 0

@@ -98,6 +98,14 @@ def test_the_file_without_a_costly_fixture_is_the_one_that_is_cut(costly):
     assert lane.seconds == (50, 50)
 
 
+@pytest.mark.parametrize(("users", "seconds"), [(10, [40, 80]), (100, [180, 180])])
+def test_a_cut_is_made_only_if_it_pays_for_the_set_up_that_it_repeats(users, seconds):
+    shared = {f"a.py::test_{n}": 2 + 60 * (n == 0) for n in range(users)}
+    uses = {test: [Fixture("model", "module", Symbol("a.py", "model", 1))] for test in shared}
+    lane = plan(shared | {f"b.py::test_{n}": 2 for n in range(20)}, 2, fixtures=uses)
+    assert sorted(lane.seconds) == seconds
+
+
 def test_groups_stay_whole_and_follow_a_pin():
     seconds = {f"{name}.py::test_{n}": 1 for name in "abc" for n in range(10)}
     marks = dict.fromkeys(["a.py::test_1", "b.py::test_1", "c.py::test_1"], (Mark("xdist_group", ("db",)),))

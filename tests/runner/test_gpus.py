@@ -1,14 +1,21 @@
 """Parallel jobs. No GPU is needed: the tests read the variables that would choose one."""
 
 import json
+import os
 
 import pytest
 
+from generated_project import machine
 from testgen.model import Device, World
 from testgen.runner.gpus import gpu_pool
 from testgen.runner.results import StepFailure
 
 CUDA, HIP, ROCR = "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
+
+
+@pytest.fixture(autouse=True)
+def eight_gpus(repo, monkeypatch):
+    monkeypatch.setenv("PATH", machine(repo, cuda=8)["PATH"], prepend=os.pathsep)
 
 
 @pytest.mark.parametrize(

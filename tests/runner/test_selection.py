@@ -119,6 +119,47 @@ def test_since_runs_what_the_change_reaches_and_skips_the_other_lane(run, repo):
     assert "can be skipped" in ran.out
 
 
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_the_shards_of_a_change_agree_whatever_an_earlier_one_left(run, repo, is_committed):
+    files = {f"test_{name}.py": f"import lib\ndef test_{name}(): lib.f()" for name in "cdef"}
+    files |= {f"test_{name}.py": f"def test_{name}(): pass" for name in "ag"}
+    repo.write({**files, ".gitignore": "trace\n.pytest_cache", "lib.py": "def f(): return 1", "notes.cfg": ""})
+    repo.write({"testgen.toml": "sharding.shards = 2"}).git("init")
+    repo.git("add", ".")
+    repo.git("commit", "-m", "Start")
+    start = repo.git("rev-parse", "HEAD").strip()
+    repo.write({"lib.py": "def f(): return 2"})
+    if is_committed:
+        repo.git("commit", "-am", "Edit")
+    first = run("--since", start, "--shard", 0, "--isolate=none").started
+    second = run("--since", start, "--shard", 1, "--isolate=none", files={"junit.xml": "", "notes.cfg": "x"}).started
+    assert first
+    assert sorted(name for name in first + second if name[-1] in "cdef") == ["test_c", "test_d", "test_e", "test_f"]
+
+
+def test_cases_that_come_from_another_file_run_with_their_own_values(run):
+    files = {
+        "kinds.py": "KINDS = [['stock']]",
+        "test_a.py": "import kinds\nkinds.KINDS.insert(0, ['added'])",
+        "test_b.py": "import kinds, pytest\n@pytest.mark.parametrize('x', kinds.KINDS)\n"
+        "def test_b(x): assert 'stock' in x",
+    }
+    assert run(files=files).outcomes == {"test_b[x0]": "failed", "test_b[x1]": "passed"}
+
+
+def test_a_test_whose_body_is_passed_over_has_not_passed(run):
+    plugin = """
+        from _pytest.runner import call_and_report
+
+        def pytest_runtest_protocol(item, nextitem):
+            call_and_report(item, "setup")
+            call_and_report(item, "teardown", nextitem=nextitem)
+            return True
+    """
+    ran = run(files={"test_a.py": "def test_a(): assert 0"}, conftest=plugin)
+    assert (ran.status, ran.outcomes) == (1, {"test_a": "error"})
+
+
 def test_pytests_own_junit_options_apply_to_the_merged_file(run, repo):
     repo.write(TWO_FOLDERS)
     assert repo.testgen("run", "calm", "--", "--junitxml=own.xml", "--junit-prefix=ffi").returncode == 0
@@ -137,6 +178,7 @@ def test_pytests_own_junit_options_apply_to_the_merged_file(run, repo):
         (["--timeout", "nan"], "", "--timeout must be 0 or more"),
         (["test_a.py::test_gone"], "", "not found: test_a.py::test_gone"),
         (["--", "--pdb"], "", "cannot pass on --pdb"),
+        (["--", "--setup-plan"], "", "cannot pass on --setup-plan"),
         ([], "run.isolate = 'module'", "run.isolate: 'module' is not one of"),
         ([], "run.isolate-paths = { gone = 'test' }", "'gone' matches nothing"),
         ([], "env = { 'A=B' = 'c' }", "illegal environment variable name"),

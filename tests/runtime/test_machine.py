@@ -43,9 +43,31 @@ def test_a_broken_driver_has_no_devices(tool):
 
 @pytest.mark.parametrize(
     ("visible", "count"),
-    [("", 0), ("-1", 0), ("1", 1), ("1, 0", 2), ("0,7,1", 1), ("GPU-bb", 1), ("NoDevFiles", 0), ("MIG-cc", 1)],
+    [
+        *[("", 0), ("-1", 0), ("1", 1), ("1, 0", 2), ("0,7,1", 1), ("NoDevFiles", 0), ("0,0", 0), ("1gpu,0", 2)],
+        *[("GPU-b", 1), ("GPU-a,GPU-ff,GPU-b", 1), ("GPU-", 0), ("GPU-a,GPU-aa", 0), ("MIG-cc", 1), ("MIG-ff", 0)],
+    ],
 )
 def test_hidden_devices_are_not_counted(tool, monkeypatch, visible, count):
     tool("nvidia-smi", NVIDIA)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert machine_count("cuda") == count
+
+
+@pytest.mark.parametrize(
+    ("kind", "variables", "count"),
+    [
+        ("rocm", {"HIP_VISIBLE_DEVICES": "0,0"}, 1),
+        ("rocm", {"HIP_VISIBLE_DEVICES": "GPU-b,0", "CUDA_VISIBLE_DEVICES": "0"}, 2),
+        ("rocm", {"CUDA_VISIBLE_DEVICES": "1,5,0"}, 1),
+        ("xpu", {"ZE_AFFINITY_MASK": "0.0,0.1"}, 1),
+        ("xpu", {"ZE_AFFINITY_MASK": "7,1"}, 1),
+        ("xpu", {"ZE_AFFINITY_MASK": ""}, 2),
+    ],
+)
+def test_each_vendor_reads_its_list_in_its_own_way(tool, monkeypatch, kind, variables, count):
+    tool("rocminfo", "".join(f"  Uuid:   GPU-{name}\n  Device Type:   GPU\n" for name in ("aa", "bb")))
+    tool("xpu-smi", '{"device_list": [{"device_id": 0}, {"device_id": 1}]}')
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert machine_count(kind) == count

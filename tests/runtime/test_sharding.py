@@ -149,3 +149,26 @@ def test_usage_errors(repo, content, options, message):
     done = lean_pytest(repo, manifest, *options)
     assert done.returncode == pytest.ExitCode.USAGE_ERROR
     assert message in done.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["-p", "xdist", "-n", "1"]])
+def test_a_selection_that_is_empty_in_every_shard_fails(repo, options):
+    repo.write({"test_a.py": plain_tests(1, "test_a"), "test_b.py": plain_tests(1, "test_b")})
+    shard = [write_manifest(repo, units={"test_a.py": 0, "test_b.py": 1}), "--testgen-shard=0", *options]
+    assert lean_pytest(repo, *shard, "-k", "test_b_0").returncode == pytest.ExitCode.OK
+    assert lean_pytest(repo, *shard, "-k", "typo").returncode == pytest.ExitCode.NO_TESTS_COLLECTED
+
+
+def test_a_test_that_joins_a_group_after_planning_goes_to_its_shard(repo):
+    grouped = "import pytest\n@pytest.mark.xdist_group('db')\ndef test_db(): 0\n"
+    needy = "@pytest.mark.dependency(depends=['test_a.py::test_0'], scope='session')\ndef test_needy(): 0\n"
+    repo.write({"test_a.py": plain_tests(1), "test_b.py": grouped + needy + plain_tests(1)})
+    manifest = write_manifest(repo, units={"test_a.py": 0, "test_b.py": 1}, groups={"xdist_group db": 0})
+    assert each_shard(repo, 2, manifest)[1] == ["test_b.py::test_0"]
+
+
+def test_without_a_proof_only_ids_that_spell_their_values_are_cut(repo):
+    code = "import pytest\n@pytest.mark.parametrize('x', ['cuda', [1]])\ndef test_a(x): 0\n"
+    units = {"test_a.py": 0, "test_a.py::test_a[cuda]": 1, "test_a.py::test_a[x1]": 1}
+    shards = each_shard(repo.write({"test_a.py": code}), 2, write_manifest(repo, units=units))
+    assert shards == [["test_a.py::test_a[x1]"], ["test_a.py::test_a[cuda]"]]

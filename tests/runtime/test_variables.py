@@ -24,6 +24,12 @@ def test_each_service_has_its_base(read):
     assert read(CI_VARIABLES["buildkite"], "3", "2") == (2, 3)
 
 
+@pytest.mark.parametrize(("name", "shard"), [("test 2/2", (1, 2)), ("test: [jax, 3.12]", None)])
+def test_a_job_of_a_gitlab_matrix_is_no_shard(read, monkeypatch, name, shard):
+    monkeypatch.setenv("CI_JOB_NAME", name)
+    assert read(CI_VARIABLES["gitlab"], "2", "2") == shard
+
+
 def test_a_job_that_is_not_parallel(read):
     assert read(CI_VARIABLES["gitlab"], "1", "") is None
     assert read(OWN, "", "") is None

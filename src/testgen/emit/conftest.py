@@ -21,13 +21,7 @@ def runtime_text(settings: Settings) -> str:
     project = json.loads(json.dumps(dataclasses.asdict(options)))
     for key in ("header", "plugins", "import_first"):
         del project[key]
-    lanes = {
-        step.label: devices
-        for lane in settings.lanes
-        for step in lane.steps
-        if (devices := [(device.kind, device.count) for device in step.world.gpus if not device.remote])
-    }
-    values = {"PROJECT": project, "PROJECT_JOBS": describe(settings), "LANE_DEVICES": lanes}
+    values = {"PROJECT": project, "PROJECT_JOBS": describe(settings)}
     return generated_module(options.header, joined_runtime("generated", values))
 
 

@@ -13,7 +13,7 @@ from testgen.emit.conftest import generated_module
 from testgen.emit.conftest_runtime import literal
 from testgen.model import ANY_GPU, Case, Need, Outcome, Suite, Test, World
 from testgen.runtime.guards import INFERRED_MARKS_SWITCH
-from testgen.runtime.probes import GPU_KINDS
+from testgen.runtime.machine import GPU_KINDS
 
 T = TypeVar("T")
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from testgen.runtime.ids import without_parameters
 from testgen.runtime.manifest import LanePlan, Manifest
+from testgen.runtime.proofs import Proofs
 
 
 class Difference(NamedTuple):
@@ -39,9 +41,14 @@ def compare(old: Manifest, new: Manifest, count_was_given: bool) -> list[Differe
     for name, lane in new.lanes.items():
         if name in old.lanes and (drift := _drift(old.lanes[name], lane)):
             differences.append(Difference(False, f"lane {name!r} has drifted: {drift}"))
-    if not differences and old.digest != new.digest:
+    if not differences and _plan_of(old) != _plan_of(new):
         differences.append(Difference(False, "some files or cases were added or removed"))
     return differences
+
+
+def _plan_of(manifest: Manifest) -> Manifest:
+    """Every edit to a test file expires a proof, and that alone must not fail a check."""
+    return dataclasses.replace(manifest, digest="", proofs=Proofs())
 
 
 def _listed(manifest: Manifest) -> dict[str, set[str]]:

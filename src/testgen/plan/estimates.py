@@ -44,8 +44,11 @@ class Timings:
         untimed = (node_id for node_id in ids if node_id not in self.cases) if self._slow else ()
         return {node: self._slow[outer] for node in untimed for outer in enclosing_ids(node) if outer in self._slow}
 
-    def times_of(self, test_id: str) -> list[float]:
+    def cases_of(self, test_id: str) -> list[str]:
         return self._by_test.get(test_id, [])
+
+    def times_of(self, test_id: str) -> list[float]:
+        return [self.cases[node_id] for node_id in self.cases_of(test_id)]
 
     def tests_in(self, path: str) -> list[str]:
         return self._by_file.get(path, [])
@@ -65,10 +68,10 @@ class Timings:
         return statistics.fmean(self.cases.values()) if self.cases else UNTIMED_SECONDS
 
     @cached_property
-    def _by_test(self) -> dict[str, list[float]]:
-        tests: dict[str, list[float]] = {}
+    def _by_test(self) -> dict[str, list[str]]:
+        tests: dict[str, list[str]] = {}
         for test, ids in itertools.groupby(self.cases, without_parameters):
-            tests.setdefault(test, []).extend(map(self.cases.__getitem__, ids))
+            tests.setdefault(test, []).extend(ids)
         return tests
 
     @cached_property

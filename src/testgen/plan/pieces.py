@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from testgen.model import Symbol
+from testgen.plan.setups import Setup, setups_of
 from testgen.plan.workload import Atom
 from testgen.runtime.ids import file_of, without_parameters
-
-Setup = tuple[Symbol, str]
-"""A fixture that outlives a test, and the class or file that shares one instance of it."""
 
 _by_size = attrgetter("micros")
 
@@ -44,21 +40,16 @@ def leaf(atoms: Sequence[Atom]) -> Piece:
     return Piece(micros, sum(atom.cases for atom in atoms), micros, file_of(atoms[0].id), tuple(atoms))
 
 
+def total_micros(pieces: Iterable[Piece]) -> int:
+    return sum(piece.micros for piece in pieces)
+
+
 def leaves(piece: Piece, least: int = 0) -> Iterator[Piece]:
     if piece.atoms and piece.micros >= least:
         yield piece
     for part in piece.parts:
         if part.longest >= least:
             yield from (part,) if part.atoms else leaves(part, least)
-
-
-def setup_costs(atoms: Iterable[Atom]) -> dict[Setup, int]:
-    """pytest bills a shared fixture to its first user, so its cost is about what that one takes over the others."""
-    users: dict[Setup, list[int]] = {}
-    for atom in atoms:
-        for setup in _setups(atom):
-            users.setdefault(setup, []).append(atom.micros)
-    return {setup: max(t[0] - statistics.median_low(t[1:]), 1) for setup, t in users.items() if len(t) > 1}
 
 
 def nest(found: Iterable[Piece], costs: Mapping[Setup, int]) -> list[Piece]:
@@ -69,7 +60,7 @@ def nest(found: Iterable[Piece], costs: Mapping[Setup, int]) -> list[Piece]:
         tests.setdefault(first.test.id if first.test else first.id, []).append(piece)
     branches = []
     for test_id, cases in tests.items():
-        setups = frozenset(setup for atom in cases[0].atoms for setup in _setups(atom) if setup in costs)
+        setups = frozenset(setup for atom in cases[0].atoms for setup in setups_of(atom) if setup in costs)
         piece = _joined(cases, sum(costs[setup] for setup in setups))
         branches.append(_Branch(without_parameters(test_id).split("::"), piece, setups))
     return [branch.piece for branch in _level(branches, 0, costs)]
@@ -144,10 +135,3 @@ def _joined(parts: list[Piece], setup: int) -> Piece:
     parts = sorted(parts, key=_by_size, reverse=True)
     micros, cases = sum(map(_by_size, parts)), sum(map(attrgetter("cases"), parts))
     return Piece(micros, cases, max(map(attrgetter("longest"), parts)), parts[0].path, (), tuple(parts), setup)
-
-
-def _setups(atom: Atom) -> list[Setup]:
-    if atom.test is None or not atom.test.fixtures:
-        return []
-    owners = {"class": atom.test.id.rpartition("::")[0], "module": atom.test.path}
-    return [(f.definition, owners.get(f.scope, "")) for f in atom.test.fixtures if f.scope != "function"]

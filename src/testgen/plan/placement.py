@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from testgen.errors import UserError
-from testgen.plan.packing import TOLERATED, Packing, best_possible
-from testgen.plan.pieces import Piece, leaf, nest, setup_costs
+from testgen.plan.packer import Packer
+from testgen.plan.packing import TOLERATED, best_possible
+from testgen.plan.pieces import Piece, leaf, total_micros
+from testgen.plan.setups import setup_costs
 from testgen.plan.units import fewest_units
 from testgen.plan.workload import MICROS, Atom, divided
 from testgen.runtime.assignment import Assignment
@@ -19,12 +21,16 @@ from testgen.runtime.manifest import LanePlan
 
 _WORTH_MOVING = 1.10
 """After a small edit, 1% of the cases or more move only to mend a balance worse than this."""
+_DEFEATED = 1.2
+"""A group is named if it takes this many even shares."""
 
 
 class Placement(NamedTuple):
     units: dict[str, int]
     groups: dict[str, int]
     seconds: list[float]
+    obstacle: str = ""
+    """The group that keeps the plan from being even, if one does."""
 
 
 def place(atoms: Sequence[Atom], rules: Assignment, previous: LanePlan | None = None) -> Placement:
@@ -34,27 +40,34 @@ def place(atoms: Sequence[Atom], rules: Assignment, previous: LanePlan | None = 
     atoms = _fine_enough(atoms, rules, share, previous.assignment.units if previous else ())
     found, names = _leaves(atoms, rules)
     pinned, free = _set_aside(found, rules, any(atom.slow is not None for atom in atoms))
-    fixed = [sum(piece.micros for piece in pieces) for pieces in pinned]
+    fixed = [total_micros(pieces) for pieces in pinned]
     best = best_possible((piece.micros for piece in free), fixed)
-    costs = setup_costs(atoms)
+    packer = Packer(pinned, best, setup_costs(atoms))
     settled, waiting = _by_previous_shard(free, previous, count)
-    start = fixed, [nest(pieces, costs) for pieces in settled], nest(waiting, costs), best
-
-    packing = Packing(*start)
     if previous is None or not any(settled):
-        shards = packing.balance()
+        plan = packer.balanced(settled, waiting)
     else:
-        shards = packing.add_waiting()
-        if max(packing.loads) > best * TOLERATED and not _is_unchanged(previous, rules, names, packing.loads):
-            mended = Packing(*start)
-            moved = mended.balance()
-            bearable = max(packing.loads) <= best * _WORTH_MOVING and _is_small_edit(atoms, packing.loads, previous)
-            if max(mended.loads) < max(packing.loads) and not (bearable and _moves_many(settled, moved)):
-                packing, shards = mended, moved
+        plan = packer.extended(settled, waiting)
+        longest = max(plan.loads)
+        if longest > best * TOLERATED and not _is_unchanged(previous, rules, names, plan.loads):
+            mended = packer.balanced(settled, waiting)
+            bearable = longest <= best * _WORTH_MOVING and _is_small_edit(atoms, plan.loads, previous)
+            if max(mended.loads) < longest and not (bearable and _moves_many(settled, mended.shards)):
+                plan = mended
 
-    placed = {atom.id: n for n in range(count) for piece in (*pinned[n], *shards[n]) for atom in piece.atoms}
+    placed = {atom.id: n for n in range(count) for piece in (*pinned[n], *plan.shards[n]) for atom in piece.atoms}
     groups = {name: placed[atom_id] for name, atom_id in sorted(names.items())}
-    return Placement(fewest_units(placed), groups, _rounded(packing.loads))
+    return Placement(fewest_units(placed), groups, _rounded(plan.loads), _obstacle(found, names, share))
+
+
+def _obstacle(found: Sequence[Piece], names: Mapping[str, str], share: int) -> str:
+    longest = max(found, key=lambda piece: piece.micros, default=None)
+    if longest is None or len(longest.atoms) < 2 or longest.micros <= share * _DEFEATED:
+        return ""
+    ids = {atom.id for atom in longest.atoms}
+    name = " and ".join(name for name, member in sorted(names.items()) if member in ids)
+    seconds = longest.micros / MICROS
+    return f"{name or f'the group of {longest.atoms[0].id}'} keeps {longest.cases} cases ({seconds:.1f} s) in one shard"
 
 
 def place_by_md5(atoms: Sequence[Atom], rules: Assignment) -> Placement:
@@ -82,8 +95,10 @@ def _fine_enough(atoms: Sequence[Atom], rules: Assignment, shard_micros: int, un
 
 def _leaves(atoms: Sequence[Atom], rules: Assignment) -> tuple[list[Piece], dict[str, str]]:
     """A leaf for each group and each other atom, and a member of each group that has a name."""
-    grouping = rules.pins or rules.keep_together or any(atom.marks for atom in atoms)
-    groups = find_groups([Member(atom.id, atom.marks) for atom in atoms], rules) if grouping else []
+    grouping = rules.pins or rules.keep_together or any(atom.marks or atom.needs_its_file for atom in atoms)
+    groups = (
+        find_groups([Member(atom.id, atom.marks, atom.needs_its_file) for atom in atoms], rules) if grouping else []
+    )
     grouped = {position for group in groups for position in group.members}
     found = [leaf([atoms[position] for position in group.members]) for group in groups]
     found += [
@@ -156,9 +171,9 @@ def _is_small_edit(atoms: Sequence[Atom], loads: list[int], previous: LanePlan) 
 def _moves_many(before: list[list[Piece]], after: list[list[Piece]]) -> bool:
     total = stayed = 0
     for old, new in zip(before, after, strict=True):
-        kept = set(map(id, new))
+        kept = {atom.id for piece in new for atom in piece.atoms}
         total += sum(piece.cases for piece in old)
-        stayed += sum(piece.cases for piece in old if id(piece) in kept)
+        stayed += sum(piece.cases for piece in old if piece.atoms[0].id in kept)
     return 100 * (total - stayed) >= total
 
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from testgen.analysis.verdicts import Selection
 from testgen.config.filters import Filters
@@ -36,6 +36,16 @@ class Atom(NamedTuple):
     """Its place in the list of slow tests, if it has no timing."""
     parts: Mapping[str, int] | None = None
     """The micros of each case, for a test that may be divided. Few ever are, so the cases are not atoms yet."""
+    needs_its_file: bool = False
+    """Its name is generated from a list of no proven order, so it stays with the others of that kind in its file."""
+
+
+class Cutting(Protocol):
+    """Says which cuts every shard would agree on."""
+
+    def may_cut(self, test: Test, ids: Iterable[str]) -> bool: ...
+
+    def may_part(self, test: Test) -> bool: ...
 
 
 class Call(NamedTuple):
@@ -70,7 +80,8 @@ class _Batch(NamedTuple):
         return [measured[i] if i in measured else 0.0 if self.skipped else self.timings.estimate(i) for i in ids]
 
 
-def find_workload(files: Iterable[TestFile], calls: Sequence[Call]) -> Workload:
+def find_workload(files: Iterable[TestFile], calls: Sequence[Call], cutting: Cutting | None = None) -> Workload:
+    """With no `cutting`, the plan may have cuts that its shards will not make."""
     atoms: list[Atom] = []
     paths: list[str] = []
     running: list[str] = []
@@ -85,7 +96,7 @@ def find_workload(files: Iterable[TestFile], calls: Sequence[Call]) -> Workload:
             if not chosen:
                 continue
             batches = list(itertools.chain(*chosen))
-            atoms += _divisible_atoms(test, batches) if _is_divisible(test, reaching) else [_test_atom(test, chosen)]
+            atoms += _atoms(test, chosen, reaching, cutting)
             live = {case.id for batch in batches if not batch.skipped for case in batch.cases}
             running += _listed_ids(test, live)
             skipped += _listed_ids(test, {case.id for b in batches if b.skipped for case in b.cases} - live)
@@ -145,6 +156,29 @@ def _reads_ids(filters: Filters) -> bool:
     return bool(filters.keyword or filters.deselect or filters.ignore_ids) or any("::" in p for p in filters.paths)
 
 
+def _atoms(
+    test: Test, chosen: Sequence[Sequence[_Batch]], calls: Sequence[Call], cutting: Cutting | None
+) -> list[Atom]:
+    """`chosen` has each step's batches."""
+    if cutting and not cutting.may_part(test):
+        return [_test_atom(test, chosen)._replace(needs_its_file=True)]
+    if _is_divisible(test, calls):
+        ids = [case.id or test.id for case in test.cases]
+        if len(ids) == 1 or cutting is None or cutting.may_cut(test, ids):
+            return _divisible_atoms(test, list(itertools.chain(*chosen)))
+        return [_test_atom(test, chosen)]
+    atom = _test_atom(test, chosen)
+    # Where the analysis has no ids, or wrong ones, a real run had them.
+    parts: dict[str, int] = {}
+    for batches in chosen:
+        timings = batches[0].timings
+        for node_id in timings.cases_of(test.id):
+            parts[node_id] = parts.get(node_id, 0) + _micros(timings.cases[node_id])
+    if len(parts) > 1 and test.stable and not atom.marks and cutting and cutting.may_cut(test, parts):
+        return [atom._replace(micros=sum(parts.values()), cases=len(parts), parts=parts)]
+    return [atom]
+
+
 def _divisible_atoms(test: Test, batches: Sequence[_Batch]) -> list[Atom]:
     micros: dict[str, int] = {}
     marks: dict[str, tuple[Mark, ...]] = {}
@@ -162,7 +196,6 @@ def _divisible_atoms(test: Test, batches: Sequence[_Batch]) -> list[Atom]:
 
 
 def _test_atom(test: Test, chosen: Sequence[Sequence[_Batch]]) -> Atom:
-    """`chosen` has each step's batches."""
     micros = sum(_micros(_test_seconds(test, batches)) for batches in chosen)
     marks = tuple(mark for batches in chosen for batch in batches for mark in batch.marks)
     timings = chosen[0][0].timings

@@ -30,6 +30,7 @@ class Batch(NamedTuple):
     """Whether pytest-xdist may start workers."""
     rerun: int = 0
     all_gpus: bool = False
+    every_file: bool = False
     search: Search | None = None
 
 

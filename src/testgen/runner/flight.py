@@ -27,6 +27,7 @@ class Flight:
         self._untold: list[Item] = []
         self._starved: set[Item] = set()
         """Not collected, perhaps for want of the other GPUs."""
+        self._needs_every_file = False
         self._complained = False
 
     def note(self, events: Iterable[Event]) -> None:
@@ -37,6 +38,8 @@ class Flight:
                 item = self.batch.items[event.number]
                 if isinstance(event, Missing) and self._narrowed:
                     self._starved.add(item)
+                elif isinstance(event, Missing) and not (self._complained or self.batch.every_file):
+                    self._needs_every_file = True
                 elif item not in self.attempts:  # each of pytest-xdist's workers says what is missing
                     self._record(item, event.attempt)
 
@@ -50,7 +53,7 @@ class Flight:
     def judge_exit(self) -> Attempt | None:
         """Blame a death that came while no test was running. Returns it if any of several tests could be the cause."""
         child, items = self.child, self.batch.items
-        if self._starved or any(attempt.status.fatal for attempt in self.attempts.values()):
+        if self._starved or self._needs_every_file or any(attempt.status.fatal for attempt in self.attempts.values()):
             return None
         if not self.attempts:  # whatever its status
             ending = child.ending("before the test started")
@@ -71,6 +74,8 @@ class Flight:
     def follow_up(self, reruns: Callable[[Item], int]) -> list[Batch]:
         """The reruns, then the items that the child did not reach."""
         batch = self.batch
+        if self._needs_every_file:
+            return [batch._replace(every_file=True)]
         again: list[Batch] = []
         rest: set[Item] = set()
         for unit in units(batch.items):

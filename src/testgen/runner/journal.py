@@ -51,6 +51,10 @@ class RunJob(NamedTuple):
     items: Sequence[Item]
     spread: bool = False
     """Whether pytest-xdist may start workers."""
+    every_file: bool = False
+    """It collects all that the listing did, since some of its items come from other files, as through a registry."""
+    all_or_none: bool = False
+    """It runs nothing if an item is missing, since the others may then have moved up in their list of cases."""
 
 
 class CoverageJob(NamedTuple):

@@ -49,7 +49,9 @@ def _plan_for_change(request: Request, manifest: Path) -> bool:
 
     whole = manifest_path(request.settings)
     previous = read_manifest(whole) if whole.is_file() else None  # it may be all that says how many shards there are
-    change = planner.Request(shards=request.shards, since=request.since, previous=previous)
+    change = planner.Request(
+        shards=request.shards, since=request.since, previous=previous, each_shard_plans=request.shard is not None
+    )
     planned = planner.plan_manifest(request.settings, change)
     for note in planned.notes:
         say(note)

@@ -85,8 +85,10 @@ class Schedule:
                 return
             variables = pool.variables(devices) if pool else {}
             launcher = self.fresh if batch.spread else self.launcher
-            child = Child(launcher, RunJob(batch.items, batch.spread), self.scratch, self.policy.limits, variables)
-            self._flights.append(Flight(self._waiting.popleft(), child, devices, len(devices) < len(pool or ())))
+            narrowed = len(devices) < len(pool or ())
+            job = RunJob(batch.items, batch.spread, batch.every_file, all_or_none=not (narrowed or batch.every_file))
+            child = Child(launcher, job, self.scratch, self.policy.limits, variables)
+            self._flights.append(Flight(self._waiting.popleft(), child, devices, narrowed))
 
     def _reset_if_due(self) -> None:
         if self._reset_due:

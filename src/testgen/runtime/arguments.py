@@ -47,7 +47,7 @@ def apply_arguments(config: pytest.Config, parser: pytest.Parser, root: Path, st
         if expression:
             outer = getattr(given, name)
             setattr(config.option, name, f"({outer}) and ({expression})" if outer.strip() else expression)
-    if step.paths and config.args_source is not config.ArgsSource.ARGS and config.invocation_params.dir == root:
+    if step.paths and not given.file_or_dir and config.invocation_params.dir == root:
         config.args = list(dict.fromkeys(str(root / file_of(path)) for path in expand_paths(root, step.paths)))
         config.option.pyargs = False
     return _add_options(config, parser, step, words, given) if step.args else []
@@ -58,6 +58,8 @@ def _add_options(
 ) -> list[str]:
     if unknown := parser.parse_known_and_unknown_args(step.args)[1]:
         raise pytest.UsageError(f"testgen: pytest does not know the lane's arguments: {shlex.join(unknown)}")
+    if paths := parser.parse_known_args(step.args).file_or_dir:
+        raise pytest.UsageError(f"testgen: the lane's args hold {shlex.join(paths)}; move that to its paths")
     late = []
     for name, value in vars(parser.parse_known_args([*step.args, *words])).items():
         current = getattr(config.option, name, None)

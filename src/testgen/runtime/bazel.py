@@ -13,7 +13,9 @@ import pytest
 
 from testgen.runtime.assignment import Assignment
 from testgen.runtime.ids import holds_id
+from testgen.runtime.lane_devices import DeviceCheck
 from testgen.runtime.nodes import id_from_root, keep_items, path_from_root
+from testgen.runtime.proofs import Proofs
 from testgen.runtime.properties import JobProperties, record_properties
 from testgen.runtime.sharding import ShardPlugin
 
@@ -77,9 +79,11 @@ class _BazelTarget:
         self._properties = JobProperties(lane, step)
         self._header = f"testgen: lane {job['lane']}"
         self.plugins: list[object] = [self]
+        if job.get("devices"):
+            self.plugins.append(DeviceCheck(job["lane"], job["devices"]))
         if shards > 1:
             self._header += f", shard {shard} of {shards} (counting from 0), by {'plan' if units else 'hash'}"
-            self.plugins.append(ShardPlugin(assignment, shard, root))
+            self.plugins.append(ShardPlugin(assignment, shard, root, Proofs()))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:

@@ -8,4 +8,3 @@ from typing import Any
 PROJECT_ROOT = Path(__file__).parent
 PROJECT: dict[str, Any] = {}
 PROJECT_JOBS: dict[str, Any] = {}
-LANE_DEVICES: dict[str, list[tuple[str, int]]] = {}

@@ -9,7 +9,9 @@ import pytest
 from testgen.runtime.backends import BackendHooks
 from testgen.runtime.configured import PROJECT, PROJECT_JOBS, PROJECT_ROOT
 from testgen.runtime.guards import GuardHooks, InferredMarkHooks, guard_markers
+from testgen.runtime.lane_devices import PROBES_PLUGIN
 from testgen.runtime.plugin import register_jobs
+from testgen.runtime.probes import ProjectProbes
 from testgen.runtime.session import SessionHooks
 from testgen.runtime.targets import TargetHooks, target_markers
 
@@ -28,6 +30,7 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     markers = {}
     config.pluginmanager.register(SessionHooks())
+    config.pluginmanager.register(ProjectProbes(), PROBES_PLUGIN)
     if PROJECT["guards"]:
         markers.update(guard_markers())
         config.pluginmanager.register(GuardHooks())

@@ -17,6 +17,8 @@ class Member(NamedTuple):
     id: str
     marks: Sequence[Any] = ()
     """Its `GROUPING_MARKS`, closest first."""
+    needs_its_file: bool = False
+    """It stays with the other such members of its file."""
 
 
 class Group(NamedTuple):
@@ -36,6 +38,8 @@ def find_groups(members: Sequence[Member], assignment: Assignment) -> list[Group
         if member.id.startswith(pins):
             keys.append(("pin", next(prefix for prefix in pins if member.id.startswith(prefix))))
         keys += [_xdist_link(member.id, mark) for mark in member.marks if mark.name == "xdist_group"]
+        if member.needs_its_file:
+            keys.append(("file", file_of(member.id)))
         if keys:
             links[position] = keys
     for position, key in _dependency_links(members):
@@ -59,6 +63,12 @@ def find_groups(members: Sequence[Member], assignment: Assignment) -> list[Group
         Group(group, sorted({key for position in group for key in links[position] if isinstance(key, str)}))
         for group in joined.values()
     ]
+
+
+def depended_on(member: Member) -> list[str]:
+    """The node ids that its pytest-dependency marks name in full, and so perhaps in another file."""
+    marks = [mark for mark in member.marks if mark.name == "dependency"]
+    return [str(name) for mark in marks for name in mark.kwargs.get("depends") or () if ".py::" in str(name)]
 
 
 def _xdist_link(node_id: str, mark: Any) -> Hashable:

@@ -9,7 +9,8 @@ import pytest
 
 from testgen.runtime.configured import PROJECT
 from testgen.runtime.ids import without_parameters
-from testgen.runtime.probes import GPU_KINDS, device_count
+from testgen.runtime.machine import GPU_KINDS
+from testgen.runtime.probes import device_count
 from testgen.runtime.references import resolve_reference
 
 INFERRED_MARKS_FILE = "_testgen_marks.py"

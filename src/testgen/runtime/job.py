@@ -20,6 +20,7 @@ from testgen.runtime.manifest import (
     load_manifest,
     parse_manifest,
 )
+from testgen.runtime.proofs import Proofs
 from testgen.runtime.properties import JobProperties
 from testgen.runtime.variables import CI_VARIABLES, ShardVariables, shard_from_variables
 
@@ -33,6 +34,9 @@ class Job:
     shard: int | None
     manifest: str
     """The manifest's digest. It is empty where shards come from the hash alone."""
+    proofs: Proofs
+    devices: Mapping[str, int]
+    """How many accelerators of each kind the step declares on this machine."""
 
     @property
     def label(self) -> str:
@@ -68,7 +72,8 @@ def find_job(config: pytest.Config, root: Path, project: Mapping[str, Any]) -> J
     if manifest and name not in manifest.lanes:
         raise pytest.UsageError(f"testgen: the manifest has no lane {name!r}; run `testgen emit-manifest`")
     # The configuration says what a lane selects, however stale the manifest is.
-    step = _find_step(name, label[len(name) + 1 :], configured.lanes.get(name, lanes[name]))
+    declared = configured.lanes.get(name, lanes[name])
+    step = _find_step(name, label[len(name) + 1 :], declared)
     assignment = lanes[name].assignment
     if shard is not None:
         if manifest is None:
@@ -78,7 +83,17 @@ def find_job(config: pytest.Config, root: Path, project: Mapping[str, Any]) -> J
             raise pytest.UsageError(f"testgen: this job is one of {count} shards, but the manifest has {total}")
         if not 0 <= shard < total:
             raise pytest.UsageError(f"testgen: there is no shard {shard}; lane {name!r} has shards 0 to {total - 1}")
-    return Job(root, name, step, assignment, shard, manifest.digest if manifest else "")
+    digest, proofs = (manifest.digest, manifest.proofs) if manifest else ("", Proofs())
+    return Job(root, name, step, assignment, shard, digest, proofs, _local_devices(declared, step))
+
+
+def _local_devices(lane: LanePlan, step: StepPlan) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    by_step = lane.settings.get("devices")
+    for device in by_step[lane.steps.index(step)] if by_step else ():
+        if device["kind"] != "cpu" and device["count"] and not device["remote"]:
+            counts[device["kind"]] = counts.get(device["kind"], 0) + device["count"]
+    return counts
 
 
 def _requested_shard(config: pytest.Config, project: Mapping[str, Any]) -> tuple[int | None, int | None]:

@@ -12,6 +12,7 @@ from typing import Any
 from testgen.runtime.assignment import Assignment
 from testgen.runtime.ids import clean_id, file_of
 from testgen.runtime.limits import MAX_SHARDS
+from testgen.runtime.proofs import Proofs
 
 MANIFEST_VERSION = 1
 DEFAULT_LANE = "all"
@@ -65,6 +66,7 @@ class Manifest:
     """What was planned, if not everything."""
     since: str = ""
     unselected: tuple[str, ...] = ()
+    proofs: Proofs = field(default_factory=Proofs)
 
 
 def load_manifest(path: Path) -> Manifest:
@@ -90,7 +92,8 @@ def parse_manifest(document: Any, source: str) -> Manifest:
             raise ValueError("it has no lanes" if version > 0 else f"there is no version {version}")
         digest = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
         since = _entry(document, "since", str, "")
-        return Manifest(lanes, digest, _entries(document, "paths", str), since, _listed_ids(document, "unselected"))
+        paths, unselected = _entries(document, "paths", str), _listed_ids(document, "unselected")
+        return Manifest(lanes, digest, paths, since, unselected, _proofs(_entry(document, "proofs", dict, {})))
     except ValueError as error:
         raise ManifestError(f"{source}: the manifest is damaged: {error}") from None
 
@@ -136,6 +139,17 @@ def _step_plan(step: Any) -> StepPlan:
         keyword=_entry(step, "keyword", str, ""),
         env={name: _entry(env, name, str) for name in env},
         args=_entries(step, "args", str),
+    )
+
+
+def _proofs(table: Any) -> Proofs:
+    digests, reads = _entry(table, "digests", dict, {}), _entry(table, "reads", dict, {})
+    return Proofs(
+        digests={path: _entry(digests, path, str) for path in digests},
+        reads={path: _entries(reads, path, str) for path in reads},
+        folders=_entries(table, "folders", str),
+        gathering=frozenset(_entries(table, "gathering", str)),
+        ordered=frozenset(_listed_ids(table, "ordered")),
     )
 
 

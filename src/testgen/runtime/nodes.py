@@ -23,23 +23,6 @@ def id_from_root(root: Path, item: pytest.Item) -> str:
     return path_from_root(root, file.path) + item.nodeid[len(file_of(item.nodeid)) :]
 
 
-def pass_over_file(
-    collector: pytest.Collector, root: Path, is_wanted: Callable[[str], bool]
-) -> pytest.CollectReport | None:
-    """Collect nothing from an unwanted file. Unlike ignoring it, this also works if the command line names it."""
-    if not isinstance(collector, pytest.File) or is_wanted(path_from_root(root, collector.path)):
-        return None
-    config = collector.config
-    for argument in config.args:
-        # pytest fails on a node id that it does not find.
-        if "::" in argument and (
-            config.option.pyargs
-            or collector.path == Path(os.path.abspath(config.invocation_params.dir / file_of(argument)))
-        ):
-            return None
-    return pytest.CollectReport(collector.nodeid, "passed", None, [])
-
-
 def keep_items(config: pytest.Config, items: list[pytest.Item], keep: Callable[[pytest.Item], bool]) -> None:
     kept: list[pytest.Item] = []
     dropped: list[pytest.Item] = []

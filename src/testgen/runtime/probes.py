@@ -7,12 +7,15 @@ import functools
 from testgen.runtime.configured import PROJECT
 from testgen.runtime.current_backend import current_framework
 from testgen.runtime.frameworks import framework_count
-from testgen.runtime.machine import machine_count
+from testgen.runtime.machine import ACCELERATOR_KINDS, GRAPHICS_KINDS, machine_count
 from testgen.runtime.references import resolve_reference
 
-ACCELERATOR_KINDS = ("cuda", "rocm", "metal", "xpu", "tpu")
-GRAPHICS_KINDS = ("vulkan", "opencl")  # every laptop has these, so they do not count as "a GPU"
-GPU_KINDS = ("gpu", *ACCELERATOR_KINDS, *GRAPHICS_KINDS)
+
+class ProjectProbes:
+    """Lets the plugin that checks a lane's devices, which may be the installed copy, count as the guards do."""
+
+    def count(self, kind: str) -> int:
+        return device_count(kind)
 
 
 def device_count(kind: str = "gpu") -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import pytest
 from testgen.runtime.arguments import expand_paths
 from testgen.runtime.ids import file_of, holds_id
 from testgen.runtime.manifest import StepPlan
-from testgen.runtime.nodes import id_from_root, keep_items, pass_over_file, path_from_root
+from testgen.runtime.nodes import id_from_root, keep_items, path_from_root
+from testgen.runtime.passing import FileFilter
 
 
 class StepPlugin:
@@ -26,16 +28,19 @@ class StepPlugin:
         on_the_way = any(holds_id(path, start) for start in self._paths)
         return None if on_the_way or self._starts_of(path) else True
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
-        return pass_over_file(collector, self._root, lambda path: bool(self._starts_of(path)))
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.pluginmanager.register(FileFilter(self._root, lambda path: bool(self._starts_of(path))))
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        ids = {item: id_from_root(self._root, item) for item in items}
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
         if not any("::" in argument for argument in config.args) and not config.getoption("lf", False):
-            self._check_node_ids(list(ids.values()))
-        keep_items(config, items, lambda item: self._selects(ids[item]))
+            self._check_node_ids([id_from_root(self._root, item) for item in items])
+        # Before xdist adds a group to an id; but other plugins must have seen an item before it is deselected.
+        outside = {item for item in items if not self._selects(id_from_root(self._root, item))}
+        yield
+        keep_items(config, items, lambda item: item not in outside)
 
     def _selects(self, node_id: str) -> bool:
         ignored = any("::" in entry and holds_id(entry, node_id) for entry in self._ignore)
@@ -55,10 +60,8 @@ class StepPlugin:
         return self._starts[path]
 
     def _is_ignored(self, path: str) -> bool:
-        return path in self._ignore or any(
-            fnmatchcase(path, pattern) or (pattern.startswith("*") and fnmatchcase(f"/{path}", pattern))
-            for pattern in self._ignore_glob
-        )
+        """pytest makes a pattern absolute, so one that starts with `*/` matches nothing at the top."""
+        return path in self._ignore or any(fnmatchcase(path, pattern) for pattern in self._ignore_glob)
 
     def _check_node_ids(self, ids: list[str]) -> None:
         """An ignored id may name a case that only other machines have, so only a path must be found here."""

@@ -11,6 +11,7 @@ import pytest
 
 from testgen.runtime.arguments import apply_arguments
 from testgen.runtime.job import Job, find_job
+from testgen.runtime.lane_devices import DeviceCheck
 from testgen.runtime.manifest import ManifestError
 from testgen.runtime.properties import record_properties
 from testgen.runtime.selection import StepPlugin
@@ -32,7 +33,9 @@ def start_job(config: pytest.Config, parser: pytest.Parser, root: Path, project:
     if job.step.paths or job.step.ignore or job.step.ignore_glob:
         config.pluginmanager.register(StepPlugin(job.step, root))
     if job.shard is not None or job.assignment.left_out:
-        config.pluginmanager.register(ShardPlugin(job.assignment, job.shard, root))
+        config.pluginmanager.register(ShardPlugin(job.assignment, job.shard, root, job.proofs))
+    if job.devices:
+        config.pluginmanager.register(DeviceCheck(job.label, job.devices))
     return job
 
 

@@ -10,7 +10,8 @@ import pytest
 
 from testgen.runtime.configured import PROJECT
 from testgen.runtime.ids import holds_id
-from testgen.runtime.probes import GPU_KINDS, device_count
+from testgen.runtime.machine import GPU_KINDS
+from testgen.runtime.probes import device_count
 from testgen.runtime.references import resolve_reference
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import NamedTuple
 
 import pytest
@@ -24,8 +25,12 @@ CI_VARIABLES = {
 def shard_from_variables(variables: ShardVariables) -> tuple[int, int] | None:
     """The index, from 0, and the count; or None in a job that is not sharded."""
     total, position = (os.environ.get(name, "").strip() for name in variables[:2])
+    is_gitlab = variables[:2] == CI_VARIABLES["gitlab"][:2]
     # GitLab gives a job that is not parallel a total of 1 and no index.
-    if not position and (not total or (total == "1" and variables == CI_VARIABLES["gitlab"])):
+    if not position and (not total or (total == "1" and is_gitlab)):
+        return None
+    # It numbers the jobs of a `parallel:matrix` too, named `test: [jax]`, and each of those must run everything.
+    if is_gitlab and re.search(r": \[.*\]$", os.environ.get("CI_JOB_NAME", "")):
         return None
     if not position or not total:
         given, missing = variables[:2] if total else variables[1::-1]

@@ -8,7 +8,7 @@ from testgen.config.pytest_config import is_true
 from testgen.config.settings import Settings
 from testgen.lint.fix.edits import Refusal
 from testgen.lint.scopes import Scopes, called
-from testgen.runtime.probes import GPU_KINDS
+from testgen.runtime.machine import GPU_KINDS
 from testgen.syntax import ir
 
 _BUILT_IN = ("skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings")

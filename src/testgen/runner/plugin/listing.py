@@ -16,7 +16,17 @@ from testgen.runtime.nodes import id_from_root
 from testgen.runtime.plugin import job_of
 from testgen.runtime.sharding import ShardPlugin, item_groups
 
-_INTERACTIVE = {"collectonly": "--collect-only", "usepdb": "--pdb", "trace": "--trace", "looponfail": "--looponfail"}
+_REFUSED = {
+    "usepdb": "--pdb",
+    "trace": "--trace",
+    "looponfail": "--looponfail",
+    # None of these runs a test's body.
+    "collectonly": "--collect-only",
+    "setupplan": "--setup-plan",
+    "setuponly": "--setup-only",
+    "showfixtures": "--fixtures",
+    "show_fixtures_per_test": "--fixtures-per-test",
+}
 _SHUFFLERS = ("randomly_reorganize", "random_order_enabled")
 
 
@@ -27,11 +37,12 @@ class Listing:
         self._journal = journal
         self._collection = collection
         self._configured = Configured()
+        self._selected: list[pytest.Item] = []
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
         options = config.option
-        for name, flag in _INTERACTIVE.items():
+        for name, flag in _REFUSED.items():
             if getattr(options, name, False):
                 raise pytest.UsageError(f"`testgen run` cannot pass on {flag}; give it to pytest itself")
         junit = getattr(options, "xmlpath", None)
@@ -60,9 +71,14 @@ class Listing:
         return None
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Other plugins must see that nothing is to run, or one of snapshots would delete them all as unused."""
+        self._selected, session.items[:] = list(session.items), []
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         """Used in place of `--collect-only`, so that a check for the lane's GPU fails here, and only once."""
-        for item in session.items:
+        for item in self._selected:
             self._collection.place(item)  # a plugin may have added it
         self._check_node_ids()
         for listed in self._items(session):
@@ -72,7 +88,7 @@ class Listing:
         return True
 
     def _items(self, session: pytest.Session) -> Iterator[Item]:
-        config, items = session.config, session.items
+        config, items = session.config, self._selected
         job = job_of(config)
         assignment = job.assignment if job else Assignment(1, keep_together=tuple(map(tuple, self._job.together)))
         shuffled = any(config.getoption(name, False) for name in _SHUFFLERS)

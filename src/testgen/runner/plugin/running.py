@@ -24,7 +24,6 @@ from testgen.runner.journal import (
 )
 from testgen.runner.plugin.collecting import Collection, failure_details, skip_reason, stop_xdist
 from testgen.runner.results import Attempt, Status
-from testgen.runtime.plugin import job_of
 
 
 class Running:
@@ -40,8 +39,6 @@ class Running:
         self._folder = folder
         self._output = os.open(folder / OUTPUT, os.O_RDONLY)
         self._paths = {path for file in map(Path, {item.path for item in job.items}) for path in (file, *file.parents)}
-        tests = [test.split("::") for test in {item.test for item in job.items}]
-        self._parents = {"::".join(names[:length]) for names in tests for length in range(1, len(names))}
         self._numbers: dict[pytest.Item, int] = {}
         self._current: int | None = None
         self._reports: list[pytest.TestReport] = []
@@ -64,6 +61,8 @@ class Running:
         config = session.config
         if config.pluginmanager.has_plugin("rerunfailures"):  # by now its options and its mark are registered
             config.pluginmanager.unregister(name="rerunfailures")
+        if self._job.every_file:
+            return
         paths = [Path(os.path.abspath(config.invocation_params.dir / word.partition("::")[0])) for word in config.args]
         config.args = [
             word for word, path in zip(config.args, paths, strict=True) if path in self._paths or config.option.pyargs
@@ -71,20 +70,7 @@ class Running:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        return None if collection_path in self._paths else True
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(
-        self, collector: pytest.Collector
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        report = yield
-        job = job_of(collector.config)
-        named = (*collector.config.args, *(job.step.paths if job else ()))
-        if not any("::" in word for word in named):  # not to find one of those is an error
-            report.result = [
-                node for node in report.result if not isinstance(node, pytest.Class) or node.nodeid in self._parents
-            ]
-        return report
+        return None if self._job.every_file or collection_path in self._paths else True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -92,6 +78,8 @@ class Running:
         for item in session.items:
             self._collection.place(item)
         self._numbers = _match(self._job, self._collection.places)
+        if self._job.all_or_none and len(self._numbers) < len(self._job.items) and not self._collection.uncollected:
+            self._numbers = {}
         session.items[:] = self._numbers
 
     @pytest.hookimpl(tryfirst=True)
@@ -131,7 +119,7 @@ class Running:
         for collector, attempt in self._collection.uncollected.items():
             if item.is_in(collector):
                 return attempt
-        return Attempt(Status.ERROR, "pytest listed it, but did not collect it again; does it depend on another file?")
+        return Attempt(Status.ERROR, "pytest listed it, but did not collect it again")
 
 
 def _match(job: RunJob, places: dict[pytest.Item, tuple[str, int]]) -> dict[pytest.Item, int]:
@@ -167,5 +155,7 @@ def _attempt(reports: list[pytest.TestReport]) -> Attempt:
         attempt = Attempt(Status.XFAILED, skipped[0].wasxfail.removeprefix("reason: "))
     elif skipped:
         attempt = Attempt(Status.SKIPPED, skip_reason(skipped[0]))
+    elif not any(report.when == "call" for report in phases):
+        attempt = Attempt(Status.ERROR, "its body did not run; a plugin or an option passed over it")
     properties = [(str(name), str(value)) for report in phases[-1:] for name, value in report.user_properties]
     return attempt._replace(seconds=sum(report.duration for report in phases), properties=properties)
