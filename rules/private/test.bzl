@@ -5,9 +5,9 @@ load("@rules_python//python:defs.bzl", "py_library", "py_test")
 _MAIN = Label(":pytest_main.py")
 
 # Bazel hides these from tests, which would then use GPUs that were not given to the job.
-_DEVICE_VARIABLES = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"]
+_DEVICE_VARIABLES = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"]
 
-def testgen_lane(select = "", keyword = "", only = [], ignore = [], args = [], plan = {}, **kwargs):
+def testgen_lane(select = "", keyword = "", only = [], ignore = [], args = [], plan = {}, devices = {}, **kwargs):
     """Describes one of the targets of a `testgen_test`.
 
     A name is what follows `file.py::` in a node id: a class, a test or a case.
@@ -19,13 +19,14 @@ def testgen_lane(select = "", keyword = "", only = [], ignore = [], args = [], p
       ignore: The names to leave out.
       args: More arguments for pytest. Each is one word, and is not expanded.
       plan: The shard of each name, where "" is the rest of the file. It holds for this `shard_count` alone.
+      devices: The count of each kind of GPU, as in `{"cuda": 2}`. The target fails on a machine without them.
       **kwargs: Attributes of this lane's `py_test`, such as `tags`, `env`, `exec_properties` and `shard_count`.
 
     Returns:
       A value for the `lanes` of `testgen_test`.
     """
     args = args + (["-m", select] if select else []) + (["-k", keyword] if keyword else [])
-    return struct(args = args, attributes = kwargs, ignore = ignore, only = only, plan = plan)
+    return struct(args = args, attributes = kwargs, devices = devices, ignore = ignore, only = only, plan = plan)
 
 # A macro cannot read the file, so until `testgen emit-build` has told its cases apart, all are undecided.
 _BOTH_LANES = {"cpu": testgen_lane(), "gpu": testgen_lane(tags = ["gpu"])}
@@ -69,6 +70,7 @@ def testgen_test(name, src, deps = [], data = [], imports = [], config = None, l
             config = config,
             job = json.encode({
                 "args": attributes.pop("args", []) + lane.args,
+                "devices": lane.devices,
                 "ignore": lane.ignore,
                 "keep_together": keep_together,
                 "lane": key,

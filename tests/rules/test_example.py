@@ -115,3 +115,13 @@ def test_an_awkward_project_with_no_lanes_runs_as_under_pytest(bazel, buildifier
     assert bazel.cases("py/my_tests_test_ops-cpu") == [["test_shared", "test_cpu", "test_either[cpu]"]]
     output = bazel("test", "//py/...", "--test_tag_filters=gpu", "--test_arg=--collect-only", "--test_output=all")
     assert re.findall(r"<Function (.*)>", output) == ["test_either[cuda]"]
+
+
+def test_the_manual_s_recipe_for_a_project_s_own_macro(bazel, buildifier, request):
+    manual = (request.config.rootpath / "docs/bazel.md").read_text(encoding="utf-8")
+    macro = manual.partition("```starlark\n# tools/testing.bzl\n")[2].partition("```")[0]
+    bazel.write({"tools/BUILD.bazel": "", "tools/testing.bzl": macro})
+    bazel.edit("pyproject.toml", "lint = true", 'lint = true\ntest-macro = "//tools:testing.bzl"')
+    assert main(["emit-build", "tests"]) == 0
+    buildifier(bazel.root)
+    assert "3 tests pass" in bazel("test", "//tests/...", "--test_tag_filters=team-ml,-gpu")

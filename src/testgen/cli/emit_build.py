@@ -11,7 +11,7 @@ from testgen.emit.bazel.generate import generate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_analysis_options(parser, paths=False)
+    add_analysis_options(parser)
     parser.add_argument("--check", action="store_true", help="write nothing; exit with 1 if a file is out of date")
     parser.add_argument("--diff", action="store_true", help="as --check, and show what would change")
     parser.add_argument(
@@ -25,7 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    generated = generate(settings_from(args), args.durations)
+    settings = settings_from(args)
+    generated = generate(settings, args.durations, [settings.relative(path).partition("::")[0] for path in args.paths])
     for note in generated.notes:
         print(f"warning: {note}", file=sys.stderr)
     return apply_changes(generated.files, "emit-build", args.check, args.diff)

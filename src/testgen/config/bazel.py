@@ -26,6 +26,7 @@ class BazelSettings:
     gpu_resources: bool = False
     shard_seconds: float = 60.0
     lint: bool = False
+    test_macro: str = ""
 
     def __post_init__(self) -> None:
         if self.pip_label and "{name}" not in self.pip_label:
@@ -33,6 +34,6 @@ class BazelSettings:
         if not 0 < self.shard_seconds < float("inf"):
             raise ValueError(f"'shard-seconds' must be above 0, not {self.shard_seconds}")
         labels = [label for extra in self.extra for label in (*extra.deps, *extra.data)]
-        for label in (*labels, *filter(None, (self.pip_label, *self.imports.values()))):
+        for label in (*labels, *filter(None, (self.pip_label, self.test_macro, *self.imports.values()))):
             if not label.startswith(("//", "@")):
                 raise ValueError(f"{label!r} is not a full label, which starts with // or @")

@@ -171,7 +171,11 @@ def test_a_file_has_a_target_for_each_lane_that_selects_from_it(emit):
         "select": "not gpu",
         "tags": ["lane-cpu-jax"],
     }
-    assert a["nightly/slow"] == {"only": ["test_slow"], "tags": ["gpu", "lane-nightly", "non-gating"]}
+    assert a["nightly/slow"] == {
+        "only": ["test_slow"],
+        "devices": {"gpu": 1},
+        "tags": ["gpu", "lane-nightly", "non-gating"],
+    }
     assert "no lane selects a test of other/test_c.py" in printed
 
 
@@ -293,3 +297,83 @@ def test_what_bazel_ignores_gets_no_rules(emit, repo):
     tests = {f"{folder}/test_a.py": PASSING for folder in ("mine", "ignored", "nested")}
     emit({**tests, ".bazelignore": "# old\nignored/\n", "nested/MODULE.bazel": ""})
     assert {path.parent.name for path in snapshot(repo)} == {repo.root.name, "mine"}
+
+
+def test_repo_bazel_ignores_folders_by_glob(emit, repo):
+    tests = {f"{folder}/test_a.py": PASSING for folder in ("old", "a/b/legacy_1/c", "a/old")}
+    emit({"REPO.bazel": 'MORE = ["**/legacy_*"]\nignore_directories(["old"] + MORE)', **tests})
+    assert {path.parent.relative_to(repo.root).as_posix() for path in snapshot(repo)} == {".", "a/old"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"MODULE.bazel": 'pip.parse(hub_name = "hub", requirements_lock = ":lock.txt")\nuse_repo(pip, deps = "hub")'},
+        {"MODULE.bazel": 'pip.parse(hub_name = "deps", uv_lock = "//:uv.lock")'},
+        {"MODULE.bazel": 'L = "@me//:lock.txt"\n[pip.parse(hub_name = "deps", requirements_lock = L) for v in V]'},
+        {
+            "MODULE.bazel": 'pip.parse(hub_name = "docs", requirements_lock = "x")\ninclude("//:py.MODULE.bazel")',
+            "py.MODULE.bazel": 'pip.parse(hub_name = "deps", requirements_by_platform = {"//:lock.txt": "linux_*"})',
+        },
+        {"WORKSPACE": 'pip_parse(name = "deps", requirements_lock = "//:lock.txt")'},
+    ],
+    ids=["alias", "uv", "variable", "include", "workspace"],
+)
+def test_the_hub_is_found_as_bazel_finds_it(emit, files):
+    uv = "".join(f'[[package]]\nname = "{name}"\n' for name in ("pytest", "pyfakefs", "pytest-mine"))
+    locks = {"lock.txt": "pytest==9\npyfakefs==5", "uv.lock": uv + 'source = { editable = "." }'}
+    printed = emit({**files, **locks, "test_a.py": "def test_it(fs, tmp_path, browser): pass"})
+    assert rules(".")["test_a"]["deps"] == ["@deps//pyfakefs", "@deps//pytest"]
+    assert "no locked plugin is known to give the fixtures browser;" in printed
+
+
+def test_an_import_from_a_namespace_package_gets_its_own_distribution(emit):
+    source = "from google.cloud import pubsub_v1, spanner\nimport google.protobuf.message\nimport ruamel.yaml\n"
+    lock = "pytest\nprotobuf\ngoogle-cloud-pubsub\nruamel.yaml"
+    printed = emit({"testgen.toml": "bazel.requirements = ['lock']", "lock": lock, "test_a.py": source + PASSING})
+    wanted = ("google_cloud_pubsub", "protobuf", "pytest", "ruamel_yaml")
+    assert rules(".")["test_a"]["deps"] == [f"@pypi//{name}" for name in wanted]
+    assert "depends on them: google.cloud.spanner." in printed
+
+
+def test_files_that_plugins_find_by_name_are_data(emit):
+    own = ["__snapshots__/test_a.ambr", "cassettes/test_a/test_it.yaml", "data/shared.txt", "test_a/test_it.yml"]
+    others = ["__snapshots__/test_ab.ambr", "baseline/test_it.png", "cassettes/test_b/test_it.yaml"]
+    emit({f"t/{name}": "" for name in (*own, *others)} | {"t/test_a.py": "def test_it(shared_datadir): pass"})
+    assert rules("t")["test_a"]["data"] == own
+
+
+def test_part_by_part_gives_what_the_whole_does(emit, repo):
+    files = {"lib/__init__.py": "", "lib/a.py": "", "lib/b.py": "", "c/test_c.py": PASSING}
+    emit({**files, "a/test_a.py": f"import lib.a\n{PASSING}", "b/test_b.py": f"import lib.b\n{PASSING}"}, "a")
+    assert {path.parent.name for path in snapshot(repo)} == {"repo", "a", "lib"}
+    emit({}, "b/test_b.py")
+    assert {"a", "b"} <= rules("lib").keys()
+    emit({}, "c")
+    emit({}, "--check")
+
+    emit({"b/test_new.py": PASSING, "b/test_b.py": f"import lib.b, yaml\n{PASSING}"}, "a", "--check")
+    emit({}, "b", "--check", status=1)
+
+
+def test_a_project_s_own_macros(emit, repo):
+    own = """
+        # testgen: managed
+
+        [my_test(name = file[:-3], srcs = [file]) for file in glob(["test_old_*.py"])]
+
+        my_test(name = "test_named")
+    """
+    tests = dict.fromkeys(("t/test_old_1.py", "t/test_named.py", "t/test_new.py"), PASSING)
+    emit({"t/BUILD.bazel": own, **tests})
+    emit({"testgen.toml": "bazel.test-macro = '//tools:test.bzl'"})
+    text = (repo.root / "t/BUILD.bazel").read_text()
+    assert text.count("testgen_test(") == 1
+    assert '"testgen_lane")\nload("//tools:test.bzl", "testgen_test")\n' in text
+    emit({}, "--check")
+
+
+def test_a_lane_s_target_is_told_its_local_devices(emit):
+    devices = "[{ kind = 'cuda', count = 2 }, { kind = 'tpu', remote = true }]"
+    emit({"testgen.toml": f"lanes.gpu.devices = {devices}", "test_a.py": PASSING})
+    assert rules(".")["test_a"]["lanes"]["gpu"]["devices"] == {"cuda": 2}

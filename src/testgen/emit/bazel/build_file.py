@@ -32,6 +32,8 @@ class BuildFile(NamedTuple):
     managed: bool = True
     generated: bool = False
     """It has generated rules now."""
+    sources: tuple[str, ...] = ()
+    """The files that those hold, as they spell them."""
 
 
 def parse(text: str, path: Path) -> ast.Module:
@@ -52,16 +54,19 @@ def read_build_file(path: Path) -> BuildFile:
         return BuildFile(path, INVITATION)
     lines = text.split("\n")
     managed = any(line.startswith((INVITATION, MARK)) for line in lines)
+    sources = []
     for statement, *_ in reversed(_logical_lines(parse(text, path))):
         start, end = statement.lineno - 2, statement.end_lineno or 0
         if start >= 0 and lines[start].strip() == MARK and _function_of(statement) in _RULES:
+            keywords = (word for _, call in calls(statement) for word in call.keywords)
+            sources += [name for word in keywords if word.arg in ("src", "srcs") for name in strings(word.value)]
             # What follows the rule on its last line is a person's.
             rest = lines[end - 1].encode()[statement.end_col_offset :].decode().lstrip("; \t")
             if rest:
                 lines[start:end] = [rest]
             else:
                 _cut(lines, start, end)
-    return BuildFile(path, kept := "\n".join(lines), managed, kept != text)
+    return BuildFile(path, kept := "\n".join(lines), managed, kept != text, tuple(sources))
 
 
 def _logical_lines(tree: ast.Module) -> list[list[ast.stmt]]:
@@ -87,23 +92,30 @@ def calls(tree: ast.AST) -> Iterator[tuple[str, ast.Call]]:
             yield node.func.id if isinstance(node.func, ast.Name) else node.func.attr, node
 
 
+def variables_of(tree: ast.Module) -> dict[str, ast.expr]:
+    return {ast.unparse(node.targets[0]): node.value for node in tree.body if isinstance(node, ast.Assign)}
+
+
 def strings(node: ast.AST) -> list[str]:
     return [part.value for part in ast.walk(node) if isinstance(part, ast.Constant) and isinstance(part.value, str)]
 
 
-def merged(file: BuildFile, rules: Sequence[Call]) -> str | None:
-    """The file's text with these generated rules, or None if nothing would be left of it."""
+def merged(file: BuildFile, rules: Sequence[Call], test_macro: str = "") -> str | None:
+    """The file's text with these generated rules, or None if nothing would be left of it.
+
+    `test_macro` is the project's own file from which to load `testgen_test`.
+    """
     body = "\n\n".join([file.text.strip() or HEADER, *(f"{MARK}\n{render(rule)}" for rule in rules)])
-    text = _with_loads(body, file.path).strip()
+    text = _with_loads(body, file.path, test_macro).strip()
     return None if text == HEADER else text + "\n"
 
 
-def _with_loads(text: str, path: Path) -> str:
+def _with_loads(text: str, path: Path, test_macro: str) -> str:
     """Load exactly those of testgen's usual symbols that are used, leaving a person's own loads as they are."""
     tree, lines = parse(text, path), text.split("\n")
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     used = {node.id for node in names} - {node.id for node in names if isinstance(node.ctx, ast.Store)}
-    for module, symbols in _LOADS.items():
+    for module, symbols in (_LOADS | ({test_macro: ("testgen_test",)} if test_macro else {})).items():
         loads = [call for function, call in calls(tree) if function == "load" and call.args]
         same = next((call for call in loads if strings(call)[0] == module), None)
         alone = {
@@ -113,6 +125,8 @@ def _with_loads(text: str, path: Path) -> str:
         }
         plain = same and not same.keywords and same.lineno in alone and "#" not in lines[same.lineno - 1]
         wanted = {symbol for symbol in symbols if symbol in used}
+        if test_macro and module != test_macro:
+            wanted.discard("testgen_test")
         for call in loads:
             if not (plain and call is same):
                 wanted -= {*(name for arg in call.args for name in strings(arg)), *(word.arg for word in call.keywords)}
@@ -130,7 +144,7 @@ def _with_loads(text: str, path: Path) -> str:
 
 
 def _insert_load(lines: list[str], line: str, module: str, tree: ast.Module, loads: list[ast.Call]) -> None:
-    earlier = [call for call in loads if "@" <= strings(call)[0] <= module]
+    earlier = [call for call in loads if _load_order(strings(call)[0]) <= _load_order(module)]
     if loads:
         anchor = earlier[-1] if earlier else loads[0]
         group = next(group for group in _logical_lines(tree) if anchor.lineno <= (group[-1].end_lineno or 0))
@@ -142,6 +156,11 @@ def _insert_load(lines: list[str], line: str, module: str, tree: ast.Module, loa
     while start and re.match("#(?! testgen: managed)", lines[start - 1]):  # the comment on the first rule stays on it
         start -= 1
     lines[start:start] = ["", line, ""] if start and lines[start - 1] else [line, ""]
+
+
+def _load_order(module: str) -> tuple[bool, bool, str]:
+    """As buildifier has it: other repositories, then this one, then this package."""
+    return not module.startswith("@"), not module.startswith(("@", "//")), module
 
 
 def _cut(lines: list[str], start: int, end: int | None) -> None:

@@ -8,15 +8,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from testgen.analysis.file_dependencies import FileDependencies
 from testgen.analysis.lane_paths import check_lane_paths, repository_paths
 from testgen.analysis.suite import analyse
+from testgen.collect.discovery import matches
+from testgen.config.filters import contains
 from testgen.config.lanes import Lane, assumed_lanes
 from testgen.config.settings import Settings
-from testgen.emit.bazel.build_file import INVITATION, merged
+from testgen.emit.bazel.build_file import INVITATION
 from testgen.emit.bazel.inputs import declared_inputs
 from testgen.emit.bazel.lanes import TestLanes
 from testgen.emit.bazel.layout import Layout
 from testgen.emit.bazel.pip_labels import PipLabels
+from testgen.emit.bazel.plugins import unprovided_fixtures
 from testgen.emit.bazel.starlark import Call
 from testgen.emit.bazel.targets import Targets
 from testgen.emit.bazel.workspace import Workspace
@@ -32,15 +36,16 @@ class Generated(NamedTuple):
     notes: list[str]
 
 
-def generate(settings: Settings, timing_files: Sequence[str] = ()) -> Generated:
+def generate(settings: Settings, timing_files: Sequence[str] = (), paths: Sequence[str] = ()) -> Generated:
+    """With `paths`, only the packages there, and those that their tests depend on, are brought up to date."""
     notes: list[str] = []
     workspace = Workspace(settings)
     lanes = settings.lanes or assumed_lanes(settings.base)
-    suite = _suite(settings, workspace, lanes)
+    suite = _suite(settings, workspace, lanes, paths)
     fresh = read_timings(settings, suite, timing_files, notes.append)
     test_lanes = TestLanes(settings, suite, lanes, durations.merged(durations.stored_durations(settings), fresh))
     tests = {file.path: test_lanes.arguments(file) for file in sorted(suite.files, key=lambda file: file.path)}
-    files = declared_inputs(settings, workspace, suite)
+    files, indexes = declared_inputs(settings, workspace, suite)
     layout = Layout(workspace, files, {path for file in files.values() for path in file.data})
     pip = PipLabels(settings, workspace.root)
     targets = Targets(settings, layout, pip, files, tests)
@@ -48,22 +53,48 @@ def generate(settings: Settings, timing_files: Sequence[str] = ()) -> Generated:
         _add_lint(settings, layout, pip, targets, tests)
 
     texts: dict[Path, str | None] = {}
-    for package in sorted({*workspace.build_files, *targets.rules, *layout.exports}):
+    packages = {*workspace.build_files, *targets.rules, *layout.exports}
+    for package in sorted(_concerned(settings, layout, files, packages, paths) if paths else packages):
         file, rules = workspace.build_file(package), sorted(targets.rules[package], key=lambda rule: rule.name)
         exports = layout.missing_exports(package)
         if not file.managed:
             notes += _closed_package_notes(file.path.relative_to(workspace.root), package, targets, exports)
         elif rules or exports or (file.generated and workspace.is_own(package)):
-            texts[file.path] = merged(file, [Call("exports_files", {"": exports}), *rules] if exports else rules)
+            texts[file.path] = workspace.merged(
+                file, [Call("exports_files", {"": exports}), *rules] if exports else rules
+            )
     if idle := [path for path in tests if not tests[path]]:
         notes.append(f"no lane selects a test of {_some(idle)}, so no target runs {'them' if idle[1:] else 'it'}")
+    fixtures = {name for file in suite.files for name in unprovided_fixtures(file, indexes[file.path], pip.locked)}
+    if fixtures:
+        notes.append(f"no locked plugin is known to give the fixtures {_some(sorted(fixtures))}; see bazel.extra")
     return Generated(texts, [*notes, *test_lanes.notes(), *pip.notes()])
 
 
-def _suite(settings: Settings, workspace: Workspace, lanes: Sequence[Lane]) -> Suite:
-    """The whole project's, from whichever folder the command runs."""
+def _concerned(
+    settings: Settings, layout: Layout, files: Mapping[str, FileDependencies], packages: set[str], paths: Sequence[str]
+) -> set[str]:
+    reached = [path for path in files if any(contains(start, path) for start in paths)]
+    seen = set(reached)
+    for path in reached:
+        new = {*files[path].imports, *files[path].plugins} - seen
+        reached += new
+        seen |= new
+    held = {*reached, *(each for path in reached for each in files[path].data), settings.pytest.file or "conftest.py"}
+    under = {package for package in packages if any(contains(layout.from_root(start), package) for start in paths)}
+    return under | (packages & {layout.file(path).package for path in held})
+
+
+def _suite(settings: Settings, workspace: Workspace, lanes: Sequence[Lane], only: Sequence[str]) -> Suite:
+    """The whole project's, from whichever folder the command runs.
+
+    With `only`, it is those paths and the tests that have rules already, since they share libraries and exports.
+    """
     steps = [step for lane in lanes for step in lane.steps]
-    paths = repository_paths(settings) if settings.lanes else ()
+    paths = repository_paths(settings) if settings.lanes else []
+    if only:
+        adopted = (path for path in workspace.generated_sources() if matches(settings.pytest.python_files, path))
+        paths = [*only, *(path for path in adopted if not any(contains(start, path) for start in only))]
     outside = [posixpath.relpath(folder, workspace.rootdir) for folder in workspace.outside]
     options = dataclasses.replace(settings.options, exclude=(*settings.options.exclude, *(f"/{f}" for f in outside)))
     whole = dataclasses.replace(settings, cwd=settings.rootdir, options=options)

@@ -49,6 +49,9 @@ class TestLanes:
             if atoms or not file.complete:
                 devices = step.world.gpus if self._settings.lanes else _needed(share.file, step)
                 arguments = self._selection(step, share) | self._hardware(lane, devices)
+                if self._settings.lanes:  # a target fails without the devices that its lane declares
+                    local = World(tuple(device for device in devices if not device.remote)).gpus
+                    arguments["devices"] = {d.kind: sum(o.count for o in local if o.kind == d.kind) for d in local}
                 if atoms and timings.cases:
                     arguments |= self._schedule(atoms, bool(devices))
                 lanes[step.label] = Call("testgen_lane", arguments)

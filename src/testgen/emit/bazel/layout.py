@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from testgen.emit.bazel.build_file import merged
 from testgen.emit.bazel.workspace import Workspace, check_name, folders_of
 from testgen.project.imports import join
 
@@ -33,7 +32,7 @@ class Layout:
         self.workspace = workspace
         sources = list(sources)
         found = workspace.build_files.items()
-        kept = (package for package, file in found if not workspace.is_own(package) or merged(file, ()) is not None)
+        kept = (package for package, file in found if not workspace.is_own(package) or workspace.merged(file, ()))
         folders = {workspace.rootdir, *(next(folders_of(self.from_root(path))) for path in sources)}
         self._packages = {".", *kept, *filter(workspace.may_add_package, folders)}
         self._taken = {Label(rule.package, rule.name) for rule in workspace.written}

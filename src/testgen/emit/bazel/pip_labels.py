@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from testgen.config.settings import Settings
-from testgen.config.tables import read_text
-from testgen.emit.bazel.build_file import calls, parse, strings
+from testgen.emit.bazel.hubs import find_hub, locked_in, normal_name
+from testgen.emit.bazel.plugins import OTHER_PLUGINS
 
-_REQUIREMENT = re.compile(r"^[A-Za-z0-9][\w.-]*(?=[ \t]*(?:[\[=<>~!;@#\\]|$))", re.MULTILINE)
 _DISTRIBUTIONS = {
     "_pytest": "pytest",
     "absl": "absl_py",
@@ -19,7 +18,6 @@ _DISTRIBUTIONS = {
     "cv2": "opencv_python",
     "dateutil": "python_dateutil",
     "git": "gitpython",
-    "google": "protobuf",
     "hydra": "hydra_core",
     "mpl_toolkits": "matplotlib",
     "pil": "pillow",
@@ -33,27 +31,40 @@ _DISTRIBUTIONS = {
     "yaml": "pyyaml",
     "zmq": "pyzmq",
 }
+_NAMESPACES = ("google", "azure", "nvidia", "jaraco", "ruamel", "zope", "sphinxcontrib", "backports", "opentelemetry")
+"""Many distributions share each of these, so the top-level name does not say which is meant."""
+_IN_NAMESPACES = {
+    "google_api": "googleapis_common_protos",
+    "google_oauth2": "google_auth",
+    "google_protobuf": "protobuf",
+    "google_rpc": "googleapis_common_protos",
+    "opentelemetry_trace": "opentelemetry_api",
+}
 _BUILD_FLAVOUR = r"(?:_(?:cpu|gpu|nightly|headless|binary|cu\d+|cuda\w+|rocm\w*))*"
 
 
 class PipLabels:
     def __init__(self, settings: Settings, workspace: Path) -> None:
         options = settings.options.bazel
-        hub, locks = _first_hub(workspace)
-        locks = [settings.rootdir / name.replace("\\", "/") for name in options.requirements] or locks
-        self._template = options.pip_label or f"@{hub}//{{name}}"
+        hub = find_hub(workspace)
+        locks = [settings.rootdir / name.replace("\\", "/") for name in options.requirements]
+        self._template = options.pip_label or f"@{hub.name}//{{name}}"
         self._configured = options.imports
-        self._locked = sorted({_normal(name) for lock in locks for name in _REQUIREMENT.findall(read_text(lock))})
+        self.locked = sorted(locked_in(locks) if locks else hub.locked)
         self._unmapped: set[str] = set()
 
     def labels(self, modules: Iterable[str], optional: Iterable[str] = ()) -> set[str]:
-        """An optional import counts only if it is locked, since a label that does not exist breaks the build."""
-        return {label for module in modules if (label := self._label(module, module in optional))}
+        """An optional import counts only if it is locked, since a label that does not exist breaks the build.
+
+        A module is a top-level name or, in a namespace package, a dotted one.
+        """
+        labels = (self._label(module, module.partition(".")[0] in optional) for module in modules)
+        return set(labels) - {""}
 
     def for_pytest(self) -> set[str]:
         """pytest loads every plugin that is installed, and tests use their fixtures with no import."""
-        plugins = [name for name in self._locked if name.startswith("pytest_") and name != "pytest_testgen"]
-        return {self.label("pytest"), *self.labels(plugins)} - {""}
+        plugins = [name for name in self.locked if name.startswith("pytest_") or name in OTHER_PLUGINS]
+        return {self.label("pytest"), *self.labels(set(plugins) - {"pytest_testgen"})} - {""}
 
     def label(self, module: str) -> str:
         """For a package that the rules cannot do without, locked or not."""
@@ -61,39 +72,42 @@ class PipLabels:
 
     def notes(self) -> Iterator[str]:
         if self._unmapped:
-            cause = (
-                "no locked requirement provides" if self._locked else "with no lock file, nothing shows who provides"
-            )
+            cause = "no locked requirement provides" if self.locked else "with no lock file, nothing shows who provides"
             names = ", ".join(sorted(self._unmapped))
             yield f"{cause} these imports, so no rule depends on them: {names}. Lock them, or map them in bazel.imports"
 
     def _label(self, module: str, optional: bool) -> str:
         if module in self._configured:
             return self._configured[module]
-        plain = _normal(module)
+        if "." in module:
+            return self._in_a_namespace(module, optional)
+        plain = normal_name(module)
         name = _DISTRIBUTIONS.get(module.lower(), plain)
-        if self._locked:
+        if self.locked:
             spellings = [re.escape(name), re.escape(plain), f"(?:python_|py){re.escape(plain)}"]
             patterns = [spelling + flavour for flavour in ("", _BUILD_FLAVOUR) for spelling in spellings]
-            name = next((each for pattern in patterns for each in self._locked if re.fullmatch(pattern, each)), "")
-        if not name or (optional and not self._locked):
+            name = next((each for pattern in patterns for each in self.locked if re.fullmatch(pattern, each)), "")
+        if not name or (optional and not self.locked):
             self._unmapped.add(module)
             return ""
         return self._template.replace("{name}", name)
 
+    def _in_a_namespace(self, module: str, optional: bool) -> str:
+        """The distribution is named after the longest start of the module that is locked."""
+        parts = module.split(".")
+        for length in range(len(parts), 0, -1):
+            start = ".".join(parts[:length])
+            name = re.sub(r"_v\d\w*$", "", normal_name(start))
+            name = _IN_NAMESPACES.get(name, name)
+            if start in self._configured:
+                return self._configured[start]
+            if name in self.locked or (name == "protobuf" and not self.locked and not optional):
+                return self._template.replace("{name}", name)
+        self._unmapped.add(".".join(parts[:3]))
+        return ""
 
-def _normal(name: str) -> str:
-    """As rules_python spells a distribution."""
-    return re.sub(r"[-_.]+", "_", name).strip("_").lower()
 
-
-def _first_hub(workspace: Path) -> tuple[str, list[Path]]:
-    """The name and the lock files of the first `pip.parse` in MODULE.bazel."""
-    module = workspace / "MODULE.bazel"
-    for function, call in calls(parse(read_text(module) if module.is_file() else "", module)):
-        given = {str(word.arg): strings(word.value) for word in call.keywords}
-        if function == "parse" and given.get("hub_name"):
-            labels = [label for key, values in given.items() if key.startswith("requirements") for label in values]
-            paths = (workspace / label.replace(":", "/").lstrip("/") for label in labels)
-            return given["hub_name"][0], [path for path in paths if path.is_file()]
-    return "pypi", []
+def spelled_out(top_level: Iterable[str], dotted: Iterable[str]) -> tuple[str, ...]:
+    """A file's third-party imports, with each namespace package replaced by what it imports from that."""
+    inside = {name for name in dotted if "." in name and name.partition(".")[0] in _NAMESPACES}
+    return tuple(name for top in top_level for name in sorted(n for n in inside if n.startswith(f"{top}.")) or [top])

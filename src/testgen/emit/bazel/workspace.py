@@ -6,14 +6,16 @@ import ast
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 from testgen.config.filters import contains, expand
 from testgen.config.settings import Settings
 from testgen.config.tables import read_text
-from testgen.emit.bazel.build_file import BuildFile, calls, parse, read_build_file, strings
+from testgen.emit.bazel.build_file import BuildFile, calls, merged, parse, read_build_file, strings, variables_of
+from testgen.emit.bazel.starlark import Call
 from testgen.errors import UserError
 
 _BOUNDARIES = ("MODULE.bazel", "REPO.bazel", "WORKSPACE.bazel", "WORKSPACE")
@@ -47,6 +49,8 @@ class Workspace:
         lines = map(str.strip, read_text(ignore_file).splitlines()) if ignore_file.is_file() else ()
         self.outside = [posixpath.normpath(line) for line in lines if line and not line.startswith("#")]
         """Folders that are not part of it: those that it ignores, Bazel's own links, and other workspaces."""
+        self._ignored = _ignored_directories(self.root / "REPO.bazel")
+        self._test_macro = settings.options.bazel.test_macro
         self.build_files = dict(self._find_build_files())
         """By package. The root's is `.`."""
         self.written = [rule for package, file in self.build_files.items() for rule in self._rules(package, file)]
@@ -76,12 +80,27 @@ class Workspace:
     def build_file(self, package: str) -> BuildFile:
         return self.build_files.get(package) or BuildFile(self.root / package / _BUILD_NAMES[0])
 
+    def merged(self, file: BuildFile, rules: Sequence[Call]) -> str | None:
+        return merged(file, rules, self._test_macro)
+
+    def generated_sources(self) -> list[str]:
+        """The files of this project that have a generated rule now, relative to the rootdir."""
+        found = (f"{package}/{name}" for package, file in self.build_files.items() for name in file.sources)
+        paths = (posixpath.normpath(path.replace("/:", "/")) for path in found)
+        own = (path for path in paths if contains(self.rootdir, path) and (self.root / path).is_file())
+        return [posixpath.relpath(path, self.rootdir) for path in own]
+
     def _find_build_files(self) -> Iterator[tuple[str, BuildFile]]:
         for parent, folders, names in os.walk(self.root):
             here = Path(parent).relative_to(self.root)
             for folder in sorted(folders):
                 path = Path(parent, folder)
-                if (path.is_symlink() and folder.startswith("bazel-")) or _is_boundary(path, "pyvenv.cfg"):
+                is_ignored = any(_matches(pattern.split("/"), (here / folder).parts) for pattern in self._ignored)
+                if (
+                    is_ignored
+                    or (path.is_symlink() and folder.startswith("bazel-"))
+                    or _is_boundary(path, "pyvenv.cfg")
+                ):
                     self.outside.append((here / folder).as_posix())
             folders[:] = sorted(name for name in folders if name != ".git" and self.has((here / name).as_posix()))
             if name := next((name for name in _BUILD_NAMES if name in names), None):
@@ -89,13 +108,22 @@ class Workspace:
 
     def _rules(self, package: str, file: BuildFile) -> Iterator[Written]:
         tree = parse(file.text, file.path)
-        variables = {ast.unparse(node.targets[0]): node.value for node in tree.body if isinstance(node, ast.Assign)}
+        variables = variables_of(tree)
+        # In `[my_test(srcs = [file]) for file in FILES]`, the one rule stands for them all.
+        loops = (node for node in ast.walk(tree) if isinstance(node, ast.comprehension))
+        by_line = sorted(loops, key=lambda loop: loop.iter.lineno)
         for function, call in calls(tree):
+            around = [loop for loop in by_line if loop.iter.lineno >= (call.end_lineno or 0)][:1]
+            variables |= {ast.unparse(loop.target): loop.iter for loop in around}
             given = {word.arg: word.value for word in call.keywords}
             if function == "exports_files" and call.args:
                 given["srcs"] = call.args[0]
             files = {key: self._files(package, given[key], variables) for key in _FILE_ATTRIBUTES if key in given}
             name = given.get("name")
+            if "test" in function and isinstance(name, ast.Constant) and files.keys() <= {"data"}:
+                files["srcs"] = self._files(
+                    package, ast.Constant(str(name.value) + ".py"), {}
+                )  # a macro's usual default
             if name or files:
                 sources = frozenset().union(*(paths for key, paths in files.items() if key != "data"))
                 text = str(name.value) if isinstance(name, ast.Constant) else ""
@@ -145,6 +173,23 @@ def check_name(path: str) -> None:
     else:
         return
     raise UserError(f"Bazel cannot take the file {path!r}: {cause}. Rename it or, if it is a test, `exclude` it")
+
+
+def _ignored_directories(file: Path) -> list[str]:
+    tree = parse(read_text(file) if file.is_file() else "", file)
+    variables = variables_of(tree)
+    given = [node for function, call in calls(tree) if function == "ignore_directories" for node in ast.walk(call)]
+    values = [variables.get(node.id, node) if isinstance(node, ast.Name) else node for node in given]
+    return sorted({pattern for value in values for pattern in strings(value)})
+
+
+def _matches(pattern: Sequence[str], parts: Sequence[str]) -> bool:
+    """As Bazel's `glob`: `**` is any number of folders, and `*` is within one name."""
+    if not pattern:
+        return not parts
+    if pattern[0] == "**":
+        return any(_matches(pattern[1:], parts[start:]) for start in range(len(parts) + 1))
+    return bool(parts) and fnmatchcase(parts[0], pattern[0].replace("[", "[[]")) and _matches(pattern[1:], parts[1:])
 
 
 def _is_boundary(folder: Path, *others: str) -> bool:
