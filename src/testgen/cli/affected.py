@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from pathlib import Path
 
 from testgen.analysis.affected.selection import Affected, Selector
 from testgen.analysis.changes import Change, changes_since, from_top
@@ -16,6 +17,7 @@ from testgen.errors import UserError, did_you_mean
 from testgen.model import Suite
 from testgen.plan.groups import test_groups
 from testgen.project.garbage import uncollected
+from testgen.records.storage import read_records
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +25,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     change = parser.add_mutually_exclusive_group(required=True)
     change.add_argument("--since", metavar="REF", help="every change since the merge base of REF and HEAD")
     change.add_argument("--files", nargs="+", metavar="PATH", help="take these whole files as changed")
+    parser.add_argument(
+        "--record", nargs="+", action="extend", default=[], type=Path, metavar="FILE", help="narrow by recorded runs"
+    )
+    parser.add_argument("--lane", metavar="NAME", help="only the tests of this lane")
     parser.add_argument("--format", choices=("ids", "files", "json"), default="ids")
     parser.add_argument("--why", metavar="NODEID", help="show the path from the change to this test")
 
@@ -30,20 +36,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 @uncollected()
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
+    runs = read_records(settings.cwd / path for path in args.record)
+    lanes = [settings.lane(args.lane)] if args.lane else settings.lanes
     changes = _whole_files(settings, args.files) if args.files else changes_since(settings, args.since)
     worlds = [step.world for lane in settings.lanes for step in lane.steps]
     paths = [settings.relative(path) for path in args.paths]
     if settings.lanes and settings.cwd == settings.rootdir:  # a lane may run tests outside `testpaths`
         paths = paths or repository_paths(settings)
     suite = analyse(settings, paths, worlds, needs=False)
-    affected = Selector(settings, suite, changes).select(settings.lanes).with_groups(test_groups(settings, suite))
+    selector = Selector(settings, suite, changes, runs)
+    affected = selector.select(lanes).with_groups(test_groups(settings, suite))
     ids = dict.fromkeys(each for file in suite.files for each in (file.path, *(test.id for test in file.tests)))
-    tests = [each for each in ids if each in affected.reasons] + sorted(affected.reasons.keys() - ids.keys())
+    wanted = {test for step in lanes[0].steps for test in selector.run_by(step)} if args.lane else ids
+    tests = [each for each in ids if each in affected.reasons and each in wanted]
+    tests += sorted(affected.reasons.keys() - ids.keys())
+    counted = [test.id for test in suite.tests if test.id in wanted]
+    total, count = len(counted), sum(test not in affected.left_out for test in counted)
     files = list(dict.fromkeys(test.partition("::")[0] for test in tests))
     if args.why:
         print(_explain(settings, suite, affected, args.why))
     elif args.format == "json":
-        summary = {"tests": len(suite.tests), "affected": len(suite.tests) - len(affected.left_out)}
+        summary = {"tests": total, "affected": count}
         changed = [from_top(settings, change.path) for change in changes]
         fields = {"changed": changed, "everything": affected.everything, "tests": tests, "files": files}
         print(json.dumps({"version": 1, **fields, "summary": summary}, indent=2))
@@ -51,10 +64,9 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.writelines(f"{line}\n" for line in (tests if args.format == "ids" else files))
     if affected.everything:
         print(f"testgen: {affected.everything}; see `map` and `ignore` in [tool.testgen.affected]", file=sys.stderr)
-    total = len(suite.tests)
-    if width := affected.width(total):
-        print(f"testgen: {width}", file=sys.stderr)
-    print(f"testgen: {total - len(affected.left_out)} of {total} tests are affected", file=sys.stderr)
+    for note in filter(None, (*selector.notes, affected.width(len(suite.tests)))):
+        print(f"testgen: {note}", file=sys.stderr)
+    print(f"testgen: {count} of {total} tests are affected", file=sys.stderr)
     return 0
 
 

@@ -19,7 +19,7 @@ def is_triggered(patterns: Sequence[str], changed: Sequence[str]) -> bool:
 def _matches_as_ignored(patterns: Sequence[str], changed: Sequence[str]) -> bool:
     try:
         return any(GitIgnoreSpec.from_lines(patterns).match_files(changed))
-    except ValueError:  # a pattern that cannot be read rules nothing out
+    except (ValueError, re.error):  # a pattern that cannot be read rules nothing out
         return True
 
 

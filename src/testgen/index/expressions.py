@@ -28,6 +28,13 @@ def chain(node: ir.Expr) -> Reference | None:
     return Reference(GLOBAL, tuple(dotted.split("."))) if dotted else None
 
 
+def root_name(node: ir.Expr | None) -> str | None:
+    """`a` of `a.b[c].d`."""
+    while isinstance(node, ir.Attr | ir.Item):
+        node = node.value
+    return node.id if isinstance(node, ir.Name) else None
+
+
 def bound_names(target: ir.Expr | None) -> list[str]:
     if isinstance(target, ir.Display):
         return [name for item in target.items for name in bound_names(item)]

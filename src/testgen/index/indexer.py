@@ -23,7 +23,7 @@ from testgen.index.tables import (
     Uses,
     part_name,
 )
-from testgen.index.traits import only_written
+from testgen.index.traits import of_decorator, only_written
 from testgen.project.files import digest
 from testgen.syntax import ir
 
@@ -149,6 +149,7 @@ class _Splitter:
             arguments = find((value.args, value.keywords) if isinstance(value, ir.Call) else ())
             receivers = references_in(callee(value), TOUCH)
             finder.refer(callee(value), TOUCH)
+            finder.traits.update(of_decorator(value))
             if len(receivers) == 1 and (chain(value) or (isinstance(value, ir.Call) and chain(value.function))):
                 self.made_by(receivers[0], calls=1 if chain(value) else 2)
             else:

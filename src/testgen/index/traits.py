@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from testgen.index import strings, tables
-from testgen.index.expressions import last_name
+from testgen.index.expressions import callee, last_name
+from testgen.index.scopes import Scope
 from testgen.syntax import ir
 
 BY_NAME = {
@@ -22,6 +23,13 @@ BY_NAME = {
 }
 """The trait of code that mentions a name or an attribute."""
 
+_SOURCE_READERS = re.compile(r"(.*\.)?(n?jit|jit\.\w+|prim_func|getsource\w*|_dynamo\.\w+)|torch\.(compile|export.*)")
+# Decorators that call the function each time that they are called.
+_TRANSPARENT = frozenset({
+    "staticmethod", "classmethod", "property", "setter", "getter", "deleter", "abstractmethod", "overload", "final",
+    "override", "contextmanager", "asynccontextmanager", "no_grad", "inference_mode",
+})  # fmt: skip
+
 _UNPICKLERS = re.compile(r"(\w*pickle|dill|joblib|torch)\.(loads?|Unpickler)|shelve\.open|yaml\.(unsafe_)?load")
 _STARTERS = re.compile(r"(?i)run|call|open$|system|spawn|exec|cmd|command|shell|which|output")
 _WRITING_METHODS = frozenset({"write_text", "write_bytes", "touch"})
@@ -34,6 +42,33 @@ def of_call(node: ir.Call) -> Iterator[str]:
         yield tables.RUNS_TEXT
     elif _UNPICKLERS.fullmatch(name):
         yield tables.UNPICKLES
+    elif _SOURCE_READERS.fullmatch(name):
+        yield tables.READS_SOURCE
+    if any(word in last_name(node.function).lower() for word in ("cache", "memo")):
+        yield tables.MAY_BE_MEMOISED
+
+
+def of_decorator(node: ir.Expr) -> Iterator[str]:
+    decorator = callee(node)
+    if _SOURCE_READERS.fullmatch(ir.dotted(decorator) or ""):
+        yield tables.READS_SOURCE
+    if "property" in last_name(decorator) and last_name(decorator) != "property":  # such as `cached_property`
+        yield tables.KEEPS_IN_INSTANCE
+    elif last_name(decorator) not in _TRANSPARENT:
+        yield tables.MAY_BE_MEMOISED
+
+
+def of_stores(code: ir.Code, scope: Scope) -> Iterator[str]:
+    """Whether a function keeps something beyond its own call."""
+    defaults = {each.name for each in code.parameters if isinstance(each.default, ir.Display | ir.DictDisplay)}
+    if code.globals or code.nonlocals:
+        yield tables.KEEPS_SHARED
+    for name in scope.stored_in:
+        holders = [name, *scope.aliases.get(name, ())]
+        if any(each not in scope.bound or each in defaults or each == "cls" for each in holders):
+            yield tables.KEEPS_SHARED
+        elif scope.receiver in holders and code.name != "__init__":
+            yield tables.KEEPS_IN_INSTANCE
 
 
 def programs_in(node: ir.Call) -> list[str]:

@@ -41,7 +41,7 @@ def narrow_since(
     """By lane. With `committed`, what differs from HEAD in the checkout is not counted."""
     from testgen.analysis.affected.selection import Selector
 
-    selector = Selector(settings, suite, changes_since(settings, ref, committed))
+    selector = Selector(settings, suite, changes_since(settings, ref, committed), runs)
     groups, distances = test_groups(settings, suite), selector.distances()
     narrowed = {}
     notes: dict[str, None] = {}
@@ -53,7 +53,7 @@ def narrow_since(
             notes[width] = None
         unlisted = selector.reaches_unlisted(lane.steps if settings.lanes else None)
         narrowed[lane.name] = Narrowed(affected.with_groups(groups).left_out, unlisted, distances)
-    for text in notes:
+    for text in (*selector.notes, *notes):
         note(text)
     return narrowed
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -21,6 +22,7 @@ from testgen.index.tables import all_uses
 from testgen.model import Suite
 
 _OWN_OUTPUT = ("testgen-manifest.json", "*.since.json", "*.durations.json", "testgen-report.html")
+_RECORD_START = b'{"format":"testgen-record"'
 
 
 class Impact:
@@ -29,7 +31,8 @@ class Impact:
         _check_map(settings)
         sharding = settings.options.sharding
         own = (*_OWN_OUTPUT, *filter(None, (sharding.manifest, sharding.durations)))
-        self.changes = through_links(settings, [each for each in changes if not self._matches(own, each.path)])
+        kept = [each for each in changes if not (self._matches(own, each.path) or _is_record(settings, each))]
+        self.changes = through_links(settings, kept)
         self.comparison: Comparison | None = compare(settings, suite, self.changes) if self.changes else None
         self.mapped: dict[str, str] = {}
         """The tests that the configuration selects, each with the changed file that it maps to them."""
@@ -116,9 +119,18 @@ class Impact:
     def _matches(self, patterns: Sequence[str], path: str) -> bool:
         try:
             spec = GitIgnoreSpec.from_lines(pattern.replace("\\", "/") for pattern in patterns)
-        except ValueError as error:
+        except (ValueError, re.error) as error:
             raise (self.settings.place / "affected").error(str(error)) from None
         return spec.match_file(path) or spec.match_file(from_top(self.settings, path))
+
+
+def _is_record(settings: Settings, change: Change) -> bool:
+    """One that was written or downloaded into the checkout, under whatever name."""
+    path = settings.rootdir / change.path
+    if not (change.added and path.is_file()):
+        return False
+    with path.open("rb") as stream:
+        return stream.read(len(_RECORD_START)) == _RECORD_START
 
 
 def _normal(target: str) -> str:

@@ -15,7 +15,7 @@ _RECORD = "a record (`--record`) selects only the tests that ran a changed funct
 # What would narrow each kind of edge that stands for more than the code says.
 _ADVICE = {
     "imports": "keep what an import runs apart from what changes often, or import it where it is used",
-    "runs under": "hooks and autouse fixtures run for all tests in their folder, so put them in a deeper conftest.py",
+    "runs": "hooks and set-up functions run for all tests in their folder, so put them in a deeper conftest.py",
     "looks in": f"name what is looked up, where the name is now computed; {_RECORD}",
     "may be": f"the method is matched by its name; {_RECORD}",
     "may look up": f"name the attribute, where the name is now computed; {_RECORD}",

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from testgen.analysis.affected.drift import drift
 from testgen.analysis.affected.impact import Impact
-from testgen.analysis.affected.reasons import Hop, Reason, Route, explain_width, hops_of
+from testgen.analysis.affected.reasons import Hop, Reason, explain_width, hops_of
+from testgen.analysis.affected.traces import Trace, runs_of
+from testgen.analysis.affected.verdict import Verdict, all_ids, judge
 from testgen.analysis.changes import Change
-from testgen.analysis.graph.names import path_of
-from testgen.analysis.graph.tests import is_listed, unlisted
 from testgen.analysis.verdicts import Selection
 from testgen.config.lanes import Lane, Step
 from testgen.config.settings import Settings
-from testgen.model import Suite, Test, TestFile
+from testgen.model import Case, Suite, Test
 from testgen.project.garbage import uncollected
+from testgen.records.runs import Run
 
 
 class Affected(NamedTuple):
@@ -45,27 +47,27 @@ class Affected(NamedTuple):
 
 class Selector:
     @uncollected()
-    def __init__(self, settings: Settings, suite: Suite, changes: Sequence[Change]) -> None:
-        self.settings, self.suite = settings, suite
+    def __init__(self, settings: Settings, suite: Suite, changes: Sequence[Change], runs: Sequence[Run] = ()) -> None:
+        self.settings, self.suite, self.changes, self.runs = settings, suite, changes, runs
         self.impact = Impact(settings, suite, changes)
-        self._ids = [each for file in suite.files for each in (*(test.id for test in file.tests), *_open(file))]
+        self.notes: dict[str, None] = {}
+        """Why records were not used."""
+        self._impacts = {frozenset(changes): self.impact}
+        self._by_graph = judge(self.impact, None)
 
+    @uncollected()
     def select(self, lanes: Sequence[Lane]) -> Affected:
         """The tests that one of these lanes must run. With none, the project has no lanes."""
         impact = self.impact
-        reasons = self._through_graph()
-        for test, path in impact.mapped.items():
-            reasons.setdefault(test, (Hop(path, "changed"), Hop(test, "is mapped to it by the configuration")))
+        reasons, everything = self._with_records(lanes) if self.runs and impact.changes else self._by_graph
+        reasons = dict(reasons)
         for lane in (lane for lane in lanes if lane.name in impact.lanes):
             for test in (test for step in lane.steps for test in self.run_by(step)):
                 hops = Hop(impact.lanes[lane.name], "changed"), Hop(test, f"is in lane {lane.name}, which it runs")
                 reasons.setdefault(test, hops)
-        linked, everything = frozenset(reasons), None
-        if opened := [*impact.unplaced, *impact.unreached][:1]:
-            what = "tests depend on it" if impact.unplaced else "tests call it, if any do"
-            everything = f"{opened[0]} changed, and nothing tells which {what}"
-            for test in self._ids:
-                reasons.setdefault(test, (Hop(opened[0], "changed"), Hop(test, "may depend on it, like every test")))
+        linked = frozenset(reasons)
+        for test in all_ids(self.suite.files) if everything else ():
+            reasons.setdefault(test, (Hop(test, f"is selected like every test, since {everything}"),))
         for each in self.suite.tests:
             if marks := _marks(each).intersection(self.settings.options.affected.always):
                 reasons.setdefault(each.id, (Hop(each.id, f"is marked {min(marks)}", each.line),))
@@ -86,31 +88,66 @@ class Selector:
         return comparison.graph.distances(cause.start for cause in comparison.causes) if comparison else {}
 
     def run_by(self, step: Step) -> list[str]:
-        """The tests that a step may select."""
+        """The tests that a step may select, and the files in which it may find more."""
         selection = Selection(self.settings, step)
         files = [file for file in self.suite.files if selection.reaches(file.path)]
-        tests = (test for file in files for test in file.tests)
-        chosen = [test.id for test in tests if any(selection.selects(test, case) is not False for case in test.cases)]
-        return [*chosen, *(path for file in files for path in _open(file))]
+        unselected = {test.id for file in files for test in file.tests} - self._cases(step).keys()
+        return [test for test in all_ids(files) if test not in unselected]
 
-    def _through_graph(self) -> dict[str, Reason]:
-        comparison = self.impact.comparison
-        if comparison is None:
-            return {}
-        graph, reasons, selected = comparison.graph, dict[str, Reason](), 0
-        for cause in comparison.causes:
-            if path_of(cause.edited) not in self.impact.bystanders:
-                reasons.update((test, Route(graph, cause, test)) for test in graph.members(cause.tests & ~selected))
-                selected |= cause.tests
-        for file in self.suite.files:
-            if not is_listed(file) and (reason := reasons.pop(unlisted(file.path), None)):
-                reasons |= {test: reason for test in (file.path, *(t.id for t in file.tests)) if test not in reasons}
-        return reasons
+    def _cases(self, step: Step | None) -> dict[str, list[Case]]:
+        """By test, the cases that a step may select. With no step, that is all."""
+        selection = Selection(self.settings, step) if step else None
+        cases = {
+            test.id: [case for case in test.cases if not selection or selection.selects(test, case) is not False]
+            for test in self.suite.tests
+        }
+        return {test: selected for test, selected in cases.items() if selected}
 
+    def _with_records(self, lanes: Sequence[Lane]) -> Verdict:
+        """Each step is judged by its own runs. What no step runs is left to the graph."""
+        if not lanes:
+            return self._with_runs(runs_of(self.runs, None, None), None)
+        reasons: dict[str, Reason] = {}
+        everything, covered = None, set()
+        for lane in lanes:
+            for step in lane.steps:
+                verdict, own = self._with_runs(runs_of(self.runs, lane, step), step), self.run_by(step)
+                reasons |= {test: verdict.reasons[test] for test in own if test in verdict.reasons}
+                everything = everything or verdict.everything
+                covered.update(own)
+        rest = {test: reason for test, reason in self._by_graph.reasons.items() if test not in covered}
+        return Verdict(rest | reasons, everything)
 
-def _open(file: TestFile) -> list[str]:
-    """The path of a file whose tests cannot all be listed."""
-    return [] if is_listed(file) else [file.path]
+    def _with_runs(self, runs: Sequence[Run], step: Step | None) -> Verdict:
+        """The change, and all that has changed since each run, as the runs judge them."""
+        where = f" for {step.label}" if step else ""
+        if not runs:
+            return self._do_without(f"no record is of {'that lane' if step else 'a run with no lane'}", where)
+        impacts = [self.impact]
+        for state in dict.fromkeys((run.commit, tuple(run.edited.items())) for run in runs):
+            alike = [run for run in runs if (run.commit, tuple(run.edited.items())) == state]
+            changes = drift(self.settings, alike, self.changes)
+            if changes is None:
+                return self._do_without(f"git does not have the record's commit {state[0][:12]}".strip(), where)
+            if frozenset(changes) not in self._impacts:
+                self._impacts[frozenset(changes)] = Impact(self.settings, self.suite, changes)
+            impacts.append(self._impacts[frozenset(changes)])
+        reasons: dict[str, Reason] = {}
+        cases = self._cases(step)
+        for impact in dict.fromkeys(impacts):
+            trace = Trace(runs, cases, self.suite, impact.comparison.graph) if impact.comparison else None
+            verdict = judge(impact, trace)
+            if impact is self.impact and verdict.everything:
+                return verdict
+            if impact is not self.impact and (verdict.everything or (step and step.lane in impact.lanes)):
+                since = verdict.everything or "the lane's CI file changed"
+                return self._do_without(f"the record is out of date: {since}", where)
+            reasons = {**verdict.reasons, **reasons}
+        return Verdict(reasons, None)
+
+    def _do_without(self, problem: str, where: str) -> Verdict:
+        self.notes[f"selecting by the graph alone{where}: {problem}"] = None
+        return self._by_graph
 
 
 def _marks(test: Test) -> set[str]:

@@ -59,6 +59,7 @@ class Graph:
         self.tests |= {unlisted(file.path): 1 for file in suite.files if not is_listed(file)}
         self.order = list(self.tests)
         """The test that each bit of a `TestSet` stands for."""
+        self.everything: TestSet = (1 << len(self.order)) - 1
         self._linked = _link(suite, names, self.order, sorted(node for node in changed if names.kind(node) == "import"))
         self.kinds = self._linked.kinds
         """Of each edge, by its source and then its target."""

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from testgen.analysis.changes import Change
 from testgen.analysis.graph.build import Graph
-from testgen.analysis.graph.edges import ANY_DOCSTRING, MAY_READ, namespace
-from testgen.analysis.graph.importing import ImportComparer
+from testgen.analysis.graph.edges import ANNOTATED, ANY_DOCSTRING, MAY_READ, namespace
+from testgen.analysis.graph.importing import ImportComparer, compiles
 from testgen.analysis.graph.names import Names, is_special, name_of, owner_of, path_of
 from testgen.analysis.graph.reach import TestSet
 from testgen.analysis.graph.ripples import broken_imports, effects, import_time_readers, starred
 from testgen.analysis.graph.sources import Sources
 from testgen.config.settings import Settings
 from testgen.index.store import index_all
-from testgen.index.tables import EMPTY, EXPORTED, Definition, ModuleIndex
+from testgen.index.tables import EMPTY, EXPORTED, READS_DOCS, Definition, ModuleIndex
 from testgen.model import Suite
 from testgen.project.files import Files
 
@@ -27,12 +27,14 @@ class Cause(NamedTuple):
     start: str
     """The node that counts as changed because of it; most often the same."""
     tests: TestSet
+    of_docstring: bool = False
 
 
 class Comparison(NamedTuple):
     graph: Graph
     """Of the old code and perhaps the new, so that what was removed still has its users."""
     causes: list[Cause]
+    edited: set[str]
     bodies: set[str]
     """The functions of which only the body has changed."""
     unreached: list[str]
@@ -72,6 +74,7 @@ class _Comparer:
     ) -> None:
         self.graph, self.names, self.sources = graph, graph.names, graph.names.sources
         self.changes, self.old, self.new = changes, old, new
+        self.earlier = {change.path: change.before for change in changes}
         self.added = frozenset(change.path for change in changes if change.added)
         self.whole = {change.path for change in changes if not change.added and change.before is None}
         """The files with no earlier version to compare with."""
@@ -89,9 +92,9 @@ class _Comparer:
         starts += import_time_readers(graph, [node for node in symbols if node in self.old], gone)
         causes = [Cause(edited, start, graph.reach(start)) for edited, start in dict.fromkeys(starts)]
         causes += self.docstrings()
-        unreached = []
+        unreached, felt = [], {cause.edited for cause in causes if cause.tests and not cause.of_docstring}
         for node in dict.fromkeys(edited for edited, start in starts if edited == start and edited not in data):
-            if not graph.reach(node) and self.may_be_used(node):
+            if node not in felt and self.may_be_used(node):
                 holder = self.holder(node)
                 causes += [Cause(node, holder, graph.reach(holder))] if holder else []
                 unreached += [] if holder else [node]
@@ -99,14 +102,14 @@ class _Comparer:
         # Nothing tells what a module had in it that is gone and has no earlier version.
         unknown = {path for path in altered if not self.is_known(path) or path in self.whole & deleted & {*modules}}
         bodies = {node for node in symbols if self.is_body_edit(node)}
-        return Comparison(graph, [cause for cause in causes if cause.tests], bodies, unreached, unknown)
+        return Comparison(graph, [cause for cause in causes if cause.tests], set(symbols), bodies, unreached, unknown)
 
     def imports(self, modules: list[str], differing: set[str]) -> Iterator[tuple[str, str]]:
         """The modules whose import has changed, and the code that finds a new one where there was none."""
         comparer = ImportComparer(self.names, self.added)
         for path in modules:
             index = self.sources.now.get(path)
-            if index is None or index.problem:
+            if index is None or index.problem or self.stopped_compiling(path):
                 yield path, path
             elif path in self.whole:
                 if index.effects or index.stars or path.endswith("__init__.py"):
@@ -124,6 +127,10 @@ class _Comparer:
                     classes = self.names.members.get(module, {}).values()
                     yield from ((path, node) for node in classes if self.names.definitions[node].bases)
 
+    def stopped_compiling(self, path: str) -> bool:
+        """Python refuses more than a parser does, such as a late `from __future__`. Newer syntax it refused before."""
+        return not compiles(self.sources.files.read(path) or b"") and compiles(self.earlier[path] or b"")
+
     def newly_imports(self, user: str, module: str) -> bool:
         if user in self.added:
             return True
@@ -136,10 +143,21 @@ class _Comparer:
         """A docstring counts for code that reads docstrings, and for a library that is handed its owner."""
         graph = self.graph
         for node in _differing(self.old, self.new, "docs"):
-            yield Cause(node, node, graph.reach(node) & graph.reach(ANY_DOCSTRING))
+            # Every test imports a package, so for a module it takes code that names the module as well.
+            for start in self.module_readers(node) if node == path_of(node) else [node]:
+                yield Cause(node, start, graph.reach(start) & graph.reach(ANY_DOCSTRING), of_docstring=True)
             for owner in (node, owner_of(node)):
                 if owner in self.names.definitions:
-                    yield Cause(node, namespace(owner), graph.reach(namespace(owner)))
+                    yield Cause(node, namespace(owner), graph.reach(namespace(owner)), of_docstring=True)
+
+    def module_readers(self, module: str) -> Iterator[str]:
+        names = self.names
+        yield from (namespace(module), f"{module}::__doc__")
+        for user in (module, *names.definitions) if module in names.modules else ():
+            uses = names.code(user).uses
+            if READS_DOCS in uses.traits:
+                values = (value for meaning in names.meanings(uses.references, user) for value in meaning.values)
+                yield from [user] if path_of(user) == module or module in values else ()
 
     def is_known(self, path: str) -> bool:
         if path in self.sources.before:
@@ -167,8 +185,11 @@ class _Comparer:
             return False
         if old is None:  # nothing can ask for a new name, but a framework finds classes and what is decorated
             return bool(definition.bases) and path in self.added and not self.graph.reach(path)
+        users = self.graph.users(node)
+        if definition.kind == "constant" and any(self.graph.kinds[user][node] == ANNOTATED for user in users):
+            return False  # a type alias
         is_private = name.startswith("_") and (definition.kind == "constant" or not is_special(name))
-        return not is_private or definition.decorated or any(map(self.names.kind, self.graph.users(node)))
+        return not is_private or definition.decorated or any(map(self.names.kind, users))
 
     def holder(self, node: str) -> str | None:
         """The innermost class around a member that some test reaches."""

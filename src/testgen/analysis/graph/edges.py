@@ -15,10 +15,12 @@ ANY_ANNOTATION = "<any annotation>"
 ANY_DOCSTRING = "<any docstring>"
 ANY_PROGRAM = "<any program text>"
 """Code that gives text to `exec` or `eval`."""
+ANY_SOURCE = "<any source>"
+"""Code that has a compiler read functions."""
 CONFIGURED = "<configured>"
 """What is loaded, for every test, because configuration names it."""
 
-HANDS_OUT = "hands out"
+ANNOTATED = "is annotated with"
 MAY_READ = "may read"
 """The kind of edge that is only a guess, and so does not account for a file."""
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import builtins
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -227,6 +228,17 @@ class ImportComparer:
 
     def _old(self, module: str) -> ModuleIndex | None:
         return None if module in self.added else self.sources.before.get(module) or self._new(module)
+
+
+def compiles(source: bytes) -> bool:
+    """Only for a source that has been parsed, which rules out those that can crash Python."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(source, "", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
 
 
 def _is_reordered(before: ModuleIndex, now: ModuleIndex) -> bool:

@@ -89,6 +89,8 @@ class Linker:
 
     def depend(self, user: str, symbols: Iterable[str], kind: str = "uses", reads: bool = True) -> None:
         kept = [symbol for symbol in symbols if symbol not in self.transparent]
+        if user in self.names.modules:  # what a changed import does to a module's own is for a rehearsal to say
+            kept = [symbol for symbol in kept if self.names.kind(symbol) != "import"]
         self.edges.add(user, kept, kind)
         if reads:
             for symbol in kept:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from testgen.analysis.graph import edges
 from testgen.analysis.graph.configured import SCRIPTS, EntryPoint
-from testgen.analysis.graph.edges import CONFIGURED, HANDS_OUT
+from testgen.analysis.graph.edges import CONFIGURED
 from testgen.analysis.graph.link import Linker
 from testgen.analysis.graph.names import Meaning, name_of, owner_of, path_of
 from testgen.analysis.graph.places import is_aside, is_build_input
@@ -25,6 +25,7 @@ _STARTS_PROGRAM = re.compile(r"subprocess|pexpect|os\.(system|popen|exec|spawn)|
 _GATES = {
     tables.READS_ANNOTATIONS: edges.ANY_ANNOTATION,
     tables.READS_DOCS: edges.ANY_DOCSTRING,
+    tables.READS_SOURCE: edges.ANY_SOURCE,
     tables.RUNS_TEXT: edges.ANY_PROGRAM,
     tables.UNPICKLES: edges.ANY_INSTANCE,
 }
@@ -43,7 +44,7 @@ class OutsideLinker:
             if uses.traits:
                 linker.edges.add(user, filter(None, map(_GATES.get, uses.traits)), "may use")
             if uses.annotations:
-                linker.edges.add(user, self.annotations(user), "is annotated with", edges.ANY_ANNOTATION)
+                linker.edges.add(user, self.annotations(user), edges.ANNOTATED, edges.ANY_ANNOTATION)
             for module in (module for name in uses.generated for module in names.locate(name, path_of(user))):
                 linker.open(user, [module], edges.ANY_PROGRAM)
             for argument in uses.arguments:
@@ -95,7 +96,7 @@ class OutsideLinker:
             members = names.inherited(names.lineage(node), "*") if names.kind(node) == "class" else []
             kept = [member for member in members if member not in linker.tests]
             linker.depend(handle, [node, *kept, *self.annotations(node)], "holds", reads=False)
-        linker.edges.add(user, [handle], HANDS_OUT)
+        linker.edges.add(user, [handle], "hands out")
 
     def may_load(self, user: str, uses: Uses, entry: EntryPoint) -> bool:
         if entry.group == SCRIPTS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Iterator
 
 from testgen.analysis.graph.build import Graph
@@ -29,8 +30,13 @@ def starred(names: Names) -> Iterator[tuple[str, str]]:
         now = sources.now.get(path, EMPTY)
         if before is EMPTY or path not in names.modules:
             continue
-        modules = [module for star in sorted({*before.stars} ^ {*now.stars}) for module in names.locate(star, path)]
-        found = [node for module in modules for name in names.namespace(module) for node in names.lookup(module, name)]
+        found: list[str] = []
+        for star in sorted({*before.stars} ^ {*now.stars}):
+            for name in (name for module in names.locate(star, path) for name in names.namespace(module)):
+                meanings = [node for node in names.lookup(path, name) if names.kind(node) != "import"]
+                # A name that is gained matters only if it hides something else.
+                if star in before.stars or len(meanings) > 1 or hasattr(builtins, name):
+                    found += names.lookup(path, name)
         listed = {*(before.exports or ())} ^ {*(now.exports or ())}
         found += [node for name in sorted(listed - now.definitions.keys()) for node in names.lookup(path, name)]
         yield from ((path, node) for node in found if names.kind(node) not in ("", "module"))

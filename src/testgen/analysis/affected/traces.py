@@ -1,0 +1,139 @@
+"""What recorded runs tell of one step: which tests ran each function, and of which tests that is the whole story."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+from testgen.analysis.affected.memos import Memos
+from testgen.analysis.graph.build import Graph
+from testgen.analysis.graph.edges import ANY_SOURCE, namespace
+from testgen.analysis.graph.names import path_of
+from testgen.analysis.graph.reach import TestSet
+from testgen.analysis.graph.tests import is_listed, unlisted
+from testgen.config.lanes import Lane, Step
+from testgen.index.tables import part_name
+from testgen.model import Case, Suite, Test, TestFile
+from testgen.records.runs import RecordedCase, Run
+
+
+def runs_of(runs: Sequence[Run], lane: Lane | None, step: Step | None) -> list[Run]:
+    """Those of a step, or of a project with no lanes. Another machine takes other branches."""
+    if lane is None or step is None:
+        return [run for run in runs if run.lane in ("", "all")]
+    needs_gpu = any(not device.remote for device in step.world.gpus)
+    named = (run for run in runs if run.lane == lane.name and (run.step == step.name or len(lane.steps) == 1))
+    return [run for run in named if run.devices or not needs_gpu]
+
+
+class Trace:
+    """`cases` has, for each test, those that the step may select."""
+
+    def __init__(self, runs: Sequence[Run], cases: Mapping[str, Sequence[Case]], suite: Suite, graph: Graph) -> None:
+        self.runs, self.cases, self.suite, self.graph = runs, cases, suite, graph
+        self._bits = {test: 1 << position for position, test in enumerate(graph.order)}
+        self._recorded: defaultdict[str, list[RecordedCase]] = defaultdict(list)
+        for case in (case for run in runs for case in run.cases):
+            path, separator, name = case.id.partition("::")
+            test = path + separator + name.partition("[")[0]
+            self._recorded[test if test in self._bits else unlisted(path)].append(case)
+
+    def ran(self, name: str) -> TestSet:
+        """The tests that ran a function or opened a file, themselves or through what was loaded for them."""
+        if any(name in run.session for run in self.runs):
+            return self.graph.everything
+        return self._in_cases.get(name, 0) | self._importers(name)
+
+    def opened(self, path: str) -> TestSet:
+        """The tests that read a file, or listed its folder. pytest itself does both outside the cases."""
+        folder = path.rpartition("/")[0] or "."
+        listing = 0 if path.endswith(".py") else self._in_cases.get(f"{folder}/", 0)
+        return self._in_cases.get(path, 0) | self._importers(path) | listing
+
+    def after_edit(self, function: str, linked: TestSet, edited: set[str]) -> TestSet:
+        """The tests that an edit to a function's body can affect. `linked` are those that the graph gives."""
+        parts = [part_name(function, calls) for calls in (1, 2)]
+        is_closure = parts[0] in self.graph.names.definitions and edited.isdisjoint(parts)
+        # The record counts a closure as the function that made it, which an import may have run without the closure.
+        ran = self._in_cases.get(function, 0) | (self.ran(function) & linked) if is_closure else self.ran(function)
+        if not ran and self._may_be_compiled(function):
+            return linked
+        return ran | (linked & (self.untraced | self._memos.served_without(function)))
+
+    def _may_be_compiled(self, function: str) -> bool:
+        """Whether a function that never ran as Python may have run as something else."""
+        is_given_away = self.graph.names.definitions[function].decorated or namespace(function) in self.graph.kinds
+        return is_given_away or path_of(function) not in self._files_that_ran
+
+    @cached_property
+    def _files_that_ran(self) -> set[str]:
+        return {path_of(name) for name in (*self._in_cases, *self._loaded_by) if "::" in name}
+
+    @cached_property
+    def untraced(self) -> TestSet:
+        """The tests that may do more than the record shows. Code that is compiled from its source is never run."""
+        complete = [self._bits.get(test.id, 0) for test in self.suite.tests if self._is_complete(test)]
+        complete += [self._bits[unlisted(file.path)] for file in self.suite.files if self._has_the_rest(file)]
+        return (self.graph.everything & ~_union(complete)) | self.graph.reach(ANY_SOURCE)
+
+    def _has_the_rest(self, file: TestFile) -> bool:
+        """Whether the runs took the whole of a file that analysis could not list, and show all that it did."""
+        if (
+            is_listed(file)
+            or not self._is_whole
+            or any("::" in path for run in self.runs for path in run.invocation.paths)
+        ):
+            return False
+        recorded = self._recorded.get(unlisted(file.path), ())
+        return bool(recorded or any(test.id in self._recorded for test in file.tests)) and all(
+            case.complete for case in recorded
+        )
+
+    def _is_complete(self, test: Test) -> bool:
+        recorded, cases = self._recorded.get(test.id, ()), self.cases.get(test.id, ())
+        if not (recorded and all(case.complete for case in recorded)):
+            return False
+        return self._is_whole or (test.complete and {case.id for case in cases} <= {case.id for case in recorded})
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        """Whether the runs together selected every case of each test that they have, so that ids need not be known."""
+        options = ("--lf", "--last-failed", "--sw", "--stepwise", "--deselect", "--splits", "--shard-id", "-m", "@")
+        for call in (run.invocation for run in self.runs):
+            if call.keyword or any("[" in word or word.startswith(options) for word in call.args):
+                return False
+        shards = {(run.shard or 0, run.shards or 1) for run in self.runs}
+        return all((shard, count) in shards for _, count in shards for shard in range(count))
+
+    @cached_property
+    def _in_cases(self) -> dict[str, TestSet]:
+        tests: defaultdict[str, TestSet] = defaultdict(int)
+        for test, cases in self._recorded.items():
+            for name in set().union(*(case.used for case in cases)):
+                tests[name] |= self._bits.get(test, 0)
+        return tests
+
+    def _importers(self, name: str) -> TestSet:
+        return _union(self.graph.reach(file) for file in self._loaded_by.get(name, ()))
+
+    @cached_property
+    def _loaded_by(self) -> dict[str, set[str]]:
+        files = defaultdict(set)
+        for file, used in (pair for run in self.runs for pair in run.loading.items()):
+            for name in used:
+                files[name].add(file)
+        return files
+
+    @cached_property
+    def _memos(self) -> Memos:
+        together = {used for run in self.runs for used in (run.session, *run.loading.values())}
+        together |= {case.used for run in self.runs for case in run.cases}
+        return Memos(self.graph, self.suite, [frozenset(used) for used in together], self.ran)
+
+
+def _union(sets: Iterable[TestSet]) -> TestSet:
+    total = 0
+    for each in sets:
+        total |= each
+    return total
