@@ -16,14 +16,14 @@ from testgen.config.settings import Settings
 from testgen.errors import UserError, did_you_mean
 from testgen.lint.context import Context
 from testgen.lint.findings import Finding, Report, Severity, Undecided
-from testgen.lint.placement import judged_worlds
+from testgen.lint.placement import judged_worlds, most, with_one_too_few
 from testgen.lint.references import needs_the_repository
 from testgen.lint.request import Request
 from testgen.lint.rule import Rule, load_rule, rule_names
 from testgen.lint.rules.stale_test_reference import stale_test_reference
 from testgen.lint.rules.unused_suppression import unused_suppression
 from testgen.lint.suppressions import rule_name
-from testgen.model import Need, Test
+from testgen.model import Case, Need, Suite, Test, TestFile
 from testgen.project.files import Files
 
 
@@ -43,6 +43,7 @@ def gather(settings: Settings, request: Request, files: Files) -> Context:
         here = settings.relative(".")
         paths = tuple(repository_paths(settings)) if here == "." or here.startswith("..") else (here,)
     suite = analyse(settings, paths, judged_worlds(settings.base, steps), files=files)
+    suite = _with_one_too_few(settings, suite, files)
     if not any("::" in path for path in paths):
         check_lane_paths(settings, steps, suite)
     context = Context(settings, suite, lanes, selections, files, configured, paths, rules)
@@ -50,6 +51,31 @@ def gather(settings: Settings, request: Request, files: Files) -> Context:
         worlds = [step.world for step in steps]
         return replace(context, elsewhere=analyse(settings, repository_paths(settings), worlds, False, files))
     return context
+
+
+def _with_one_too_few(settings: Settings, suite: Suite, files: Files) -> Suite:
+    """Try each case that needs three devices or more on a machine with one fewer, where its guard must skip it."""
+    wanted = {
+        (test.path, with_one_too_few(suite.base, case))
+        for test in suite.tests
+        for case in test.cases
+        if case.id and case.need is Need.REQUIRED and most(case.devices) > 2
+    }
+    if not wanted:
+        return suite
+    paths, worlds = (sorted(set(column), key=repr) for column in zip(*wanted, strict=True))
+    tried = analyse(settings, paths, worlds, files=files)
+    behaviours = {case.id: case.behaviours for test in tried.tests for case in test.cases if case.id}
+
+    def extended(case: Case) -> Case:
+        world = with_one_too_few(suite.base, case)
+        seen = behaviours.get(case.id or "", {}).get(world)
+        return case._replace(behaviours={world: seen, **case.behaviours}) if seen else case
+
+    def extended_file(file: TestFile) -> TestFile:
+        return file._replace(tests=tuple(test._replace(cases=tuple(map(extended, test.cases))) for test in file.tests))
+
+    return suite._replace(files=tuple(extended_file(file) if file.path in paths else file for file in suite.files))
 
 
 def judge(context: Context) -> Report:

@@ -36,18 +36,23 @@ def explain_test(context: Context, report: Report, manifest: Manifest | None, te
     if not test.complete:
         yield "  it may have more cases than these"
     yield from (f"  undecided: {found.reason}" for found in report.undecided if found.test == test.id)
-    for finding in (finding for finding in report.findings if finding.test == test.id):
+    outline = context.outlines[test.path]
+    lines = outline.extent(outline.statement(test.line))
+    for finding in report.findings:
+        is_inside = finding.test is None and finding.path == test.path and finding.line in lines
+        if finding.test != test.id and not is_inside:
+            continue
         yield f"  {finding.severity.value}[{finding.rule}] {finding.headline}"
     alike: dict[tuple[str, ...], list[Case]] = defaultdict(list)
     for case in test.cases:
         if contains(node, test.id) or case.id in (node, None):
             alike[tuple(_explain_case(context, manifest, test, case))].append(case)
-    for lines, cases in alike.items():
+    for said, cases in alike.items():
         yield ""
         yield from (f"  case {_name(test, case)}" for case in cases[:_LISTED])
         if cases[_LISTED:]:
             yield f"  and {counted(len(cases) - _LISTED, 'more case')}"
-        yield from (f"    {line}" for line in lines)
+        yield from (f"    {line}" for line in said)
 
 
 def _explain_case(context: Context, manifest: Manifest | None, test: Test, case: Case) -> Iterator[str]:

@@ -58,6 +58,23 @@ def place(test: Test, case: Case, selections: Sequence[Selection], base: World, 
     return Placement(case, tuple(capable), missed, others, tuple(failing), tuple(without_gpu), stranded, doubt)
 
 
+def wrong_guard(placement: Placement, base: World) -> tuple[Behaviour, str] | None:
+    """What the case does on a machine that its guard lets through and that it fails on, and what to say of that."""
+    if placement.without_gpu:
+        return None
+    for step in placement.failing:
+        if surely_fails(seen := placement.others[step]) and step.world != with_many_gpus(base):
+            return seen, f"lane {step.label!r} would run it with {describe(step.world.gpus)}"
+    behaviours = placement.case.behaviours
+    if base in behaviours and behaviours[base].outcome is Outcome.FAILS:
+        return None
+    trials = [(with_many_gpus(base), "another kind"), (with_one_gpu(base), "only one")]
+    for world, why in [*trials, (with_one_too_few(base, placement.case), "fewer")]:
+        if surely_fails(behaviours.get(world)):
+            return behaviours[world], f"its guard asks for {why}"
+    return None
+
+
 def switched_on(case: Case) -> Case:
     """Without lanes, nobody has said which jobs set the variable that an opt-in case waits for. Any of them may."""
     if case.switch is None:
@@ -91,6 +108,14 @@ def with_many_gpus(base: World) -> World:
     return base._replace(devices=MANY_GPUS)
 
 
+def with_one_too_few(base: World, case: Case) -> World:
+    return base._replace(devices=(Device(ANY_GPU, max(most(case.devices) - 1, 1)),))
+
+
+def most(devices: Sequence[Device]) -> int:
+    return max((device.count for device in devices), default=1)
+
+
 def lacks(world: World, devices: Iterable[Device]) -> bool:
     return any(world.count_of(device.kind) < device.count for device in devices)
 
@@ -118,7 +143,8 @@ def describe(devices: Iterable[Device]) -> str:
     for device in devices:
         noun = "GPU" if device.kind == ANY_GPU else f"{device.kind} device"
         article = "an" if noun.startswith(("a", "e", "i", "o", "u", "x", "mp", "nv", "hp", "np", "ml")) else "a"
-        words.append(f"{article} {noun}" if device.count == 1 else f"{device.count} {noun}s")
+        newness = f" of compute capability {device.capability}" if device.capability else ""
+        words.append((f"{article} {noun}" if device.count == 1 else f"{device.count} {noun}s") + newness)
     return " and ".join(dict.fromkeys(words)) or "a GPU"
 
 

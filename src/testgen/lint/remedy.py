@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from testgen.config.expressions import terms
 from testgen.config.lanes import Step
-from testgen.lint.placement import Placement, fails, name_lanes, why_left_out, with_many_gpus, with_one_gpu
+from testgen.lint.placement import (
+    Placement,
+    fails,
+    most,
+    name_lanes,
+    why_left_out,
+    with_many_gpus,
+    with_one_gpu,
+    wrong_guard,
+)
 from testgen.model import ANY_GPU, Case, Device, Mark, Need, Outcome, Test
 
 if TYPE_CHECKING:
@@ -60,6 +69,7 @@ class Conventions:
         case = placement.case
         base = case.behaviours.get(self.context.suite.base)
         guard = fails(base) and any(rule.name == "unguarded-gpu-test" for rule in self.context.active_rules)
+        guard = guard or wrong_guard(placement, self.context.suite.base) is not None
         devices = devices_of(case)
         if not placement.capable:
             return Remedy((), guard or bool(placement.failing), devices)
@@ -193,7 +203,3 @@ def _with_marks(case: Case, names: Sequence[str]) -> Case:
 
 def devices_of(case: Case) -> tuple[Device, ...]:
     return tuple(sorted({Device(device.kind, device.count) for device in case.devices})) or (Device(),)
-
-
-def most(devices: Sequence[Device]) -> int:
-    return max((device.count for device in devices), default=1)

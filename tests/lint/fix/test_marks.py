@@ -304,3 +304,23 @@ def test_a_mark_that_a_conftest_may_skip_on_the_gpu_machine_is_not_added(project
     """
     project.write({"conftest.py": hook}).module("def test_a():\n    torch.ones(1).cuda()\n")
     assert "could stop a case that runs today, depending on capability" in refusal(project, "--gpu-select", "gpu")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("skipif(count() < 2, reason='needs 2 GPUs')", "skipif(count() < 4, reason='needs 4 GPUs')"),
+        ("skipif(count() <= 2, reason='3 or more')", "skipif(count() <= 3, reason='4 or more')"),
+        (
+            "skipif(count() < 1 + 1, reason='')",
+            'skipif(torch.cuda.device_count() < 4, reason="needs 4 cuda devices")\n'
+            "@pytest.mark.skipif(count() < 1 + 1, reason='')",
+        ),
+    ],
+)
+def test_a_guard_for_too_few_devices_is_raised(project, before, after):
+    template = "count = torch.cuda.device_count\n@pytest.mark.{}\ndef test_a():\n"
+    template += "    for index in range(4):\n        torch.ones(1, device='cuda:%d' % index)\n"
+    (finding,) = project.module(template.format(before)).report()["findings"]
+    assert finding["message"] == "test_a uses 4 cuda devices, but its guard asks for fewer"
+    assert fixed(project) == template.format(after)

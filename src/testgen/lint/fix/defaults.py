@@ -10,8 +10,8 @@ from typing import Any
 
 from testgen.config.tables import read_toml
 from testgen.index.tables import ModuleIndex, all_imports, all_uses
-from testgen.lint.placement import describe
-from testgen.lint.remedy import Remedy, Spelling, fill, most
+from testgen.lint.placement import describe, most
+from testgen.lint.remedy import Remedy, Spelling, fill
 from testgen.model import Evidence
 
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
+from testgen.lint.fix.counts import with_count
 from testgen.lint.fix.edits import Edit, Edited, Marking, Refusal, Site, Unrolling
 from testgen.lint.fix.loop_checks import check_values, check_wrappers
 from testgen.lint.fix.loops import unroll
@@ -17,6 +18,7 @@ from testgen.lint.fix.names import Names, Usable, expression
 from testgen.lint.fix.optional import check_hooks, check_use
 from testgen.lint.fix.parameters import mark_values
 from testgen.lint.fix.registration import check_registered
+from testgen.lint.placement import describe, most
 from testgen.lint.remedy import Spelling, spell
 from testgen.lint.scopes import called
 from testgen.project.sources import Project
@@ -94,12 +96,19 @@ class _Editor(cst.CSTTransformer):
         node, line, whole = self._nodes.get(edit.site.line), edit.site.line, edit.site.index < 0
         if edit.remedy.guard:
             check_use(self.names.scopes, edit.uses)
+        raised = self._raised_guard(edit, node)
+        if raised:
+            edit = edit._replace(remedy=edit.remedy._replace(guard=False))
         usables = self._spell(edit, marks_only=not whole)
         texts = [usable.text for usable in usables]
         shown = " and ".join(f"@{' '.join(text.split())}" if whole else " ".join(text.split()) for text in texts)
         if whole and isinstance(node, Definition):
             self._changes[node] = partial(self._decorated, texts=texts, innermost=edit.innermost)
-            return usables, f"added {shown}"
+            deeds = [f"added {shown}"] * bool(shown)
+            if raised:
+                self._changes[self._nodes[edit.weak_guard]] = lambda _: raised
+                deeds.append(f"raised its guard to {describe(edit.remedy.devices)}")
+            return usables, " and ".join(deeds)
         if whole or not isinstance(node, cst.Decorator):
             raise Refusal("it has no definition of its own to mark")
         pytest = self._pytest(line)
@@ -108,6 +117,12 @@ class _Editor(cst.CSTTransformer):
         marked = mark_values(self.module, node, values, pytest.text.removesuffix(".mark"))
         self._values[node], self._changes[node] = values, lambda _: marked
         return [*usables, pytest], f"marked its GPU parameter with {shown}"
+
+    def _raised_guard(self, edit: Marking, definition: cst.CSTNode | None) -> cst.Decorator | None:
+        guard = self._nodes.get(edit.weak_guard)
+        if isinstance(definition, Definition) and isinstance(guard, cst.Decorator) and guard in definition.decorators:
+            return with_count(guard, most(edit.remedy.devices))
+        return None
 
     def _unroll(self, edit: Unrolling) -> tuple[list[Usable], str]:
         pytest = self._pytest(edit.site.line)

@@ -29,6 +29,8 @@ class Marking(NamedTuple):
     """The test's class, if it has no fixtures. If that is a TestCase, unittest's own skips would do."""
     uses: tuple[tuple[str, int], ...] = ()
     """The files and lines on the way from the test to its device."""
+    weak_guard: int = 0
+    """The line of a guard that asks for too few devices, to be raised in place of adding another."""
 
 
 class Unrolling(NamedTuple):

@@ -16,7 +16,13 @@ from testgen.lint.placement import Placement
 from testgen.lint.remedy import Conventions, Remedy, devices_of
 from testgen.model import Case, Need, Outcome, Symbol, Test
 
-MARK_RULES = ("unmarked-gpu-test", "gpu-test-never-runs", "gpu-case-never-runs", "unguarded-gpu-test")
+MARK_RULES = (
+    "unmarked-gpu-test",
+    "gpu-test-never-runs",
+    "gpu-case-never-runs",
+    "unguarded-gpu-test",
+    "wrong-gpu-requirement",
+)
 
 
 class Planner:
@@ -73,8 +79,11 @@ class Planner:
             spellings += default_spellings(remedy, case.evidence, site.path, self._packages)
             holder = test.classes[-1] if test.classes and not test.fixtures else None
             uses = tuple((step.path, step.line) for step in case.evidence)
+            alone = case.behaviours.get(self.context.suite.base)
+            guards = alone.evidence[:1] if alone and alone.outcome is Outcome.SKIPS and learned and remedy.guard else ()
+            weak = next((step.line for step in guards if step.path == site.path), 0)
             markings[site, remedy] = Marking(
-                site, remedy, tuple(spellings), _is_generated(test), self._plugins[test.path], holder, uses
+                site, remedy, tuple(spellings), _is_generated(test), self._plugins[test.path], holder, uses, weak
             )
         return list(markings.values())
 
