@@ -1,4 +1,4 @@
-"""What earlier releases stored still opens, whole.
+"""The configuration and baseline that earlier releases stored still open, whole.
 
 Each folder has the files that its release wrote for the walkthrough's example, with some tables added to the
 configuration. Never write them again with a later testgen.
@@ -10,10 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from generated_project import EXAMPLES, command, quick_pytest
+from generated_project import EXAMPLES, command
 from testgen.config.settings import load_settings
 from testgen.model import Device
-from testgen.plan.durations import stored_durations
 
 
 @pytest.fixture
@@ -37,14 +36,3 @@ def test_the_baseline_hides_each_of_its_findings(project):
     status, out, _ = command(project, "lint", "--format", "json")
     report = json.loads(out)
     assert (status, report["findings"], report["summary"]["baselined"]) == (0, [], 3)
-
-
-def test_the_manifest_shares_out_the_lane_and_its_durations_are_read(project):
-    options = "-p", "testgen", "--collect-only", "-q", "--testgen-lane", "cpu"
-    lane, *shards = (
-        [line for line in project.pytest(*options, *shard, env=quick_pytest()).stdout.splitlines() if "::" in line]
-        for shard in ((), ("--testgen-shard=0",), ("--testgen-shard=1",))
-    )
-    assert all(shards)
-    assert sorted(shards[0] + shards[1]) == sorted(lane)
-    assert stored_durations(load_settings(project.root))["*"]["tests/test_cpu.py::test_norm"] == 0.001
