@@ -80,3 +80,9 @@ def test_the_keys_of_a_generator(propose):
     assert (calls(lanes), propose.listed) == (["tests/unit tests/slow"], [])
     devices = {name: lane.steps[0].world.devices for name, lane in lanes.items()}
     assert devices == {"unit": (Device("cuda", 2),), "unit-amd": (Device("rocm", 2),)}
+
+
+def test_aliases_that_multiply_steps_are_refused(propose):
+    levels = [f"l{n + 1}: &l{n + 1} {{steps: [*l{n}, *l{n}]}}" for n in range(40)]
+    (lane,) = propose({FILE: "\n".join(["l0: &l0 wait", *levels, "steps: [*l40, {command: pytest -x}]"])}).values()
+    assert "more than 10,000 steps" in lane.steps[0].guess

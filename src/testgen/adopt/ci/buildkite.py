@@ -24,6 +24,7 @@ from testgen.config.lane_tables import MAX_MATRIX
 Table = Mapping[str, Any]
 
 _FILES = [f"{stem}.{suffix}" for stem in (".buildkite/**/*", "buildkite*") for suffix in ("yml", "yaml", "json")]
+_MAX_STEPS = 10_000
 _SET_BY_BUILDKITE = re.compile(r"BUILDKITE_\w+")
 _NOT_FOR_CHANGES = re.compile("nightly|release|schedule|weekly|post.?merge")
 _MACHINE_KEYS = ("agents", "device", "gpu", "agent_pool", "instance_type", "queue")
@@ -49,6 +50,8 @@ class _Scope(NamedTuple):
     env: dict[str, str]
     agents: object
     gating: bool
+    counter: Iterator[int]
+    """Of the file's steps, which YAML's aliases can multiply."""
 
 
 def jobs(checkout: Checkout) -> Iterator[Job]:
@@ -56,10 +59,11 @@ def jobs(checkout: Checkout) -> Iterator[Job]:
     for path in checkout.glob(*_FILES):
         try:
             pipeline = documents.load(checkout.read(path), path, list_key="steps")
-            if "steps" not in pipeline:
+            if "steps" not in pipeline:  # then it counts among the files that only mention scripts
                 checkout.followed.discard(path)
             env = _variables(pipeline, {})
-            scope = _Scope(checkout, path, env, pipeline.get("agents"), not _NOT_FOR_CHANGES.search(path))
+            gating = not _NOT_FOR_CHANGES.search(path)
+            scope = _Scope(checkout, path, env, pipeline.get("agents"), gating, itertools.count())
             yield from _steps(items(pipeline.get("steps")), scope, set())
         except (ValueError, RecursionError) as error:
             if any(mentions_pytest(checkout.peek(path))):
@@ -70,6 +74,8 @@ def _steps(steps: list[Any], scope: _Scope, held: set[str]) -> Iterator[Job]:
     """`held` has the keys of the steps that do not run unasked, and so hold back those that depend on them."""
     blocked = False
     for written in steps:
+        if next(scope.counter) > _MAX_STEPS:
+            raise ValueError(f"has more than {_MAX_STEPS:,} steps, the limit")
         step = table(written, "command") or table(written)
         if step.get("skip"):
             continue

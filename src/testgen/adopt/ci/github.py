@@ -32,14 +32,18 @@ class _Workflow(NamedTuple):
     def context(self, plain: bool = False) -> dict[str, Any]:
         return {"github": Partial(self.trigger.context(plain), workspace=WORKSPACE), "inputs": self.trigger.inputs}
 
-    def may_run(self, name: str, plain: bool, waiting: tuple[str, ...] = ()) -> bool:
+    def skipped(self, plain: bool) -> set[str]:
         """A job is skipped with any job that it needs, unless its condition asks about their status."""
-        job = table(self.keys, "jobs", name)
-        if name in waiting or holds(job.get("if"), self.context(plain)) is False:
-            return False
-        regardless = any(f"{word}()" in spelled(job.get("if")) for word in ("always", "cancelled", "failure"))
-        needs = map(spelled, items(job.get("needs")))
-        return regardless or all(self.may_run(other, plain, (*waiting, name)) for other in needs)
+        jobs = {spelled(name): table(job) for name, job in table(self.keys, "jobs").items()}
+        skipped = {name for name, job in jobs.items() if holds(job.get("if"), self.context(plain)) is False}
+        followers = {
+            name: set(map(spelled, items(job.get("needs"))))
+            for name, job in jobs.items()
+            if not any(f"{word}()" in spelled(job.get("if")) for word in ("always", "cancelled", "failure"))
+        }
+        while more := {name for name, needs in followers.items() if needs & skipped} - skipped:
+            skipped |= more
+        return skipped
 
 
 def jobs(checkout: Checkout) -> Iterator[Job]:
@@ -56,10 +60,11 @@ def jobs(checkout: Checkout) -> Iterator[Job]:
 
 def _workflow_jobs(workflow: _Workflow) -> Iterator[Job]:
     checkout, context = workflow.checkout, workflow.context()
+    never, unless_asked = workflow.skipped(plain=False), workflow.skipped(plain=True)
     for name in map(spelled, table(workflow.keys, "jobs")):
-        if not workflow.may_run(name, plain=False):
+        if name in never:
             continue
-        job, gates = table(workflow.keys, "jobs", name), workflow.trigger.gating and workflow.may_run(name, plain=True)
+        job, gates = table(workflow.keys, "jobs", name), workflow.trigger.gating and name not in unless_asked
         called = checkout.relative(".", spelled(job.get("uses"))) if workflow.depth < MAX_NESTING else None
         keys = documents.load(checkout.read(called), called) if called else {}
         for matrix in _combinations(table(job, "strategy").get("matrix"), context):
