@@ -92,6 +92,22 @@ LINKS = [
         return OLD()
     """,
     "NEW_VALUE = OLD()\ndef NEW():\n    return NEW_VALUE",
+    """
+    class NEW_Table:
+        def __len__(self):
+            return OLD()
+    NEW_TABLE = NEW_Table()
+    NEW_SIZE = len(NEW_TABLE)
+    NEW = lambda: NEW_SIZE
+    """,
+    """
+    class NEW_Checked:
+        def __init_subclass__(cls):
+            cls.size = OLD()
+    class NEW_Child(NEW_Checked):
+        pass
+    NEW = lambda: NEW_Child.size
+    """,
     "NEW_STEP = 1\nNEW_RATIO = 1 // NEW_STEP\ndef NEW():\n    return OLD() * NEW_RATIO",
     "def NEW_now(function):\n    return function()\n@NEW_now\ndef NEW_v():\n    return OLD()\nNEW = lambda: NEW_v",
     "from typing import Optional\ndef NEW(unused: Optional[int] = None):\n    return OLD()",

@@ -31,6 +31,7 @@ _TRANSPARENT = frozenset({
 })  # fmt: skip
 
 _UNPICKLERS = re.compile(r"(\w*pickle|dill|joblib|torch)\.(loads?|Unpickler)|shelve\.open|yaml\.(unsafe_)?load")
+_PICKLERS = re.compile(r"(\w*pickle|dill|joblib|torch)\.(dumps?|save)")
 _STARTERS = re.compile(r"(?i)run|call|open$|system|spawn|exec|cmd|command|shell|which|output")
 _WRITING_METHODS = frozenset({"write_text", "write_bytes", "touch"})
 _WRITERS = frozenset({"to_csv", "to_json", "savefig", "savetxt", "imwrite"})
@@ -42,6 +43,8 @@ def of_call(node: ir.Call) -> Iterator[str]:
         yield tables.RUNS_TEXT
     elif _UNPICKLERS.fullmatch(name):
         yield tables.UNPICKLES
+    elif _PICKLERS.fullmatch(name):
+        yield tables.PICKLES
     elif _SOURCE_READERS.fullmatch(name):
         yield tables.READS_SOURCE
     if any(word in last_name(node.function).lower() for word in ("cache", "memo")):

@@ -21,7 +21,7 @@ _DATA = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf")
 _DOTTED = re.compile(rb"(?<![\w./-])[A-Za-z_]\w*(?:[.:][A-Za-z_]\w*)+")
 _LARGEST_DATA = 1_000_000
 # These name code without loading it.
-_LABELS = re.compile(r"--(cov|ignore|deselect|log|junit|rootdir|doctest)|filterwarnings|log_|junit_|doctest_|cache_dir")
+_LABELS = re.compile(r"--(cov|ignore|deselect|log|junit|rootdir|doctest|pyargs)|filterwarnings|(log|junit|doctest)_")
 
 
 class EntryPoint(NamedTuple):

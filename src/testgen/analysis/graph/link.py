@@ -12,10 +12,13 @@ from testgen.analysis.graph.registries import Registries
 from testgen.index.tables import (
     CALL,
     CALLS_ARGUMENT,
+    FORWARD,
     GLOBAL,
     KNOWS_ITS_FOLDER,
     READ,
+    SELF,
     STORE,
+    SUPER,
     TOUCH,
     Handover,
     Reference,
@@ -130,9 +133,19 @@ class Linker:
         """An import makes an instance or, with so many `calls`, a closure; those who use it do the rest."""
         classes = [value for value in meaning.values if self.names.kind(value) == "class"]
         made = [member for each in classes for member in self.names.constructors(each, called)]
+        # An instance that is only assigned to a name is had by those who use the name.
+        is_loose = calls != 1 or any(map(self._may_pass_on, made))
+        instances = [edges.instance(each) for each in classes if is_loose]
         parts = {value: part_name(value, calls) for value in meaning.values}
         run = [part if (part := parts.get(symbol)) in self.names.definitions else symbol for symbol in meaning.symbols]
-        return [symbol for symbol in run if symbol and symbol not in classes] + made + [*map(edges.instance, classes)]
+        return [symbol for symbol in run if symbol and symbol not in classes] + made + instances
+
+    def _may_pass_on(self, constructor: str) -> bool:
+        """Whether it may give the new instance to other code."""
+        references = self.names.code(constructor).uses.references
+        own = (each.use in (CALL, FORWARD) for each in references if each.origin == SELF)
+        others = (each.use in (STORE, FORWARD) for each in references if each.origin not in (SELF, SUPER))
+        return any(own) or any(others)
 
     def _calls_argument(self, callee: Reference, place: str, calls: int) -> bool:
         """Whether something that the import calls runs a function that it is given."""
@@ -208,7 +221,9 @@ class Linker:
             if any(self._calls_argument(each, path, factories.get(each, 0)) for each in handover.receivers):
                 self.refer(path, [value._replace(use=CALL) for value in handover.values], path)
         if handover.how == "base":
-            self.depend(path, sorted(keeping.registrars), reads=False)
+            bases = [base for meaning in self.names.meanings(handover.receivers, path) for base in meaning.values]
+            hooks = [hook for base in bases for hook in registries.subclass_hooks(base)]
+            self.depend(path, [*hooks, *sorted(keeping.registrars)], reads=False)
         elif not keeping.containers:
             # Nothing in the repository keeps the values, so they are run now or by code that is not followed.
             registers = any("regist" in name.lower() for receiver in handover.receivers for name in receiver.names)

@@ -140,7 +140,7 @@ class Names:
 
     def constructors(self, node: str, called: bool = True) -> list[str]:
         """What runs when a class makes an instance, which may then be `called`, as a decorator is."""
-        names = ("__new__", "__init__", "__post_init__", *(["__call__"] if called else []))
+        names = ("__new__", "__init__", "__post_init__", "__set_name__", *(["__call__"] if called else []))
         return [member for name in names for member in self.inherited(self.lineage(node), name)]
 
     def subclasses(self, node: str) -> list[str]:

@@ -27,7 +27,6 @@ _GATES = {
     tables.READS_DOCS: edges.ANY_DOCSTRING,
     tables.READS_SOURCE: edges.ANY_SOURCE,
     tables.RUNS_TEXT: edges.ANY_PROGRAM,
-    tables.UNPICKLES: edges.ANY_INSTANCE,
 }
 
 
@@ -43,6 +42,8 @@ class OutsideLinker:
             uses = names.code(user).uses
             if uses.traits:
                 linker.edges.add(user, filter(None, map(_GATES.get, uses.traits)), "may use")
+            if tables.UNPICKLES in uses.traits and tables.PICKLES not in uses.traits:  # a round trip makes nothing new
+                linker.edges.add(user, [edges.ANY_INSTANCE], "may use")
             if uses.annotations:
                 linker.edges.add(user, self.annotations(user), edges.ANNOTATED, edges.ANY_ANNOTATION)
             for module in (module for name in uses.generated for module in names.locate(name, path_of(user))):

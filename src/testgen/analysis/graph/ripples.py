@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterator
+from functools import partial
 
 from testgen.analysis.graph.build import Graph
-from testgen.analysis.graph.names import Names, name_of, owner_of, path_of
+from testgen.analysis.graph.names import Names, is_special, name_of, owner_of, path_of
 from testgen.index.tables import CALL, EMPTY
 
 
@@ -60,6 +61,9 @@ def import_time_readers(graph: Graph, edited: list[str], gone: set[str]) -> Iter
     """The modules whose import reads a name that is gone, or computes with a value that has changed."""
     names = graph.names
     values = {node: node for node in edited if names.kind(node) in ("constant", "import", "class")}
+    for node in filter(partial(_is_implicit, names), edited):  # `len(TABLE)` runs a method of the table
+        holders = (user for user in graph.users(owner_of(node)) if names.kind(user) == "constant")
+        values |= {user: node for user in holders if user not in values and _is_made_by_call(names, user)}
     pending = list(values)
     for node in pending:
         for user in graph.users(node):
@@ -76,3 +80,13 @@ def import_time_readers(graph: Graph, edited: list[str], gone: set[str]) -> Iter
             # A base that has changed may refuse the class, or its fields.
             for meaning in names.meanings(step.bases, path) if step.declares or len(step.bases) > 1 else ():
                 yield from ((values[node], path) for node in meaning.symbols if node in values)
+
+
+def _is_implicit(names: Names, node: str) -> bool:
+    """Whether a method may run with no call in sight, as an operator or a property does."""
+    is_method = names.kind(node) == "function" and names.kind(owner_of(node)) == "class"
+    return is_method and (names.code(node).decorated or (is_special(name_of(node)) and name_of(node) != "__call__"))
+
+
+def _is_made_by_call(names: Names, constant: str) -> bool:
+    return any(reference.use == CALL for reference in names.code(constant).uses.references)
