@@ -144,6 +144,7 @@ def test_calls_are_those_that_make_makes(repo, command):
             ["a"],
         ),
         ("ssh host 'cd x && pytest a'; find t -name '*.py' -exec pytest {} ';'", ["a", "t/?"]),
+        ("find t u -print0 | xargs -0 -I{} pytest {}; echo a b | xargs pytest", ["t/? u/?", "a b"]),
         ("docker run -e NAME=1 image bash -lc 'pytest a'", ["a"]),
     ],
 )

@@ -138,6 +138,8 @@ class Builtins(Statements):
         self.emit(printed(words, self.state.cwd, self.checkout.top.as_posix()))
         if words[0] in ("echo", "printf"):
             return True
+        if "xargs" in words:
+            words += " ".join(self.input).split() or [UNKNOWN]
         if not self.start(words, {**self.state.env, **env}, origin, shown(source(node))):
             for redirect in documents:
                 self.unparsed(redirect)

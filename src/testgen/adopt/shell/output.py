@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from testgen.adopt.jobs import UNKNOWN
 
@@ -30,9 +31,17 @@ def printed(words: Sequence[str], cwd: str, top: str) -> list[str]:
             return [posixpath.basename(path.rstrip("/")).removesuffix("".join(suffix))]
         case ["realpath", path] | ["readlink", "-f", path]:
             return [posixpath.normpath(posixpath.join(cwd, path))]
+        case ["find", *arguments] if not {"-exec", "-printf"}.intersection(arguments):
+            return found_by(arguments)
         case [name, *_] if name in _SILENT:
             return []
     return [UNKNOWN]
+
+
+def found_by(arguments: Sequence[str]) -> list[str]:
+    """Of the paths that `find` gives, only the folders are known in which it starts."""
+    folders = takewhile(lambda word: word[:1] not in "-(!", arguments)
+    return [posixpath.join(folder, UNKNOWN) for folder in folders] or [UNKNOWN]
 
 
 def doubted(line: str) -> str:

@@ -6,10 +6,10 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
-from itertools import takewhile
 from typing import NamedTuple
 
 from testgen.adopt.jobs import UNKNOWN
+from testgen.adopt.shell.output import found_by
 from testgen.config.filters import contains
 
 _INERT = re.compile(
@@ -102,12 +102,11 @@ def identify(words: Sequence[str], inherited: Mapping[str, str]) -> list[Program
 
 
 def _with_piped(before: Sequence[str], rest: Sequence[str]) -> Sequence[str]:
-    """pytest's arguments, with what `xargs` or `find -exec` adds to them."""
+    """pytest's arguments, with what `parallel` or `find -exec` adds. The shell has added the input of `xargs`."""
     if not {"xargs", "parallel", "find"}.intersection(before):
         return rest
-    folders = list(takewhile(lambda word: word[:1] not in "-(!", before[1:])) if before[0] == "find" else []
-    own = [word for word in rest if word not in ("{}", ";", "+", "\\", "\\;", UNKNOWN)]
-    return [*own, *([posixpath.join(folder, UNKNOWN) for folder in folders] or [UNKNOWN])]
+    own = [word for word in rest if word not in ("{}", ";", "+", "\\", "\\;")]
+    return own if "xargs" in before else [*own, *(found_by(before[1:]) if before[0] == "find" else [UNKNOWN])]
 
 
 def bazel_folders(arguments: Sequence[str]) -> list[str]:
