@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from testgen.runtime.plugin import register_jobs
 
+if TYPE_CHECKING:
+    from testgen.config.settings import Settings
 
-def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     register_jobs(pluginmanager, _describe_if_asked)
+    parser.getgroup("testgen").addoption("--testgen-record", metavar="FILE", help="write a record of this run")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """The recorder must see what the first conftest imports."""
+    options = early_config.known_args_namespace
+    if name := getattr(options, "testgen_record", None):
+        from testgen.recorder.plugin import Recorder
+
+        path = early_config.invocation_params.dir / name
+        if path.is_dir():
+            raise pytest.UsageError(f"testgen: --testgen-record needs a file, and {name} is a folder")
+        early_config.pluginmanager.register(Recorder(_settings(early_config, options), path))
 
 
 def _describe_if_asked(config: pytest.Config) -> tuple[Path, dict[str, Any]] | None:
@@ -20,16 +38,21 @@ def _describe_if_asked(config: pytest.Config) -> tuple[Path, dict[str, Any]] | N
     asked = any(config.getoption(f"testgen_{name}") is not None for name in options)
     if not asked and not (os.environ.get("CI") and _may_name_variables(config.rootpath)):
         return None
-    from testgen.config.settings import load_settings
-    from testgen.errors import UserError
     from testgen.plan.description import describe
 
+    settings = _settings(config, config.option)
+    return settings.rootdir, describe(settings)
+
+
+def _settings(config: pytest.Config, options: argparse.Namespace) -> Settings:
+    from testgen.config.settings import load_settings
+    from testgen.errors import UserError
+
     # pytest's own rootdir is no guide: it takes the FILE of `--testgen-manifest FILE` for a test path.
-    start = config.rootpath if config.option.rootdir else config.invocation_params.dir
-    paths = [os.path.abspath(path.partition("::")[0]) for path in config.option.file_or_dir]
+    start = config.rootpath if options.rootdir else config.invocation_params.dir
+    paths = [os.path.abspath(path.partition("::")[0]) for path in options.file_or_dir]
     try:
-        settings = load_settings(start, [] if config.option.rootdir else list(filter(os.path.exists, paths)))
-        return settings.rootdir, describe(settings)
+        return load_settings(start, [] if options.rootdir else list(filter(os.path.exists, paths)))
     except UserError as error:
         raise pytest.UsageError(f"testgen: {error}") from None
 

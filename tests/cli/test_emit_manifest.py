@@ -6,8 +6,10 @@ import jsonschema
 import pytest
 
 from generated_project import machine
-from planned_project import each_shard, emit, lean_pytest, plain_tests
+from planned_project import collected, each_shard, emit, lean_pytest, plain_tests
 from testgen.plan.manifests import read_manifest
+from testgen.records.runs import Ending, RecordedCase, Run
+from testgen.records.storage import write_record
 
 DOCS = Path(__file__).parents[2] / "docs"
 LANES = """
@@ -81,6 +83,18 @@ def test_it_warns_of_an_empty_lane_and_of_a_group_that_defeats_the_plan(repo, ca
     warnings = capsys.readouterr().err
     assert "lane 'a' are uneven, since xdist_group serial keeps 8 cases" in warnings
     assert "lane 'b' selects no test" in warnings
+
+
+def test_a_record_gives_the_ids_and_the_tests_that_analysis_lacks(repo):
+    cases = "import json, pytest, vendor\n@pytest.mark.parametrize('x', vendor.sizes())\ndef test_a(x): pass"
+    files = {"site-packages/vendor.py": "def sizes(): return range(4)", "notes.txt": ">>> 1\n1\n", "test_a.py": cases}
+    repo.write({**files, "pytest.ini": "[pytest]\naddopts = --doctest-glob=*.txt"})
+    seconds = {"notes.txt::notes.txt": 20, **{f"test_a.py::test_a[{n}]": 10 for n in range(4)}}
+    timed = tuple(RecordedCase(node_id, Ending.PASSED, time) for node_id, time in seconds.items())
+    write_record(repo.root / "run.record", [Run(cases=timed)])
+    assert emit(repo, "--shards=3", "--record", "run.record") == 0
+    shards = [collected(repo, f"--testgen-shard={n}", env={"PYTHONPATH": "site-packages"}) for n in range(3)]
+    assert [sum(map(seconds.get, ids)) for ids in shards] == [20, 20, 20]
 
 
 def test_setup_class_counts_as_a_shared_fixture(repo):

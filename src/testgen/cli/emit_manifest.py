@@ -17,6 +17,7 @@ from testgen.plan.description import manifest_path
 from testgen.plan.durations import durations_path, durations_text
 from testgen.plan.manifests import manifest_text, read_manifest
 from testgen.plan.planner import Planned, Request, plan_manifest
+from testgen.records.storage import read_records
 from testgen.runtime.manifest import Manifest, ManifestError, NewerManifestError, load_manifest
 
 
@@ -32,6 +33,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="[LANE=]FILE",
         help="JUnit XML or pytest-split's JSON; the timings are kept beside the manifest",
+    )
+    parser.add_argument(
+        "--record",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="records of real runs, for their timings and ids, and for --since",
     )
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="default: testgen-manifest.json; - for stdout"
@@ -57,8 +67,9 @@ def run(args: argparse.Namespace) -> int:
         return 1
     old = read_manifest(path) if args.check else None if args.fresh else _previous(whole if args.since else path)
     paths = [settings.relative(argument) for argument in args.paths] or (old.paths if args.check and old else ())
+    runs = read_records(args.record)
     planned = plan_manifest(
-        settings, Request(paths, args.shards, args.shard_seconds, args.durations, args.since, old, path)
+        settings, Request(paths, args.shards, args.shard_seconds, args.durations, args.since, old, path, runs)
     )
     for note in planned.notes:
         print(f"testgen: {note}", file=sys.stderr)
@@ -70,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
     elif to_stdout:
         sys.stdout.write(manifest_text(planned.document))
     else:
-        _write(settings, planned, path, keep_durations=bool(args.durations) and not args.since)
+        _write(settings, planned, path, keep_durations=bool(args.durations or runs) and not args.since)
     if matrix:
         print(matrix)
     return status

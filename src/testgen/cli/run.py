@@ -14,6 +14,8 @@ from testgen.config.runner import Isolation, RunSettings
 from testgen.config.settings import Settings
 from testgen.errors import UserError, did_you_mean
 
+_RECORD_HELP = "read these records: --since selects fewer tests, and the last failures run first"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_analysis_options(parser)
@@ -32,12 +34,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fork-server", action=argparse.BooleanOptionalAction, help="fork children from one preloaded interpreter")
     add("--preload", action="append", metavar="MODULE", help="have the fork server import this module")
     add("--junit", type=_absolute, metavar="FILE", help="write the results as JUnit XML")
+    add("--record", type=_absolute, nargs="+", action="extend", default=[], metavar="FILE", help=_RECORD_HELP)
+    add("--write-record", type=_absolute, metavar="FILE", help="write a record of this run")
     add("--logs", type=_absolute, metavar="FOLDER", help="where failed tests' logs go (default: testgen-logs)")
 
 
 def run(args: argparse.Namespace) -> int:
     if os.name != "posix":
         raise UserError("`testgen run` needs process groups, which Linux and macOS have")
+    from testgen.records.storage import read_records
     from testgen.runner.lane import run_lane
     from testgen.runner.request import Request
 
@@ -58,6 +63,8 @@ def run(args: argparse.Namespace) -> int:
         args.pytest_args,
         args.junit,
         args.logs,
+        read_records(args.record),
+        args.write_record,
     )
     return run_lane(request)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from testgen.config.settings import Settings
 from testgen.errors import UserError
 from testgen.plan.description import manifest_path
+from testgen.records.runs import Ending, Run
 from testgen.runtime.ids import clean_id, without_parameters
 
 DURATIONS_VERSION = 1
@@ -35,6 +36,18 @@ def stored_durations(settings: Settings, manifest: Path | None = None) -> Durati
         if path.exists():
             return read_durations(path)
     return {}
+
+
+def recorded_durations(runs: Iterable[Run]) -> Durations:
+    """Each case's latest time."""
+    durations: dict[str, dict[str, float]] = {}
+    for run in runs:
+        durations.setdefault(run.label or EVERY_LANE, {}).update(timed_cases(run))
+    return durations
+
+
+def timed_cases(run: Run) -> dict[str, float]:
+    return {case.id: case.seconds for case in run.cases if "::" in case.id and case.outcome is not Ending.NOT_RUN}
 
 
 def merged(old: Durations, new: Durations) -> Durations:

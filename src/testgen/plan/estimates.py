@@ -22,6 +22,7 @@ class Timings:
         self.cases: dict[str, float] = {}
         for source in (EVERY_LANE, label.rpartition("/")[0], label):
             self.cases.update(durations.get(source, {}))
+        self._own = durations.get(label, {})
         self._slow = {node_id: place for place, node_id in enumerate(dict.fromkeys(slow))}
         self._estimates: dict[str, float] = {}
 
@@ -49,6 +50,11 @@ class Timings:
 
     def times_of(self, test_id: str) -> list[float]:
         return [self.cases[node_id] for node_id in self.cases_of(test_id)]
+
+    @cached_property
+    def own_files(self) -> set[str]:
+        """Those that were timed in this very step, which therefore runs them."""
+        return set(map(file_of, self._own))
 
     def tests_in(self, path: str) -> list[str]:
         return self._by_file.get(path, [])

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.parsers import expat
 
 from testgen.errors import UserError
-from testgen.runtime.ids import file_of, without_parameters
+from testgen.runtime.ids import file_of, without_parameters, without_xdist_group
 from testgen.runtime.properties import JobProperties
-
-_XDIST_GROUP = re.compile(r"@[^\]:]*$")
 
 
 class Result(NamedTuple):
@@ -104,11 +101,6 @@ def _seconds(text: str) -> float:
     if not math.isfinite(seconds):
         raise ValueError(f"a test's time is {text!r}, which is not a number of seconds")
     return max(seconds, 0.0)  # a clock that was set back gives less
-
-
-def without_xdist_group(name: str) -> str:
-    """Some releases of xdist add `@group` to a name under `--dist loadgroup`."""
-    return _XDIST_GROUP.sub("", name) if "@" in name else name
 
 
 def junit_name(node_id: str) -> tuple[str, str]:

@@ -29,6 +29,7 @@ from testgen.project.files import Files
 from testgen.project.garbage import uncollected
 from testgen.records.runs import Run
 from testgen.runtime.assignment import hashed_shard
+from testgen.runtime.ids import file_of, holds_id
 from testgen.runtime.manifest import MANIFEST_VERSION, Manifest, parse_manifest
 
 _FEW_TIMED = 0.5
@@ -85,7 +86,7 @@ def _paths(settings: Settings, request: Request) -> Sequence[str]:
 @uncollected()
 def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
     notes: list[str] = []
-    fresh = read_timings(settings, suite, request.timing_files, notes.append)
+    fresh = read_timings(settings, suite, request.timing_files, notes.append, request.runs)
     durations = stored_durations(settings, request.output)
     if fresh:
         durations = updated(durations, fresh, settings, suite, not any("::" in path for path in request.paths))
@@ -96,14 +97,15 @@ def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
         prover = Prover(settings, [*suite.files, *_files_without_tests(settings, suite, request)])
         if durations:
             suite = suite._replace(files=tuple(with_xunit_setups(file, prover.modules) for file in suite.files))
+    files = [*suite.files, *_files_that_were_only_timed(settings, suite, request, durations)]
     lanes = {}
     listed: set[str] = set()
     for lane in every_lane:
-        workload = _workload(settings, suite, lane, durations, prover)
+        workload = _workload(settings, files, lane, durations, prover)
         if not workload.atoms:
             notes.append(f"warning: lane {lane.name!r} selects no test that is known, and fails if it has none")
         listed.update(workload.running, workload.skipped)
-        if workload.timed < _FEW_TIMED and (request.timing_files or workload.timed):
+        if workload.timed < _FEW_TIMED and (request.timing_files or request.runs or workload.timed):
             notes.append(
                 f"warning: only {workload.timed:.0%} of the tests of lane {lane.name!r} have a timing, so the rest are"
                 f" estimated; were the timings taken with another rootdir than {settings.rootdir}?"
@@ -148,17 +150,32 @@ def _files_without_tests(settings: Settings, suite: Suite, request: Request) -> 
     return [TestFile(candidate.path) for candidate in candidates if candidate.path not in known]
 
 
+def _files_that_were_only_timed(
+    settings: Settings, suite: Suite, request: Request, durations: Durations
+) -> list[TestFile]:
+    """Those of doctests, notebooks and excluded tests, which take time like any other."""
+    timed = {file_of(node_id) for timings in durations.values() for node_id in timings}
+    unknown = sorted(timed - {file.path for file in suite.files})
+    asked = (path for path in unknown if any(holds_id(outer, path) for outer in request.paths or ["."]))
+    return [TestFile(path, complete=False) for path in asked if (settings.rootdir / path).is_file()]
+
+
 def _workload(
-    settings: Settings, suite: Suite, lane: Lane, durations: Durations, prover: Prover | None, sparse: bool = False
+    settings: Settings,
+    files: Sequence[TestFile],
+    lane: Lane,
+    durations: Durations,
+    prover: Prover | None,
+    sparse: bool = False,
 ) -> Workload:
     slow = sharding_of(settings, lane).slow
     calls = [
         Call(Selection(settings, step) if settings.lanes else None, Timings(durations, step.label, slow, sparse))
         for step in lane.steps
     ]
-    workload = find_workload(suite.files, calls, prover)
+    workload = find_workload(files, calls, prover)
     if 0 < workload.timed < _MOSTLY_TIMED and not sparse:
-        return _workload(settings, suite, lane, durations, prover, sparse=True)
+        return _workload(settings, files, lane, durations, prover, sparse=True)
     return workload
 
 

@@ -13,9 +13,10 @@ from typing import NamedTuple
 from testgen.config.settings import Settings
 from testgen.errors import UserError, did_you_mean
 from testgen.model import Suite
-from testgen.plan.durations import EVERY_LANE, Durations, merged, read_durations
-from testgen.plan.junit import NodeIds, read_junit, without_xdist_group
-from testgen.runtime.ids import file_of, without_parameters
+from testgen.plan.durations import EVERY_LANE, Durations, merged, read_durations, timed_cases
+from testgen.plan.junit import NodeIds, read_junit
+from testgen.records.runs import Ending, Run
+from testgen.runtime.ids import file_of, without_parameters, without_xdist_group
 from testgen.runtime.manifest import DEFAULT_LANE
 
 
@@ -26,25 +27,36 @@ class _Sample(NamedTuple):
 
 
 def read_timings(
-    settings: Settings, suite: Suite, sources: Sequence[str], warn: Callable[[str], None] = lambda _: None
+    settings: Settings,
+    suite: Suite,
+    sources: Sequence[str],
+    warn: Callable[[str], None] = lambda _: None,
+    runs: Sequence[Run] = (),
 ) -> Durations:
-    """Merge `FILE` and `LANE=FILE` arguments. A case gets the median of the runs in which it was not skipped."""
+    """Merge `FILE` and `LANE=FILE` arguments, and recorded runs.
+
+    A case gets the median of the runs in which it was not skipped.
+    """
     labels = [label for lane in settings.lanes for label in (lane.name, *(step.label for step in lane.steps))]
     names = NodeIds(node for file in suite.files for node in (file.path, *(test.id for test in file.tests)))
-    unstable = {test.id for test in suite.tests if not test.stable}
-    samples: dict[str, list[_Sample]] = {}
+    found = [("a record", _recorded(run)) for run in runs]
     for source in sources:
         given, path = parse_source(source, settings.cwd, labels or [DEFAULT_LANE])
         # A shell does not expand `LANE=*.xml`.
         files = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True))) or [path]
         for sample in (sample for file in files for sample in _read(file, names)):
-            label = given or sample.label
-            if not labels or (label == DEFAULT_LANE and label not in labels):
-                label = EVERY_LANE
-            if label in (*labels, EVERY_LANE):
-                samples.setdefault(label, []).append(_summed(sample, unstable))
-            else:
-                warn(f"{source} has timings of lane {label!r}, which is not configured; to use them, give LANE=FILE")
+            found.append((source, sample._replace(label=given or sample.label)))
+    unstable = {test.id for test in suite.tests if not test.stable}
+    samples: dict[str, list[_Sample]] = {}
+    for source, sample in found:
+        label = sample.label
+        if not labels or (label == DEFAULT_LANE and label not in labels):
+            label = EVERY_LANE
+        if label in (*labels, EVERY_LANE):
+            samples.setdefault(label, []).append(_summed(sample, unstable))
+        else:
+            hint = "; to use them, give LANE=FILE" if source in sources else ""
+            warn(f"{source} has timings of lane {label!r}, which is not configured{hint}")
     return {label: _medians(runs) for label, runs in samples.items()}
 
 
@@ -95,6 +107,11 @@ def _read(path: Path, names: NodeIds) -> Iterator[_Sample]:
                 if result.outcome == "skipped":
                     sample.skipped.add(node_id)
         yield sample
+
+
+def _recorded(run: Run) -> _Sample:
+    skipped = {case.id for case in run.cases if case.outcome is Ending.SKIPPED}
+    return _Sample(run.label or EVERY_LANE, timed_cases(run), skipped)
 
 
 def _summed(sample: _Sample, unstable: set[str]) -> _Sample:

@@ -37,7 +37,7 @@ class Atom(NamedTuple):
     parts: Mapping[str, int] | None = None
     """The micros of each case, for a test that may be divided. Few ever are, so the cases are not atoms yet."""
     needs_its_file: bool = False
-    """Its name is generated from a list of no proven order, so it stays with the others of that kind in its file."""
+    """It stays with the others of its kind in its file: a notebook's cells, or tests that are named by position."""
 
 
 class Cutting(Protocol):
@@ -88,7 +88,7 @@ def find_workload(files: Iterable[TestFile], calls: Sequence[Call], cutting: Cut
     skipped: list[str] = []
     tests = timed = 0
     for file in files:
-        reaching = [call for call in calls if call.selection is None or call.selection.reaches(file.path)]
+        reaching = [call for call in calls if _reaches(call, file)]
         if reaching:
             paths.append(file.path)
         for test in file.tests:
@@ -127,6 +127,12 @@ def unselected_ids(tests: Iterable[Test], listed: Set[str]) -> list[str]:
 
 def grouping_marks(case: Case) -> tuple[Mark, ...]:
     return tuple(mark for seen in case.behaviours.values() for mark in seen.marks if mark.name in GROUPING_MARKS)
+
+
+def _reaches(call: Call, file: TestFile) -> bool:
+    if call.selection is None or call.selection.reaches(file.path):
+        return True
+    return not file.tests and not file.complete and file.path in call.timings.own_files
 
 
 def _listed_ids(test: Test, ids: Set[str | None]) -> list[str]:
@@ -229,7 +235,8 @@ def _unlisted_atoms(file: TestFile, timings: Sequence[Timings]) -> Iterator[Atom
     known = {without_parameters(test.id) for test in file.tests}
     for test_id in sorted({test_id for timing in timings for test_id in timing.tests_in(file.path)} - known):
         times = [timing.times_of(test_id) for timing in timings]
-        yield Atom(test_id, sum(_micros(math.fsum(some)) for some in times if some), max(map(len, times)), None)
+        micros = sum(_micros(math.fsum(some)) for some in times if some)
+        yield Atom(test_id, micros, max(map(len, times)), None, needs_its_file=not file.path.endswith(".py"))
 
 
 def _micros(seconds: float) -> int:

@@ -28,8 +28,12 @@ def read_records(paths: Iterable[Path]) -> list[Run]:
 
 
 def write_record(path: Path, runs: Sequence[Run]) -> None:
+    write_atomically(path, record_text(runs))
+
+
+def record_text(runs: Sequence[Run]) -> str:
     document = {"format": _FORMAT, "version": RECORD_VERSION, "runs": [_run_entry(run) for run in runs]}
-    write_atomically(path, json.dumps(document, separators=(",", ":")) + "\n")
+    return json.dumps(document, separators=(",", ":")) + "\n"
 
 
 def _run_entry(run: Run) -> dict[str, Any]:
@@ -62,23 +66,28 @@ def _ranges_text(numbers: Sequence[int]) -> str:
 
 def _read_record(path: Path) -> list[Run]:
     try:
-        document = json.loads(path.read_bytes())
+        return parse_record(path.read_bytes(), str(path))
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}; `pytest --testgen-record FILE` writes a record") from None
+
+
+def parse_record(text: str | bytes, source: str) -> list[Run]:
+    try:
+        document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UserError(f"{path}: is a damaged record, or none: {error}") from None
+        raise UserError(f"{source}: is a damaged record, or none: {error}") from None
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
-        raise UserError(f"{path}: is not a record; `pytest --testgen-record FILE` writes one")
+        raise UserError(f"{source}: is not a record; `pytest --testgen-record FILE` writes one")
     try:
         version = _field(document, "version", int)
         if version != RECORD_VERSION:
             raise UserError(
-                f"{path}: the record has version {version}, and this testgen reads version {RECORD_VERSION};"
+                f"{source}: the record has version {version}, and this testgen reads version {RECORD_VERSION};"
                 " upgrade testgen, or record again"
             )
         return [_run(entry) for entry in _field(document, "runs", list)]
     except ValueError as error:
-        raise UserError(f"{path}: the record is damaged: {error}") from None
+        raise UserError(f"{source}: the record is damaged: {error}") from None
 
 
 def _run(entry: Any) -> Run:

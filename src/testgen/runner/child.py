@@ -100,9 +100,9 @@ class Child:
         return read_output(self.folder / journal.OUTPUT, start)
 
     def discard(self) -> None:
-        """Delete its files, but for its coverage data."""
+        """Delete its files, but for its coverage data and its record."""
         for file in self.folder.iterdir():
-            if not file.name.startswith(journal.COVERAGE):
+            if not file.name.startswith((journal.COVERAGE, journal.RECORD)):
                 file.unlink()
 
     def _end(self, status: int | None) -> None:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, get_args
 from testgen.runner.results import Attempt, Status
 
 JOB, EVENTS, OUTPUT, STACK, CAPTURED, COVERAGE = "job", "events", "output", "stack", "captured", "coverage"
+RECORD = "record"
 """The files in a child's folder."""
 
 
@@ -45,6 +46,7 @@ class ListJob(NamedTuple):
     avoid: Sequence[str] = ()
     """Collectors that have killed an earlier child."""
     every_shard: bool = False
+    record: bool = False
 
 
 class RunJob(NamedTuple):
@@ -55,6 +57,7 @@ class RunJob(NamedTuple):
     """It collects all that the listing did, since some of its items come from other files, as through a registry."""
     all_or_none: bool = False
     """It runs nothing if an item is missing, since the others may then have moved up in their list of cases."""
+    record: bool = False
 
 
 class CoverageJob(NamedTuple):

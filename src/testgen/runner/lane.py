@@ -13,10 +13,12 @@ from pathlib import Path
 
 from testgen.config.lanes import Step
 from testgen.output import write_atomically
+from testgen.records.storage import write_record
 from testgen.runner.junit import junit_xml
 from testgen.runner.logs import Logs
 from testgen.runner.preparation import Prepared, prepare
 from testgen.runner.progress import say
+from testgen.runner.recording import recorded_step
 from testgen.runner.report import StepReport, tally
 from testgen.runner.request import Request
 from testgen.runner.results import LaneFailure, Refusal, Result, StepFailure
@@ -43,6 +45,7 @@ class _LaneRun:
         self._started = time.monotonic()
         self._refused = False
         self._steps: list[StepReport] = []
+        self._runners: list[StepRunner] = []
         name = request.lane.name if request.lane else ""
         self._around = StepReport(name, JobProperties(name, shard=request.shard))
         """What goes wrong outside the steps."""
@@ -75,6 +78,7 @@ class _LaneRun:
         for runner in runners:
             job = JobProperties(runner.step.lane, runner.step.name, self._request.shard)
             self._steps.append(report := StepReport(runner.step.label, job, runner.env.get("PLATFORM", "")))
+            self._runners.append(runner)
             try:
                 runner.run(report)
             except StepFailure as failure:
@@ -121,6 +125,10 @@ class _LaneRun:
                 files.setdefault(path, []).append(report)
         for path, suites in files.items():
             write_atomically(path, junit_xml(suites))
+        if self._request.write_record:
+            steps = zip(self._steps, self._runners, strict=True)
+            runs = (recorded_step(report, runner.scratch, runner.env) for report, runner in steps)
+            write_record(self._request.write_record, list(filter(None, runs)))
         failures = list(log_failures(self._request, reports, self._logs))
         if page := os.environ.get("GITHUB_STEP_SUMMARY"):
             with open(page, "a", encoding="utf-8", errors="backslashreplace") as stream:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from testgen.config.runner import Isolation
 from testgen.errors import UserError
 from testgen.plan.description import manifest_path
-from testgen.plan.durations import Durations, stored_durations
+from testgen.plan.durations import Durations, merged, recorded_durations, stored_durations
 from testgen.runner.batches import isolation_by_id
 from testgen.runner.gpus import gpu_counts, may_choose_gpus
 from testgen.runner.progress import say
@@ -27,6 +27,8 @@ class Prepared(NamedTuple):
     gpu_counts: Mapping[str, int | None]
     skip: bool
     """The change affects no test of the lane."""
+    distances: Mapping[str, int]
+    """How far each test is from the change."""
 
 
 def prepare(request: Request, scratch: Path) -> Prepared:
@@ -34,29 +36,34 @@ def prepare(request: Request, scratch: Path) -> Prepared:
         request.paths_of(step)
     isolation_of = isolation_by_id(request.settings, request.keys)
     skip = False
+    distances: Mapping[str, int] = {}
     if request.since is not None:
         request = replace(request, manifest=scratch / "manifest.json")
-        skip = _plan_for_change(request, scratch / "manifest.json")
+        skip, distances = _plan_for_change(request, scratch / "manifest.json")
     if skip or (request.keys.jobs or 1) == 1:
-        return Prepared(request, isolation_of, None, {}, skip)
-    return Prepared(request, isolation_of, stored_durations(request.settings), _gpu_counts(request), skip)
+        return Prepared(request, isolation_of, None, {}, skip, distances)
+    durations = merged(stored_durations(request.settings), recorded_durations(request.runs))
+    return Prepared(request, isolation_of, durations, _gpu_counts(request), skip, distances)
 
 
-def _plan_for_change(request: Request, manifest: Path) -> bool:
-    """Writes a manifest of the affected tests, and says whether the lane can be skipped."""
+def _plan_for_change(request: Request, manifest: Path) -> tuple[bool, Mapping[str, int]]:
+    """Writes a manifest of the affected tests. The first result says whether the lane can be skipped."""
     from testgen.plan import planner
     from testgen.plan.manifests import manifest_text, read_manifest
 
     whole = manifest_path(request.settings)
-    previous = read_manifest(whole) if whole.is_file() else None  # it may be all that says how many shards there are
     change = planner.Request(
-        shards=request.shards, since=request.since, previous=previous, each_shard_plans=request.shard is not None
+        shards=request.shards,
+        since=request.since,
+        previous=read_manifest(whole) if whole.is_file() else None,  # it may be all that has the count of shards
+        runs=request.runs,
+        each_shard_plans=request.shard is not None,
     )
     planned = planner.plan_manifest(request.settings, change)
     for note in planned.notes:
         say(note)
     manifest.write_text(manifest_text(planned.document), encoding="utf-8")
-    return planned.manifest.lanes[request.lane.name if request.lane else DEFAULT_LANE].skip
+    return planned.manifest.lanes[request.lane.name if request.lane else DEFAULT_LANE].skip, planned.distances
 
 
 def _gpu_counts(request: Request) -> dict[str, int | None]:

@@ -12,6 +12,7 @@ from testgen.config.filters import contains, filters_of, split_arguments
 from testgen.config.lanes import Lane, Step
 from testgen.config.runner import RunSettings
 from testgen.config.settings import Settings
+from testgen.records.runs import Run
 from testgen.runtime.ids import file_of
 
 
@@ -32,6 +33,9 @@ class Request:
     pytest_args: Sequence[str] = ()
     junit: Path | None = None
     logs: Path | None = None
+    runs: Sequence[Run] = ()
+    """Those of the records that it reads."""
+    write_record: Path | None = None
 
     @property
     def keys(self) -> RunSettings:

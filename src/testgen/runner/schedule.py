@@ -34,6 +34,7 @@ class Policy:
     limits: Limits
     reruns: Callable[[Item], int]
     gpus: Callable[[Item], int]
+    record: bool
 
 
 @dataclass
@@ -86,7 +87,8 @@ class Schedule:
             variables = pool.variables(devices) if pool else {}
             launcher = self.fresh if batch.spread else self.launcher
             narrowed = len(devices) < len(pool or ())
-            job = RunJob(batch.items, batch.spread, batch.every_file, all_or_none=not (narrowed or batch.every_file))
+            all_or_none = not (narrowed or batch.every_file)
+            job = RunJob(batch.items, batch.spread, batch.every_file, all_or_none, self.policy.record)
             child = Child(launcher, job, self.scratch, self.policy.limits, variables)
             self._flights.append(Flight(self._waiting.popleft(), child, devices, narrowed))
 

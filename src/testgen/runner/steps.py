@@ -28,6 +28,7 @@ from testgen.runner.results import StepFailure
 from testgen.runner.schedule import Policy, Schedule
 from testgen.runner.services import Services
 from testgen.runner.signals import pause
+from testgen.runner.urgency import Urgency
 from testgen.runtime.ids import without_parameters
 from testgen.runtime.properties import JobProperties
 
@@ -58,14 +59,18 @@ class StepRunner:
             report.configured, report.items, report.others = listed
             if listed.configured.properties:
                 report.job = JobProperties.from_junit(listed.configured.properties)
-            batches = make_batches(listed.items, self.prepared.isolation_of, listed.configured.xdist)
+            urgency = Urgency(self.request.runs, self.step.label, self.prepared.distances)
+            batches = make_batches(
+                urgency.sorted_items(listed.items), self.prepared.isolation_of, listed.configured.xdist
+            )
             jobs = min(keys.jobs or 1, len(batches))
             say(f"{report.name}: cases: {len(listed.items)}, processes: {len(batches)}, at a time: {jobs}")
             if jobs > 1 and self.prepared.durations is not None:
                 batches = self._longest_first(batches, self.prepared.durations)
+                batches.sort(key=lambda batch: urgency.of(batch.items))
             elif (keys.jobs or 1) > 1 and keys.isolate == "none" and not listed.configured.xdist:
                 say(f"without isolation there is one process; for pytest-xdist, add `-- -n {keys.jobs}`")
-            policy = Policy(jobs, _limits(keys), self._reruns(listed), self._gpus)
+            policy = Policy(jobs, _limits(keys), self._reruns(listed), self._gpus, bool(self.request.write_record))
             with closing(Progress(report.name, len(listed.items))) as progress:
                 for result in listed.uncollected:
                     progress.show(result, 0)
@@ -78,7 +83,8 @@ class StepRunner:
         settings = self.request.settings
         sharding = sharding_of(settings, default_lane(settings))
         together = [*sharding.keep_together, *([prefix] for prefix in sharding.pins)]
-        job = ListJob(str(settings.rootdir), self.request.paths, together, every_shard=every_shard)
+        record = bool(self.request.write_record) and not every_shard
+        job = ListJob(str(settings.rootdir), self.request.paths, together, every_shard=every_shard, record=record)
         return list_items(self._fresh, job, self.scratch, _limits(self.request.keys), self.services)
 
     def report_coverage(self, files: list[str], failed: bool) -> str:

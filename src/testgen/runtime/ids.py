@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 
@@ -13,6 +14,11 @@ def without_parameters(node_id: str) -> str:
     """Parameters can hold anything, `::` included, and so can a path hold `[`."""
     bracket = node_id.find("[", node_id.find("::"))
     return node_id if bracket < 0 else node_id[:bracket]
+
+
+def without_xdist_group(name: str) -> str:
+    """Some releases of xdist add `@group` to a name under `--dist loadgroup`."""
+    return re.sub(r"@[^\]:/]*$", "", name) if "@" in name else name
 
 
 def enclosing_ids(node_id: str) -> Iterator[str]:

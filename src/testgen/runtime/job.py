@@ -43,9 +43,9 @@ class Job:
         return f"{self.lane}/{self.step.name}" if self.step.name else self.lane
 
     @property
-    def properties(self) -> dict[str, str]:
+    def properties(self) -> JobProperties:
         shards = None if self.shard is None else self.assignment.shards
-        return JobProperties(self.lane, self.step.name, self.shard, shards, self.manifest).to_junit()
+        return JobProperties(self.lane, self.step.name, self.shard, shards, self.manifest)
 
 
 def find_job(config: pytest.Config, root: Path, project: Mapping[str, Any]) -> Job | None:

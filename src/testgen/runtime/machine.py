@@ -20,7 +20,7 @@ _DEVICE_LISTERS = {
     "xpu": (["xpu-smi", "discovery", "--json"], r'"device_id"'),
 }
 _LISTER_SECONDS = 60
-_VISIBILITY_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
+VISIBILITY_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
 _TPU_VENDOR = "0x1ae0"
 _TPU_MODELS = ("0x0027", "0x0056", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076")  # it makes network cards too
 
@@ -53,7 +53,7 @@ def machine_count(kind: str) -> int:
 
 def devices_are_narrowed() -> bool:
     """Whether the process was given only some of the machine's devices."""
-    return any(name in os.environ for name in _VISIBILITY_VARIABLES)
+    return any(name in os.environ for name in VISIBILITY_VARIABLES)
 
 
 def _visible_to_cuda(listed: str, present: int, listing: str) -> int:

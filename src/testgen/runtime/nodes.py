@@ -31,3 +31,7 @@ def keep_items(config: pytest.Config, items: list[pytest.Item], keep: Callable[[
     if dropped:
         config.hook.pytest_deselected(items=dropped)
         items[:] = kept
+
+
+def skip_reason(report: pytest.CollectReport | pytest.TestReport) -> str:
+    return report.longrepr[2].removeprefix("Skipped: ") if isinstance(report.longrepr, tuple) else report.longreprtext

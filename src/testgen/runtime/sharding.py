@@ -43,7 +43,9 @@ class ShardPlugin:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.pluginmanager.register(self._files)
-        planned = (path for path in self._assignment.units if "::" not in path and (self._root / path).exists())
+        # A file of doctests is planned too, and has no proof since it needs none.
+        files = self._proofs.digests or self._assignment.units
+        planned = (path for path in files if path in self._assignment.units and (self._root / path).exists())
         self._gatherers_to_come = {path for path in planned if self._imports(path) and self._may_gather(path)}
 
     @pytest.hookimpl(tryfirst=True)

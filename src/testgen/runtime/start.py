@@ -73,4 +73,4 @@ class _JobReporter:
         return [f"testgen: {line}" for line in lines]
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        record_properties(session.config, self._job.properties)
+        record_properties(session.config, self._job.properties.to_junit())

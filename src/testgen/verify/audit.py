@@ -16,6 +16,7 @@ from testgen.plan.junit import NodeIds, Result
 from testgen.runtime.ids import enclosing_ids, file_of, without_parameters
 from testgen.runtime.manifest import Manifest
 from testgen.verify.allowances import Allowances
+from testgen.verify.contradictions import contradictions
 from testgen.verify.findings import Discrepancy, Verification
 from testgen.verify.jobs import Report, job_faults, may_be_absent
 
@@ -32,7 +33,11 @@ Outcomes = dict[str, list[_Entry]]
 
 
 def audit(
-    settings: Settings, reports: Sequence[Report], paths: Sequence[str], only: Sequence[Lane], manifest: Manifest | None
+    settings: Settings,
+    reports: Sequence[Report],
+    paths: Sequence[str],
+    only: Sequence[Lane],
+    manifest: Manifest | None,
 ) -> Verification:
     """With `only`, the other lanes are taken to have done their part."""
     lanes = only or settings.lanes
@@ -48,6 +53,7 @@ def audit(
     absent = [lane for lane in settings.lanes if lane not in lanes or may_be_absent(lane, reports, manifest)]
     allowances = Allowances(settings, absent, reports, manifest)
     found = [*job_faults(reports, lanes, manifest), *_ran_twice(outcomes, bool(settings.lanes))]
+    found += contradictions(settings, suite, [report.run for report in reports if report.run])
     for test, cases, own in _subjects(suite, worlds.keys(), outcomes):
         found += _absences(test, cases, own, outcomes, allowances)
     reported = set(map(file_of, outcomes))

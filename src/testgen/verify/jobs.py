@@ -3,28 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from testgen.config.lanes import Lane
-from testgen.plan.junit import Result
+from testgen.plan.junit import Result, junit_name
+from testgen.records.runs import Ending, Run
 from testgen.runtime.limits import MAX_SHARDS
 from testgen.runtime.manifest import DEFAULT_LANE, Manifest
 from testgen.runtime.properties import JobProperties
 from testgen.verify.findings import Discrepancy
 
+_AS_IN_JUNIT: dict[Ending, Literal["failed", "skipped"]] = {
+    Ending.FAILED: "failed",
+    Ending.CRASHED: "failed",
+    Ending.SKIPPED: "skipped",
+}
+
 
 class Report(NamedTuple):
-    """One pytest call's JUnit output."""
+    """One pytest call's results, from JUnit XML or from a record."""
 
     file: str
     job: JobProperties
     results: list[Result]
+    run: Run | None = None
+
+
+def recorded_report(file: str, run: Run) -> Report:
+    results = [
+        Result(*junit_name(case.id), case.seconds, _AS_IN_JUNIT.get(case.outcome, "passed"), reason=case.reason)
+        for case in run.cases
+        if case.outcome is not Ending.NOT_RUN
+    ]
+    return Report(file, JobProperties(run.lane, run.step, run.shard, run.shards, run.manifest), results, run)
 
 
 def job_faults(reports: Sequence[Report], lanes: Sequence[Lane], manifest: Manifest | None) -> Iterator[Discrepancy]:
     for label in sorted({report.job.label for report in reports}):
         yield from _shard_faults(label, [report for report in reports if report.job.label == label])
     yield from _manifest_faults(reports, manifest)
+    if len(commits := {report.run.commit[:10] or "none" for report in reports if report.run}) > 1:
+        yield Discrepancy("commits-differ", "", f"the records are of several commits: {', '.join(sorted(commits))}")
     if any(report.job.lane in ("", DEFAULT_LANE) for report in reports):
         return  # those files may be of any lane
     labels = {report.job.label for report in reports}

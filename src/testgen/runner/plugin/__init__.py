@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import pytest
 
-from testgen.runner.journal import CAPTURED, STACK, CoverageJob, Journal, ListJob, RunJob, ServeJob, read_job
+from testgen.runner.journal import CAPTURED, RECORD, STACK, CoverageJob, Journal, ListJob, RunJob, ServeJob, read_job
 from testgen.runner.plugin.collecting import Collection
 from testgen.runner.plugin.coverage import CoverageReport, measure_apart
 from testgen.runner.plugin.running import Running
@@ -36,6 +36,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     faulthandler.register(signal.SIGQUIT, os.open(folder / STACK, os.O_WRONLY | os.O_APPEND))
     for plugin in _plugins(job, folder, options):
         early_config.pluginmanager.register(plugin)
+    if not isinstance(job, CoverageJob) and job.record:
+        from testgen.config.settings import load_settings
+        from testgen.recorder.plugin import Recorder
+
+        recorder = Recorder(load_settings(early_config.rootpath), folder / RECORD, is_part=isinstance(job, RunJob))
+        early_config.pluginmanager.register(recorder)
 
     def named_file(**settings: Any) -> IO[Any]:
         return tempfile.NamedTemporaryFile(prefix=f"{CAPTURED}-{os.getpid()}-", dir=folder, delete=False, **settings)

@@ -9,6 +9,7 @@ import pytest
 
 from testgen.runner.journal import Collecting, Journal, Uncollected, section
 from testgen.runner.results import Attempt, Status
+from testgen.runtime.nodes import skip_reason
 
 Report = pytest.CollectReport | pytest.TestReport
 
@@ -65,10 +66,6 @@ class Collection:
             self.places[item] = test, self._counts[test]
             self._counts[test] += 1
         return self.places[item]
-
-
-def skip_reason(report: Report) -> str:
-    return report.longrepr[2].removeprefix("Skipped: ") if isinstance(report.longrepr, tuple) else report.longreprtext
 
 
 def failure_details(report: Report) -> str:

@@ -45,6 +45,8 @@ class Listing:
         for name, flag in _REFUSED.items():
             if getattr(options, name, False):
                 raise pytest.UsageError(f"`testgen run` cannot pass on {flag}; give it to pytest itself")
+        if getattr(options, "testgen_record", None):
+            raise pytest.UsageError("each child would replace that record; use `testgen run --write-record FILE`")
         junit = getattr(options, "xmlpath", None)
         self._configured = Configured(
             maxfail=options.maxfail or 0,
@@ -84,7 +86,7 @@ class Listing:
         for listed in self._items(session):
             self._journal.write(listed)
         job = job_of(session.config)
-        self._journal.write(self._configured._replace(properties=job.properties if job else None))
+        self._journal.write(self._configured._replace(properties=job.properties.to_junit() if job else None))
         return True
 
     def _items(self, session: pytest.Session) -> Iterator[Item]:

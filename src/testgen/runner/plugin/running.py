@@ -22,8 +22,9 @@ from testgen.runner.journal import (
     read_output,
     section,
 )
-from testgen.runner.plugin.collecting import Collection, failure_details, skip_reason, stop_xdist
+from testgen.runner.plugin.collecting import Collection, failure_details, stop_xdist
 from testgen.runner.results import Attempt, Status
+from testgen.runtime.nodes import skip_reason
 
 
 class Running:

@@ -1,0 +1,156 @@
+"""The pytest plugin behind `--testgen-record`."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import time
+from collections.abc import Generator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from testgen.config.settings import Settings
+from testgen.recorder.checkout import Checkout
+from testgen.recorder.circumstances import devices_seen, invocation_of
+from testgen.recorder.naming import UNSEEN
+from testgen.recorder.outcomes import after_report
+from testgen.recorder.secrets import Secrets
+from testgen.recorder.usage import Usage
+from testgen.records.merging import with_traces
+from testgen.records.runs import Ending, RecordedCase, Run, Used
+from testgen.records.storage import parse_record, record_text, write_record
+from testgen.runtime.ids import file_of, without_xdist_group
+from testgen.runtime.nodes import path_from_root, skip_reason
+from testgen.runtime.plugin import job_of
+
+_FROM_WORKER = "testgen_record"
+
+
+class Recorder:
+    """It starts before the first conftest is imported, in pytest-xdist's controller and in each worker."""
+
+    def __init__(self, settings: Settings, path: Path, is_part: bool = False) -> None:
+        """A part is what one child of `testgen run` adds to the runner's record, which has the rest."""
+        self._settings = settings
+        self._path = path
+        self._pid = os.getpid()
+        self._env = dict(os.environ)
+        checkout = Checkout(settings.rootdir, settings.top)
+        self._run = Run()
+        if not is_part:
+            self._run = Run(checkout.commit(), checkout.edited(), time.time(), devices=devices_seen())
+        self._cases: dict[str, RecordedCase] = {}
+        """By pytest's own id, as are the next."""
+        self._used: dict[str, Used] = {}
+        self._fixtures: dict[str, set[str]] = {}
+        self._asked_for: list[str] = []
+        """The fixtures of the case that is under way."""
+        self._of_workers: list[Run] = []
+        self._shared = cache(lambda used: used)
+        self._usage = Usage(checkout)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, object, object]:
+        if isinstance(collector, pytest.Session | pytest.Directory):
+            return (yield)
+        path = path_from_root(self._settings.rootdir, collector.path)
+        with self._usage.billed_to(self._usage.loading.setdefault(path, set())):
+            return (yield)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._cases[report.nodeid] = RecordedCase(report.nodeid, Ending.FAILED)
+        elif report.skipped:
+            self._cases[report.nodeid] = RecordedCase(report.nodeid, Ending.SKIPPED, reason=skip_reason(report))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._select([item.nodeid for item in session.items])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._select(ids)
+
+    def _select(self, ids: Sequence[str]) -> None:
+        for node_id in ids:
+            self._cases.setdefault(node_id, RecordedCase(node_id, Ending.NOT_RUN))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        self._asked_for = []
+        with self._usage.of_test_code() as used:
+            result = yield
+        used.update(self._used.get(item.nodeid, ()), *(self._fixtures.get(name, ()) for name in self._asked_for))
+        self._used[item.nodeid] = self._shared(tuple(sorted(used)))
+        return result
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[object]) -> Generator[None, object, object]:
+        """pytest makes fixtures of `setUpClass` and its like too."""
+        if fixturedef.scope == "function":
+            return (yield)
+        used: set[str] = set()
+        try:
+            with self._usage.of_test_code() as used:
+                return (yield)
+        finally:
+            self._fixtures.setdefault(fixturedef.argname, set()).update(used)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        # Only the request knows those that were asked for by `getfixturevalue`.
+        request = getattr(item, "_request", None)
+        self._asked_for += request.fixturenames if request else ()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        case = self._cases.get(report.nodeid) or RecordedCase(report.nodeid, Ending.NOT_RUN)
+        self._cases[report.nodeid] = after_report(case, report)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if text := getattr(node, "workeroutput", {}).get(_FROM_WORKER):
+            self._of_workers += parse_record(text, f"worker {node.gateway.id}")
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._usage.stop()
+        if os.getpid() != self._pid:  # a test's fork may run on through pytest
+            return
+        config = session.config
+        run = with_traces(self._own_run(config), self._of_workers)
+        if hasattr(config, "workeroutput"):
+            config.workeroutput[_FROM_WORKER] = record_text([run])
+            return
+        try:
+            write_record(self._path, [run])
+        except OSError as error:
+            raise pytest.UsageError(f"testgen: cannot write the record {self._path}: {error.strerror}") from None
+
+    def pytest_unconfigure(self) -> None:
+        self._usage.stop()
+
+    def _own_run(self, config: pytest.Config) -> Run:
+        secrets, usage, job = Secrets(self._env), self._usage, job_of(config)
+        seen = cache(_without_unseen)
+        cases = []
+        for node_id, case in self._cases.items():
+            path = path_from_root(self._settings.rootdir, config.rootpath / file_of(node_id))
+            own_id = secrets.without_known(path + without_xdist_group(node_id)[len(file_of(node_id)) :])
+            used = self._used.get(node_id, (UNSEEN,))
+            reason = case.reason and secrets.value("", case.reason)
+            cases.append(RecordedCase(own_id, case.outcome, case.seconds, seen(used), UNSEEN not in used, reason))
+        run = dataclasses.replace(
+            self._run,
+            invocation=invocation_of(config, self._settings, self._env, {*usage.names.loaded, *usage.loading}),
+            cases=tuple(cases),
+            loading={path: seen(tuple(sorted(used))) for path, used in usage.loading.items() if used - {UNSEEN}},
+            session=seen(tuple(sorted(usage.session))),
+        )
+        return dataclasses.replace(run, **job.properties._asdict()) if job else run
+
+
+def _without_unseen(used: Used) -> Used:
+    return tuple(name for name in used if name != UNSEEN)
