@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from testgen.analysis.graph import edges
 from testgen.analysis.graph.edges import ANY_FIXTURE, ANY_MODULE, MAY_READ, Edges
 from testgen.analysis.graph.names import OUTSIDE, Meaning, Names, name_of, owner_of, path_of
-from testgen.analysis.graph.registries import Registries
+from testgen.analysis.graph.registries import Keeping, Registries
 from testgen.index.tables import (
     CALL,
     CALLS_ARGUMENT,
@@ -212,7 +212,7 @@ class Linker:
         self.edges.add(user, self.names.imported_modules(imports, path_of(user)), "imports")
 
     def hand_over(self, path: str, handover: Handover, registries: Registries) -> None:
-        keeping = registries.keeping(handover, path)
+        keeping = Keeping() if self._marks_a_test(handover, path) else registries.keeping(handover, path)
         for container in keeping.containers:
             self.held[container] += [(value, path) for value in handover.values]
             self.registrars[container] |= keeping.registrars
@@ -229,6 +229,13 @@ class Linker:
             registers = any("regist" in name.lower() for receiver in handover.receivers for name in receiver.names)
             if handover.how != "decorator" or registers:
                 self.refer(path, handover.values, path)
+
+    def _marks_a_test(self, handover: Handover, path: str) -> bool:
+        """With `needs_gpu = Feature(...)`, what is registered is the feature, and not the tests that it decorates."""
+        if handover.how != "decorator" or "::".join((path, *handover.values[0].names)) not in self.tests:
+            return False
+        meanings = self.names.meanings(handover.receivers, path)
+        return any(self.names.kind(node) == "constant" for meaning in meanings for node in meaning.symbols)
 
     def fill_containers(self) -> None:
         for container, values in sorted(self.held.items()):
