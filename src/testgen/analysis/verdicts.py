@@ -13,7 +13,7 @@ from testgen.config.filters import contains, filters_of
 from testgen.config.lanes import Step
 from testgen.config.settings import Settings
 from testgen.errors import UserError
-from testgen.model import Behaviour, Case, Outcome, Test
+from testgen.model import Behaviour, Case, Need, Outcome, Test
 
 
 class Status(Enum):
@@ -25,7 +25,7 @@ class Status(Enum):
     UNDECIDED = "undecided"
     """It may be deselected, or may skip."""
     DESELECTED = "deselected"
-    """By path, mark or keyword."""
+    """By path, mark, keyword or need."""
     ABSENT = "absent"
     """pytest does not collect it in the step's world."""
 
@@ -112,6 +112,8 @@ class Selection:
             answers.append((self._match_marks(behaviour), f"deselected by -m {filters.select!r}"))
         if self.keywords is not EVERYTHING:
             answers.append((self._match_keywords(test, case, behaviour), f"deselected by -k {filters.keyword!r}"))
+        if not wants(self.step, test, case):
+            answers.append((False, f"left out by `needs`, since its need is {case.need.value}"))
         if self.step.guess:
             answers.append((None, "left out by the call that the step only guesses at"))
         doubt: tuple[bool | None, str] = True, ""
@@ -164,6 +166,16 @@ class Selection:
             ):
                 return OUTSIDE
         return ""
+
+
+def wants(step: Step, test: Test, case: Case) -> bool:
+    """Whether the step's `needs` let the case through."""
+    if not step.needs or _is_open(test, case) or case.need in (*step.needs, Need.UNKNOWN):
+        return True
+    # An id that is only a position may stand for another value in another process, so such a test is judged whole.
+    ids = (case.id or "")[len(test.id) :]
+    positional = not test.stable or any(f"{name}{position}" in ids for name, position in case.parameters)
+    return positional and (not test.complete or any(each.need in (*step.needs, Need.UNKNOWN) for each in test.cases))
 
 
 def _fits(path: str, patterns: Iterable[str]) -> bool:

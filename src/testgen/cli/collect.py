@@ -57,7 +57,10 @@ def _selected(
     narrowing = [Selection(settings, Step("", paths=(".",), select=args.select or " ", world=s.world)) for s in steps]
     if args.lane and not paths:
         paths = [path for selection in selections for path in selection.filters.paths]
-    suite = analyse(settings, paths, [step.world for step in steps], needs=args.format == "json", files=files)
+    by_need = any(step.needs for step in steps)
+    # A case has one need, its strongest in any lane, so that lanes which ask for different needs share out every case.
+    judged = [step for lane in settings.lanes for step in lane.steps] if by_need else steps
+    suite = analyse(settings, paths, [step.world for step in judged], by_need or args.format == "json", files)
     for test in suite.tests:
         cases = []
         for case in test.cases:

@@ -17,6 +17,8 @@ from testgen.analysis.verdicts import Selection, Status
 from testgen.cli.options import add_analysis_options, settings_from
 from testgen.config.lanes import assumed_lanes
 from testgen.lint.placement import judged_worlds
+from testgen.plan.durations import Durations, stored_durations
+from testgen.plan.estimates import Timings
 
 _COLUMNS = {
     "run": (Status.RUNS,),
@@ -53,20 +55,36 @@ def run(args: argparse.Namespace) -> int:
         "deliberate": deliberate[True],
         "incomplete_tests": sum(not test.complete for test in suite.tests),
     }
-    rows = [_row(count) for count in counts]
+    durations = stored_durations(settings)
+    rows = [_row(count, durations) for count in counts]
     document = {"version": 1, "lanes": rows, "summary": summary}
     print(json.dumps(document, indent=2) if args.format == "json" else "\n".join(_text(rows, summary)))
+    if args.format == "text" and settings.lanes:
+        print("".join(f"{line}\n" for line in _idle_lines(rows)), end="")
     return 0
 
 
-def _row(count: LaneCount) -> dict[str, Any]:
+def _row(count: LaneCount, durations: Durations) -> dict[str, Any]:
+    timings = {step.label: Timings(durations, step.label).cases for step in count.lane.steps}
+    seconds = [timings[label][node] for label, node in count.idle if node in timings[label]]
     return {
         "name": count.lane.name,
         "gating": count.lane.gating,
         **{column: sum(count.statuses[status] for status in statuses) for column, statuses in _COLUMNS.items()},
         "only_outside_gating": len(count.ungated),
+        "need_no_gpu": len(count.idle),
+        "need_no_gpu_seconds": round(sum(seconds), 3) if seconds else None,
         "facts": dict(count.facts.most_common()),
     }
+
+
+def _idle_lines(rows: list[dict[str, Any]]) -> Iterator[str]:
+    if idle := [row for row in rows if row["need_no_gpu"]]:
+        yield "\nCases that run on a GPU and need none, which a lane's `needs` can leave out:"
+    for row in idle:
+        seconds = row["need_no_gpu_seconds"]
+        time = "" if seconds is None else f" ({seconds:,.1f} s recorded)"
+        yield f"{row['need_no_gpu']:>8,}  {row['name']}{time}"
 
 
 def _text(rows: list[dict[str, Any]], summary: dict[str, int]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from testgen.config.arguments import reconfiguring_option, split_paths
 from testgen.config.expressions import parse
@@ -20,7 +20,7 @@ from testgen.config.runner import LaneRun
 from testgen.config.sharding import LaneSharding
 from testgen.config.tables import Place, Table, check_keys, convert, keys_of, load
 from testgen.errors import UserError
-from testgen.model import ANY_GPU, Device, World
+from testgen.model import ANY_GPU, Device, Need, World
 
 MANY_GPUS = (Device(ANY_GPU, 8),)
 
@@ -45,6 +45,8 @@ class Step:
     world: World = field(default_factory=World)
     guess: str = ""
     """Why the step may select more than CI's call does, if it may."""
+    needs: tuple[Need, ...] = ()
+    """If there are any, it selects only the cases that have one of them, or whose need is unknown."""
 
     @property
     def label(self) -> str:
@@ -102,6 +104,7 @@ class _StepKeys:
     gpus: int = 0
     facts: Mapping[str, Any] = field(default_factory=dict)
     guess: str = ""
+    needs: tuple[Literal["required", "optional", "none", "unknown"], ...] = ()
 
     def __post_init__(self) -> None:
         if self.gpus < 0:
@@ -210,7 +213,8 @@ def _step(lane: str, name: str, keys: _StepKeys, around: Surroundings) -> Step:
     select, keyword = (re.sub(r"\s*\n\s*", " ", text.strip()) for text in (keys.select, keys.keyword))
     option = reconfiguring_option(words)
     guess = keys.guess or (f"{option} changes pytest's configuration, which is not followed" if option else "")
-    return Step(lane, name, paths, ignore, select, keyword, tuple(sorted(keys.env.items())), args, world, guess)
+    own_env, needs = tuple(sorted(keys.env.items())), tuple(map(Need, keys.needs))
+    return Step(lane, name, paths, ignore, select, keyword, own_env, args, world, guess, needs)
 
 
 def _check_name(name: str, what: str, taken: Mapping[str, object], place: Place) -> None:

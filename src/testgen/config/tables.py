@@ -97,7 +97,8 @@ def convert(hint: Any, value: object, place: Place) -> Any:
             raise place.error(f"{value!r} is not one of {', '.join(map(repr, arguments))}")
         return value
     if origin is tuple:
-        items = [value] if isinstance(value, str) and arguments[0] is str else value
+        of_strings = arguments[0] is str or get_origin(arguments[0]) is Literal
+        items = [value] if isinstance(value, str) and of_strings else value
         if not isinstance(items, list):
             raise place.error(f"expected a list, not {value!r}")
         return tuple(
