@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import os
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +43,7 @@ def _describe_if_asked(config: pytest.Config) -> tuple[Path, dict[str, Any]] | N
     from testgen.plan.description import describe
 
     settings = _settings(config, config.option)
-    return settings.rootdir, describe(settings)
+    return settings.rootdir, {**describe(settings), "needs-analysis": partial(_unwanted, settings.rootdir)}
 
 
 def _settings(config: pytest.Config, options: argparse.Namespace) -> Settings:
@@ -55,6 +57,12 @@ def _settings(config: pytest.Config, options: argparse.Namespace) -> Settings:
         return load_settings(start, [] if options.rootdir else list(filter(os.path.exists, paths)))
     except UserError as error:
         raise pytest.UsageError(f"testgen: {error}") from None
+
+
+def _unwanted(root: Path, label: str, paths: Sequence[str]) -> list[str]:
+    from testgen.plan.needs import analysed_apart
+
+    return analysed_apart(root, label, paths)
 
 
 def _may_name_variables(start: Path) -> bool:

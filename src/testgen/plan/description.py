@@ -83,6 +83,7 @@ def _describe_step(step: Step) -> dict[str, Any]:
             "ignore-glob": given.ignore_glob,
             "select": step.select or given.select,
             "keyword": step.keyword or given.keyword,
+            "needs": [need.value for need in step.needs],
             "env": dict(step.env),
             "args": [
                 *others,

@@ -21,6 +21,7 @@ from testgen.plan.description import default_lane, describe_lane, filled, shardi
 from testgen.plan.durations import Durations, stored_durations
 from testgen.plan.estimates import Timings
 from testgen.plan.manifests import ids_by_file
+from testgen.plan.needs import stored_needs
 from testgen.plan.proof.prover import Prover
 from testgen.plan.setups import with_xunit_setups
 from testgen.plan.timing_files import read_timings, updated
@@ -71,10 +72,11 @@ def plan_manifest(settings: Settings, request: Request) -> Planned:
     steps = [step for lane in settings.lanes for step in lane.steps]
     paths = _paths(settings, request)
     # A manifest is the whole project's, from whichever folder it is planned.
-    suite = analyse(dataclasses.replace(settings, cwd=settings.rootdir), paths, [s.world for s in steps], needs=False)
+    whole, files = dataclasses.replace(settings, cwd=settings.rootdir), Files(settings.rootdir, settings.drafts)
+    suite = analyse(whole, paths, [step.world for step in steps], any(step.needs for step in steps), files)
     if not any("::" in path for path in paths):
         check_lane_paths(settings, steps, suite)
-    return plan_suite(settings, suite, request)
+    return plan_suite(settings, suite, request, stored_needs(settings, suite, files))
 
 
 def _paths(settings: Settings, request: Request) -> Sequence[str]:
@@ -84,7 +86,7 @@ def _paths(settings: Settings, request: Request) -> Sequence[str]:
 
 
 @uncollected()
-def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
+def plan_suite(settings: Settings, suite: Suite, request: Request, needs: dict[str, Any] | None = None) -> Planned:
     notes: list[str] = []
     fresh = read_timings(settings, suite, request.timing_files, notes.append, request.runs)
     durations = stored_durations(settings, request.output)
@@ -114,6 +116,7 @@ def plan_suite(settings: Settings, suite: Suite, request: Request) -> Planned:
     if settings.options.sharding.method == "md5":
         notes.append("warning: the md5 method is not balanced, ignores groups, and loses cases whose ids change")
     head = {"version": MANIFEST_VERSION, "paths": sorted(request.paths), "since": request.since, "lanes": lanes}
+    head["needs"] = needs
     proofs = prover and prover.manifest_entry(unit for lane in lanes.values() for unit in lane["units"])
     document = filled({**head, "unselected": ids_by_file(unselected_ids(suite.tests, listed)), "proofs": proofs})
     distances = next((change.whole.distances for change in changes.values()), {})

@@ -148,7 +148,7 @@ def _batches(test: Test, call: Call) -> Iterator[_Batch]:
     selection = call.selection
     for behaviours, alike in itertools.groupby(test.cases, attrgetter("behaviours")):
         cases = list(alike)
-        if selection and _reads_ids(selection.filters):
+        if selection and (selection.step.needs or _reads_ids(selection.filters)):
             cases = [case for case in cases if selection.selects(test, case) is not False]
         elif selection and selection.selects(test, cases[0]) is False:
             continue

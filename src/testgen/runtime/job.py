@@ -22,6 +22,7 @@ from testgen.runtime.manifest import (
 )
 from testgen.runtime.proofs import Proofs
 from testgen.runtime.properties import JobProperties
+from testgen.runtime.stored_needs import StoredNeeds
 from testgen.runtime.variables import CI_VARIABLES, ShardVariables, shard_from_variables
 
 
@@ -37,6 +38,7 @@ class Job:
     proofs: Proofs
     devices: Mapping[str, int]
     """How many accelerators of each kind the step declares on this machine."""
+    needs: StoredNeeds
 
     @property
     def label(self) -> str:
@@ -84,7 +86,8 @@ def find_job(config: pytest.Config, root: Path, project: Mapping[str, Any]) -> J
         if not 0 <= shard < total:
             raise pytest.UsageError(f"testgen: there is no shard {shard}; lane {name!r} has shards 0 to {total - 1}")
     digest, proofs = (manifest.digest, manifest.proofs) if manifest else ("", Proofs())
-    return Job(root, name, step, assignment, shard, digest, proofs, _local_devices(declared, step))
+    needs = manifest.needs if manifest else StoredNeeds()
+    return Job(root, name, step, assignment, shard, digest, proofs, _local_devices(declared, step), needs)
 
 
 def _local_devices(lane: LanePlan, step: StepPlan) -> dict[str, int]:

@@ -13,6 +13,7 @@ from testgen.runtime.assignment import Assignment
 from testgen.runtime.ids import clean_id, file_of
 from testgen.runtime.limits import MAX_SHARDS
 from testgen.runtime.proofs import Proofs
+from testgen.runtime.stored_needs import StoredNeeds
 
 MANIFEST_VERSION = 1
 DEFAULT_LANE = "all"
@@ -39,6 +40,7 @@ class StepPlan:
     keyword: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     args: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Manifest:
     since: str = ""
     unselected: tuple[str, ...] = ()
     proofs: Proofs = field(default_factory=Proofs)
+    needs: StoredNeeds = field(default_factory=StoredNeeds)
 
 
 def load_manifest(path: Path) -> Manifest:
@@ -93,7 +96,8 @@ def parse_manifest(document: Any, source: str) -> Manifest:
         digest = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
         since = _entry(document, "since", str, "")
         paths, unselected = _entries(document, "paths", str), _listed_ids(document, "unselected")
-        return Manifest(lanes, digest, paths, since, unselected, _proofs(_entry(document, "proofs", dict, {})))
+        proofs, needs = _proofs(_entry(document, "proofs", dict, {})), _needs(_entry(document, "needs", dict, {}))
+        return Manifest(lanes, digest, paths, since, unselected, proofs, needs)
     except ValueError as error:
         raise ManifestError(f"{source}: the manifest is damaged: {error}") from None
 
@@ -139,6 +143,7 @@ def _step_plan(step: Any) -> StepPlan:
         keyword=_entry(step, "keyword", str, ""),
         env={name: _entry(env, name, str) for name in env},
         args=_entries(step, "args", str),
+        needs=_entries(step, "needs", str),
     )
 
 
@@ -150,6 +155,14 @@ def _proofs(table: Any) -> Proofs:
         folders=_entries(table, "folders", str),
         gathering=frozenset(_entries(table, "gathering", str)),
         ordered=frozenset(_listed_ids(table, "ordered")),
+    )
+
+
+def _needs(needs: Any) -> StoredNeeds:
+    unwanted = _entry(needs, "unwanted", dict, {})
+    inputs = _entries(needs, "folders", str), _entries(needs, "files", str)
+    return StoredNeeds(
+        _entry(needs, "digest", str, ""), *inputs, {step: _listed_ids(unwanted, step) for step in unwanted}
     )
 
 

@@ -13,6 +13,7 @@ from testgen.runtime.arguments import apply_arguments
 from testgen.runtime.job import Job, find_job
 from testgen.runtime.lane_devices import DeviceCheck
 from testgen.runtime.manifest import ManifestError
+from testgen.runtime.needs import NEEDS_PLUGIN, NeedsPlugin
 from testgen.runtime.properties import record_properties
 from testgen.runtime.selection import StepPlugin
 from testgen.runtime.sharding import ShardPlugin
@@ -32,6 +33,9 @@ def start_job(config: pytest.Config, parser: pytest.Parser, root: Path, project:
     config.pluginmanager.register(_JobReporter(job, late))
     if job.step.paths or job.step.ignore or job.step.ignore_glob:
         config.pluginmanager.register(StepPlugin(job.step, root))
+    if job.step.needs:
+        needs = NeedsPlugin(root, job.label, job.step.args, job.assignment, job.needs, project.get("needs-analysis"))
+        config.pluginmanager.register(needs, NEEDS_PLUGIN)
     if job.shard is not None or job.assignment.left_out:
         config.pluginmanager.register(ShardPlugin(job.assignment, job.shard, root, job.proofs))
     if job.devices:

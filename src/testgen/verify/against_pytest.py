@@ -73,6 +73,8 @@ def _manifest_differences(
         ]
         if lane.name not in manifest.lanes:
             yield Discrepancy("lane-differs", "", "the manifest has no such lane", lane=lane.name)
+        elif any(step.needs for step in lane.steps):
+            yield Discrepancy("not-compared", "", "it selects by need, which pytest does not know", False, lane.name)
         elif len(steps) < len(lane.steps):
             message = "it has variables or arguments of its own; to compare it with the manifest, give --lane"
             yield Discrepancy("not-compared", "", message, False, lane.name)

@@ -33,6 +33,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         from testgen.runner.plugin.fork_server import serve
 
         folder = serve(job, early_config)
+    if isinstance(job, RunJob):  # the listing chose by need, and saw each group whole
+        early_config.pluginmanager.set_blocked("testgen-needs")
     faulthandler.register(signal.SIGQUIT, os.open(folder / STACK, os.O_WRONLY | os.O_APPEND))
     for plugin in _plugins(job, folder, options):
         early_config.pluginmanager.register(plugin)
