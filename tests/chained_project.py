@@ -1,6 +1,7 @@
 """Random projects in which each test gets a number through a chain of calls, and random edits to them."""
 
 import ast
+import re
 import textwrap
 from collections import defaultdict
 
@@ -256,8 +257,18 @@ class Project:
         self.links = {}
         """Each symbolic link's target."""
         self._count = 0
+        self._values = {}
         for number in range(_CHAINS):
             self._add_chain(wanted=number + 1)
+
+    def earlier(self):
+        """The files as they may once have been: the tests pass, but some take a shorter way."""
+
+        def shortened(call):
+            is_cut = call[1] in self._values and self.random.random() < 0.3
+            return f"return {self._values[call[1]]}" if is_cut else call[0]
+
+        return {path: re.sub(r"return (?:[\w.]+\.)?(n\d+)\(\)", shortened, text) for path, text in self.files.items()}
 
     def _add_chain(self, wanted):
         places = sorted(self.random.choices(range(_MODULES), k=self.random.randint(2, 4)))
@@ -267,6 +278,7 @@ class Project:
             name = self._add(f"pkg.m{place}", self.random.choice(LINKS), module, name)
             module = f"pkg.m{place}"
             ends.append((module, name))
+        self._values |= {name: wanted for _, name in ends}
         for module, name in (ends[-1], ends[-1], self.random.choice(ends)):
             test = self.random.choice(TESTS).replace("WANTED", str(wanted)).replace("MODULE", module)
             self._add(f"tests.test_{self.random.randrange(_TEST_FILES)}", test.replace("NAME", name), module, name)

@@ -41,33 +41,46 @@ def write(repo, path, text, version):
         os.utime(file, (version, version))  # bytecode is trusted by size and second, which a quick edit may not change
 
 
+def commit(repo, files, version):
+    for path, text in files.items():
+        write(repo, path, text, version)
+    repo.git("add", "-A")
+    repo.git("commit", "-qm", "Change", "--allow-empty")
+
+
+def failures(passed_before, broken, path, text):
+    """Every test of a file that fails to import is broken, but for those that the edit took away."""
+    in_broken_files = {test for test in passed_before if test.partition("::")[0] in broken}
+    gone = {
+        test
+        for test in passed_before
+        if test.startswith(f"{path}::") and f"{test.split('::')[-1]}(" not in (text or "")
+    }
+    return (in_broken_files - gone) | {test for test in broken if "::" in test}
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_broken_test_is_selected(repo, run_tests, monkeypatch, capsys, seed):
-    random = Random(seed)
+def test_every_broken_test_is_selected(repo, run_tests, monkeypatch, capsys, tmp_path, seed):
+    random, record = Random(seed), tmp_path / "main.record"
     project = Project(random)
     files = dict(project.files)
     monkeypatch.chdir(repo.write(files).root)
     for link, target in project.links.items():
         os.symlink(target, link)
     repo.git("init", "-q")
-    repo.git("add", "-A")
-    repo.git("commit", "-qm", "Start")
+    commit(repo, project.earlier() if seed % 2 else files, version=1)
+    run_tests(f"--testgen-record={record}", "-p", "testgen.pytest_plugin", RECORDING="1")
+    commit(repo, files, version=2)
     passed, broken = run_tests()
     assert not broken
 
-    for number in range(1, EDITS + 1):
+    for version in range(3, 3 + 2 * EDITS, 2):
         path, text = random_edit(random, files)
-        write(repo, path, text, version=2 * number)
-        _, broken = run_tests()
-        # Every test of a file that fails to import is broken, but for those that the edit took away.
-        kept = {
-            test for test in passed if path != test.partition("::")[0] or f"def {test.split('::')[-1]}(" in (text or "")
-        }
-        broken = {test for test in kept if test.partition("::")[0] in broken} | {
-            each for each in broken if "::" in each
-        }
-        assert main(["affected", "--since", "HEAD", "--jobs", "1"]) == 0
-        selected = capsys.readouterr().out.splitlines()
-        lost = {test for test in broken if test not in selected and test.partition("::")[0] not in selected}
-        assert not lost, repo.git("diff", "-w")
-        write(repo, path, files[path], version=2 * number + 1)
+        write(repo, path, text, version)
+        broken = failures(passed, run_tests()[1], path, text)
+        for options in ([], ["--record", str(record)]):
+            assert main(["affected", "--since", "HEAD", "--jobs", "1", *options]) == 0
+            selected = capsys.readouterr().out.splitlines()
+            lost = {test for test in broken if test not in selected and test.partition("::")[0] not in selected}
+            assert not lost, (options, repo.git("diff", "-w"))
+        write(repo, path, files[path], version + 1)
