@@ -73,7 +73,9 @@ class Conventions:
         devices = devices_of(case)
         if not placement.capable:
             return Remedy((), guard or bool(placement.failing), devices)
-        ranked = sorted(self.selecting, key=lambda name: -self._popularity[name, most(devices)])
+        # With no lanes, a `-m` in addopts is all there is, and a mark from it would take the test out of every run.
+        useful = [name for name in self.selecting if self.context.split and self._is_about_gpus(name, placement)]
+        ranked = sorted(useful, key=lambda name: -self._popularity[name, most(devices)])
         with_guard = None
         for names in (names for size in (0, 1, 2) for names in combinations(ranked, size)):
             steps = self._selecting_steps(test, _with_marks(case, names))
@@ -114,6 +116,12 @@ class Conventions:
         uses = min((spelling.uses for spelling in chosen), default=0)
         precedent = f", as {uses} other tests here do" if uses > 1 and len(chosen) == len(words) else ""
         return f"add {' and '.join(words)}{precedent} (testgen lint --fix)" if words else ""
+
+    def _is_about_gpus(self, mark: str, placement: Placement) -> bool:
+        """`slow` would get a test out of a CPU lane that selects `not slow`, but that is not what it means."""
+        wanted = (term.name for s in self.context.selections if s.step in placement.capable for term in terms(s.marks))
+        kinds = (ANY_GPU, *(device.kind for device in placement.case.devices))
+        return mark in wanted or any(kind in mark.lower() for kind in kinds)
 
     def _selecting_steps(self, test: Test, case: Case) -> list[Step]:
         return [selection.step for selection in self.context.selections if selection.selects(test, case)]

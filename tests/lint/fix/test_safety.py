@@ -147,3 +147,14 @@ def test_fixing_one_file_analyses_few_others(project, monkeypatch):
     fix(project, {**files, "guards.py": guards, "test_rare.py": rare, "test_a.py": UNGUARDED}, "test_a.py")
     assert "@guard" in project.read()
     assert analysed == {"test_0.py", "test_rare.py", "test_a.py"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pytest.ini": "[pytest]\naddopts = -m 'not slow'"},
+        {"testgen.toml": "[lanes.cpu]\nselect = 'not slow'\n[lanes.gpu]\ngpus = 1"},
+    ],
+)
+def test_a_mark_that_means_something_else_is_no_cure(project, files):
+    assert "added @pytest.mark.skipif(" in fix(project, {**files, "test_a.py": UNGUARDED})

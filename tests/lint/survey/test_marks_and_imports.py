@@ -80,6 +80,7 @@ def test_a_conftest_sets_devices_for_more_than_its_folder(project, conftest, lea
         ("NEW = is_new()", FORKED.replace(".cuda()", ""), True),
         ("NEW = is_new()", FORKED.replace("@needs_cuda", "").replace(".cuda()", ""), False),
         ("", FORKED, False),
+        ("def needs(new_cuda=False):\n    return new_cuda and is_new()\nMARK = needs()", FORKED, False),
         ("NEW = torch.cuda.is_available()", FORKED, False),
     ],
 )

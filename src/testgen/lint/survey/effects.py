@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from testgen.lint.scopes import Scopes, blocks_of, called, modules_of, words_in
+from testgen.lint.scopes import Scopes, blocks_of, called, modules_of, variables, words_in
 from testgen.lint.survey.names import known_names
 from testgen.lint.survey.records import Kind, Remark
 from testgen.model import Evidence
@@ -49,9 +49,9 @@ class ImportEffects:
                 self.imports.update(dict.fromkeys(module for module in found if module.endswith(".py")))
             elif isinstance(statement, ir.If):
                 self._expression(statement.test, place)
-                if _holds_with_a_gpu(statement.test):
+                if self._holds(statement.test, path):
                     self._block(statement.body, path, calls)
-                elif _holds_with_a_gpu(_negated(statement.test)):
+                elif self._holds(_negated(statement.test), path):
                     self._block(statement.otherwise, path, calls)
                 elif any(isinstance(each, ir.Jump) for each in statement.body):
                     return
@@ -71,10 +71,10 @@ class ImportEffects:
             parts = []
             for operand in node.operands:
                 parts.append(operand)
-                if not _holds_with_a_gpu(operand if node.op == "and" else _negated(operand)):
+                if not self._holds(operand if node.op == "and" else _negated(operand), place.path):
                     break
         elif isinstance(node, ir.Choice):
-            parts = [node.test, *[node.then] * _holds_with_a_gpu(node.test)]
+            parts = [node.test, *[node.then] * self._holds(node.test, place.path)]
         for part in parts:
             self._expression(part, place)
         if isinstance(node, ir.Call):
@@ -114,6 +114,17 @@ class ImportEffects:
             restores = value is None or (name in self._settings and not isinstance(value, ir.Const))
             self._settings[name] = None if restores else self._remark(Kind.SETS_DEVICES, place, name, f"{name} is set")
 
+    def _holds(self, test: ir.Expr, path: str) -> bool:
+        """Whether a condition only asks if there is a GPU. An argument or a variable may be off, whatever its name."""
+        if isinstance(test, ir.Op) and test.op in ("and", "or", "not"):
+            combine = {"and": all, "or": any}.get(test.op)
+            return combine is not None and combine(self._holds(operand, path) for operand in test.operands)
+        if isinstance(test, ir.Compare) and test.rest[0][0] not in (">", ">=", "is not"):
+            return False
+        words = words_in(test)
+        is_fixed = variables(test) <= self.scopes.at(path).keys() and words.isdisjoint(("environ", "getenv"))
+        return is_fixed and any(part in word for word in words for part in _HOLD_WITH_A_GPU)
+
     def _name(self, value: ir.Expr, place: _Place) -> str:
         return self.scopes.qualified(value, self.scopes.at(place.path))
 
@@ -124,17 +135,6 @@ class ImportEffects:
 
 def _negated(test: ir.Expr) -> ir.Expr:
     return test.operands[0] if isinstance(test, ir.Op) and test.op == "not" else ir.Op("not", (test,))
-
-
-def _holds_with_a_gpu(test: ir.Expr) -> bool:
-    if isinstance(test, ir.Op) and test.op in ("and", "or", "not"):
-        combine = {"and": all, "or": any}.get(test.op)
-        return combine is not None and combine(map(_holds_with_a_gpu, test.operands))
-    if isinstance(test, ir.Compare) and test.rest[0][0] not in (">", ">=", "is not"):
-        return False
-    words = words_in(test)
-    is_variable = not words.isdisjoint(("environ", "getenv"))
-    return not is_variable and any(part in word for word in words for part in _HOLD_WITH_A_GPU)
 
 
 def forks(scopes: Scopes, path: str) -> Iterator[Remark]:

@@ -77,7 +77,11 @@ class Survey:
         if victim is not None:
             loaded = self._closure([*self._tested, *self._plugins], lambda path: True, deep=True)
             step = Evidence(victim.path, victim.line, f"{victim.id.partition('::')[2]} uses a GPU in a forked process")
-            yield from (Leak(remark, step) for each in loaded.values() for remark in each.of(Kind.STARTS_CUDA))
+            # Many files may call one helper, and one finding is enough for that.
+            by_call: dict[object, Remark] = {}
+            for remark in (remark for each in loaded.values() for remark in each.of(Kind.STARTS_CUDA)):
+                by_call.setdefault(remark.evidence[-1] if remark.evidence else remark, remark)
+            yield from (Leak(remark, step) for remark in by_call.values())
 
     @cached_property
     def _plugins(self) -> list[str]:
