@@ -1,5 +1,8 @@
+import sys
+
 import pytest
 
+from generated_project import quick_pytest
 from proposals import summary
 from testgen.cli.main import main
 from testgen.config.settings import load_settings
@@ -7,7 +10,7 @@ from testgen.model import Device
 from testgen.records.runs import WITHHELD, Invocation, Run
 from testgen.records.storage import write_record
 
-TEST = "import os\ndef test_a(): assert os.getenv('BACKEND') != os.getenv('RUN_SLOW') != os.getenv('HOME')"
+TEST = "import os\ndef test_a(): assert os.getenv('BACKEND') != os.getenv('RUN_SLOW') != os.getenv('HOME', '_')"
 GPU = (Device("cuda", 2),)
 
 
@@ -27,7 +30,7 @@ def record(repo, monkeypatch):
 def test_lanes_come_from_what_the_jobs_did(record, repo):
     files = [
         record("a.json", "tests/unit --splits 2 --group 1", job="unit", env={"BACKEND": "jax", "HOME": "/a"}),
-        record("b.json", "tests/unit --splits 2 --group 2", job="unit", env={"BACKEND": "jax", "HOME": "/b"}),
+        record("b.json", "tests/unit --splits 2 --group 2", job="unit", env={"BACKEND": "jax", "_": "/b"}),
         record("c.json", "tests/unit", job="unit", env={"BACKEND": "torch"}),
         record("gpu.json", "slow --data unit -m gpu", GPU, cwd="tests", paths=("tests/slow",)),
     ]
@@ -58,3 +61,16 @@ def test_drift_is_found(record, repo, capsys, line, keys, message):
     file = record("run.json", line, **{"devices": GPU, "env": {"RUN_SLOW": "1"}, **keys})
     assert main(["init", "--check", "--record", file]) == (1 if message else 0)
     assert (message or "Differences: 0") in capsys.readouterr().out
+
+
+def test_the_records_of_a_wrapper_that_cannot_be_read_give_its_lanes(record, repo):
+    wrapper = "import sys, pytest; sys.exit(pytest.main(['-p', 'testgen', '-k', 'test_a', 'tests/' + sys.argv[1]]))"
+    for folder, backend in (("unit", "jax"), ("slow", "torch")):
+        env = {**quick_pytest(), "BACKEND": backend, "PYTEST_ADDOPTS": f"--testgen-record={folder}.json"}
+        done = repo.run(sys.executable, "-c", wrapper, folder, env={**env, "RUN_SLOW": "1"})
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert main(["init", "--record", "unit.json", "slow.json"]) == 0
+    steps = [lane.steps[0] for lane in load_settings(repo.root).lanes]
+    found = [(step.paths, step.keyword, dict(step.env)["BACKEND"], step.guess) for step in steps]
+    assert found == [(("tests/unit",), "test_a", "jax", ""), (("tests/slow",), "test_a", "torch", "")]
+    assert main(["init", "--check", "--record", "unit.json", "slow.json"]) == 0
