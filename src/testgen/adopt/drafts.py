@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from testgen.adopt.jobs import Job, Origin
 from testgen.adopt.survey import Found
 from testgen.adopt.translation import Translation
 from testgen.adopt.vocabulary import Vocabulary
+from testgen.plan.description import filled
 
 Table = dict[str, Any]
 
@@ -79,11 +80,6 @@ def _pooled(many: Sequence[Draft]) -> list[Draft]:
             twin = steps.setdefault(key, {}).setdefault(rest, dict(step))
             twin.update(filled({"paths": sorted({*twin.get("paths", ()), *step.get("paths", ())})}))
     return [replace(pool, steps=tuple(steps[key].values())) for key, pool in pools.items()]
-
-
-def filled(table: Mapping[str, Any]) -> Table:
-    """Without the keys that say nothing."""
-    return {key: value for key, value in table.items() if value or value is False}
 
 
 def _gates(job: Job) -> bool:

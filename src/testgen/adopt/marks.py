@@ -6,9 +6,10 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from testgen.adopt.drafts import Table, filled
+from testgen.adopt.drafts import Table
 from testgen.adopt.proposal import ProposedLane
 from testgen.model import Need, Suite
+from testgen.plan.description import filled
 
 _BUILT_IN = {"parametrize", "skip", "skipif", "xfail", "usefixtures", "filterwarnings"}
 _DEVICE_WORD = re.compile(r"gpu|cuda|rocm|mps|metal|vulkan|opencl|xpu|tpu|accelerator", re.IGNORECASE)

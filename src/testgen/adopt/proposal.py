@@ -10,9 +10,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from testgen.adopt.drafts import Draft, Table, drafts, filled
+from testgen.adopt.drafts import Draft, Table, drafts
 from testgen.adopt.matrices import fold, shape
 from testgen.adopt.survey import Survey
+from testgen.plan.description import filled
 
 _ORIGINS_SHOWN = 4
 _LONGEST_SUBJECT = 24

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from testgen.adopt import recorded
 from testgen.adopt.ci import buildkite, github, gitlab, scripts
 from testgen.adopt.jobs import Call, Checkout, Job
-from testgen.adopt.translation import Translation, Translator
+from testgen.adopt.translation import Translation, translator
 from testgen.adopt.vocabulary import Vocabulary, vocabulary
 from testgen.config.settings import Settings
 
@@ -45,6 +45,6 @@ def survey(settings: Settings, records: Sequence[str] = ()) -> Survey:
 
 
 def _translated(settings: Settings, jobs: Iterable[Job]) -> list[Found]:
-    translator = Translator(settings)
-    found = (Found(job, list(filter(None, map(translator.translate, dict.fromkeys(job.calls))))) for job in jobs)
+    translate = translator(settings)
+    found = (Found(job, list(filter(None, map(translate, dict.fromkeys(job.calls))))) for job in jobs)
     return [entry for entry in found if entry.translations]

@@ -46,11 +46,9 @@ class Translation(NamedTuple):
         )
 
 
-class Translator:
-    """Remembers its answers, since the combinations and events of a job make the same calls over and over."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.translate = cache(partial(_translate, settings, cache(partial(holds_tests, settings))))
+def translator(settings: Settings) -> Callable[[Call], Translation | None]:
+    """It remembers its answers, since the combinations and events of a job make the same calls over and over."""
+    return cache(partial(_translate, settings, cache(partial(holds_tests, settings))))
 
 
 def _translate(settings: Settings, has_tests: Callable[[str], bool], call: Call) -> Translation | None:
