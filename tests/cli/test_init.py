@@ -134,3 +134,13 @@ def test_what_only_a_guess_runs_is_undecided_until_the_guess_is_deleted(project,
     project.write({"testgen.toml": "lanes.ci.paths = ['other', 'tests/big']"})
     assert main(["lint", "--strict"]) == 0
     assert "test-never-runs" in capsys.readouterr().out
+
+
+def test_a_plain_call_does_not_select_by_need(project, capsys):
+    project.write(
+        {"testgen.toml": "[lanes.a]\npaths = ['tests', 'other']\nignore = 'tests/big'\nselect = 'not slow'\n"}
+    )
+    assert main(["init", "--check"]) == 0
+    project.write({"testgen.toml": (project.root / "testgen.toml").read_text() + "needs = ['none']"})
+    assert main(["init", "--check"]) == 1
+    assert "its needs is [], not ['none']" in capsys.readouterr().out

@@ -39,6 +39,8 @@ class _Strand(NamedTuple):
     select: Expression
     keyword: Expression
     args: frozenset[str]
+    needs: frozenset[str]
+    """A call has none: only one that names its lane selects by need."""
 
 
 class _Claim(NamedTuple):
@@ -135,13 +137,14 @@ def _claim(settings: Settings, step: Step) -> _Claim:
     options = sort_arguments(split_arguments(step.args)[1], partial(holds_tests, settings)).options
     args = {*map("=".join, options), *(f"--ignore-glob={pattern}" for pattern in filters.ignore_glob)}
     select, keyword = filters.select or "", filters.keyword or ""
+    needs = [need.value for need in step.needs]
     strands = {}
     for path in filters.paths:
         ignore = {entry for entry in (*filters.ignore, *filters.ignore_ids) if entry != path and contains(path, entry)}
         ignore |= {prefix for prefix in filters.deselect if contains(path, prefix) or path.startswith(prefix)}
         ignore = {entry.rstrip("/") for entry in ignore}
-        strand = _Strand(path, frozenset(ignore), parse(select), parse(keyword), frozenset(args))
-        parts = path, repr(sorted(ignore)), repr(select), repr(keyword), repr(sorted(args))
+        strand = _Strand(path, frozenset(ignore), parse(select), parse(keyword), frozenset(args), frozenset(needs))
+        parts = path, repr(sorted(ignore)), repr(select), repr(keyword), repr(sorted(args)), repr(needs)
         strands[strand] = dict(zip(_Strand._fields, parts, strict=True))
     return _Claim(strands, {**dict(step.world.env), **dict(step.env)}, step.world)
 
