@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from testgen.index import strings, tables, traits
-from testgen.index.expressions import annotated_with, callee, chain, is_built_in, last_name, passed_in, root_name
+from testgen.index.expressions import annotated_with, callee, chain, is_built_in, last_name, passed_in
 from testgen.index.scopes import Scope
 from testgen.index.tables import (
     CALL,
@@ -95,7 +95,6 @@ class Finder:
         self.depth += 1
         self.visit(code.body)
         self.depth -= 1
-        self.traits.update(traits.of_stores(code, self.scopes[-1]))
         for name in code.globals:
             if name in self.scopes[-1].bound:
                 self.scopes[-1].bound.remove(name)
@@ -154,7 +153,6 @@ class Finder:
         if (called in _ATTRIBUTE_FUNCTIONS or patches) and len(args) > 1:
             sets = patches or called in ("setattr", "delattr")
             self.refer(args[0], TOUCH if sets else use, (strings.pattern(args[1]), *names))
-            self.store_in(args[0] if called == "setattr" else None)
             self.visit(args[1:])
         elif called in _LISTERS and args:
             self.refer(args[0], READ, ("*",))
@@ -210,7 +208,6 @@ class Finder:
             return
         if isinstance(function, ir.Attr) and values and called.partition("_")[0] in _MUTATORS:
             self.refer(function, self.storing(values))
-            self.store_in(function)
             if not self.depth:
                 self.runs.update(references_in(function, CALL))
         elif strings.path_parts(node) and self.path(node):
@@ -244,9 +241,6 @@ class Finder:
     def passes_parameter(self, values: tuple[ir.Expr, ...]) -> bool:
         names = [value.id for value in values if isinstance(value, ir.Name)]
         return any(name in scope.parameters for scope in self.scopes for name in names)
-
-    def store_in(self, target: ir.Expr | None) -> None:
-        self.scopes[-1].stored_in.update(filter(None, [root_name(target)]))
 
     def storing(self, value: tuple[object, ...]) -> str:
         names = (node.id for node in ir.walk(value) if isinstance(node, ir.Name))
@@ -315,13 +309,11 @@ class Finder:
                 scope.objects.add(target.id)
             if value is not None:
                 scope.made_by.setdefault(target.id, []).extend(passed_in(value))
-                scope.aliases.setdefault(target.id, []).extend(filter(None, [root_name(value)]))
         elif isinstance(target, ir.Display | ir.Star):
             for item in target.items if isinstance(target, ir.Display) else (target.value,):
                 self.bind(item, use)
         elif target is not None:
             self.refer(target, use)
-            self.store_in(target)
 
     def assignment(self, node: ir.Assign) -> None:
         known = set(self.traits)

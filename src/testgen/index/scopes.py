@@ -22,10 +22,6 @@ class Scope:
     """The bound names that may hold something other than a built-in string or container."""
     made_by: dict[str, list[Reference]] = field(default_factory=dict)
     """For a name, the classes and functions whose results are assigned to it."""
-    aliases: dict[str, list[str]] = field(default_factory=dict)
-    """For a name, those whose values, or parts of them, are assigned to it."""
-    stored_in: set[str] = field(default_factory=set)
-    """The names whose attributes or items are assigned or added to."""
 
     def close_into(self, outer: Scope) -> None:
         for reference in self.found:

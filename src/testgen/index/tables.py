@@ -10,6 +10,9 @@ GLOBAL = "<global>"
 SELF = "<self>"
 SUPER = "<super>"
 UNKNOWN = "<unknown>"
+OWNER = "<owner>"
+"""Like `CLOSURE`, only where something is stored: a method's class, or a default argument."""
+CLOSURE = "<closure>"
 PARAMETER = "<parameter>"
 TEXT = "<text>"
 """Like `PARAMETER`, only in the value of an `Argument`: a string that may be the name of a module."""
@@ -38,8 +41,7 @@ KNOWS_ITS_FOLDER = "knows its folder"
 CALLS_ARGUMENT = "calls an argument"
 READS_SOURCE = "reads source"
 """It hands code to a compiler, which reads that and does not call it."""
-KEEPS_SHARED = "keeps in shared state"
-KEEPS_IN_INSTANCE = "keeps in its instance"
+CACHES_IN_INSTANCE = "caches in its instance"
 MAY_BE_MEMOISED = "may be memoised"
 
 TREE = "**"
@@ -110,6 +112,8 @@ class Definition(NamedTuple):
     autouse: bool = False
     header: str = ""
     """For a function, a digest of all but its body."""
+    stores: tuple[Reference, ...] = ()
+    """For a function, where it keeps values beyond its call."""
 
     def merged(self, other: Definition) -> Definition:
         """One definition that does what either does."""
@@ -126,6 +130,7 @@ class Definition(NamedTuple):
             other.fixture or self.fixture,
             self.autouse or other.autouse,
             self.header + other.header,
+            self.stores + other.stores,
         )
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 from testgen.index import strings, tables
 from testgen.index.expressions import callee, last_name
-from testgen.index.scopes import Scope
 from testgen.syntax import ir
 
 BY_NAME = {
@@ -32,6 +31,7 @@ _TRANSPARENT = frozenset({
 
 _UNPICKLERS = re.compile(r"(\w*pickle|dill|joblib|torch)\.(loads?|Unpickler)|shelve\.open|yaml\.(unsafe_)?load")
 _PICKLERS = re.compile(r"(\w*pickle|dill|joblib|torch)\.(dumps?|save)")
+_CACHE = re.compile(r"(?i)cache|memoi[sz]")
 _STARTERS = re.compile(r"(?i)run|call|open$|system|spawn|exec|cmd|command|shell|which|output")
 _WRITING_METHODS = frozenset({"write_text", "write_bytes", "touch"})
 _WRITERS = frozenset({"to_csv", "to_json", "savefig", "savetxt", "imwrite"})
@@ -47,7 +47,7 @@ def of_call(node: ir.Call) -> Iterator[str]:
         yield tables.PICKLES
     elif _SOURCE_READERS.fullmatch(name):
         yield tables.READS_SOURCE
-    if any(word in last_name(node.function).lower() for word in ("cache", "memo")):
+    if _CACHE.search(name):
         yield tables.MAY_BE_MEMOISED
 
 
@@ -56,22 +56,9 @@ def of_decorator(node: ir.Expr) -> Iterator[str]:
     if _SOURCE_READERS.fullmatch(ir.dotted(decorator) or ""):
         yield tables.READS_SOURCE
     if "property" in last_name(decorator) and last_name(decorator) != "property":  # such as `cached_property`
-        yield tables.KEEPS_IN_INSTANCE
+        yield tables.CACHES_IN_INSTANCE
     elif last_name(decorator) not in _TRANSPARENT:
         yield tables.MAY_BE_MEMOISED
-
-
-def of_stores(code: ir.Code, scope: Scope) -> Iterator[str]:
-    """Whether a function keeps something beyond its own call."""
-    defaults = {each.name for each in code.parameters if isinstance(each.default, ir.Display | ir.DictDisplay)}
-    if code.globals or code.nonlocals:
-        yield tables.KEEPS_SHARED
-    for name in scope.stored_in:
-        holders = [name, *scope.aliases.get(name, ())]
-        if any(each not in scope.bound or each in defaults or each == "cls" for each in holders):
-            yield tables.KEEPS_SHARED
-        elif scope.receiver in holders and code.name != "__init__":
-            yield tables.KEEPS_IN_INSTANCE
 
 
 def programs_in(node: ir.Call) -> list[str]:

@@ -8,9 +8,10 @@ from functools import cached_property
 from testgen.analysis.graph.build import Graph
 from testgen.analysis.graph.edges import instance
 from testgen.analysis.graph.names import name_of, owner_of
-from testgen.analysis.graph.reach import TestSet
+from testgen.analysis.graph.reach import TestSet, union
 from testgen.analysis.graph.tests import node_of
-from testgen.index.tables import KEEPS_IN_INSTANCE, KEEPS_SHARED, MAY_BE_MEMOISED
+from testgen.index.stores import COMPUTED, GIVEN
+from testgen.index.tables import CACHES_IN_INSTANCE, CLOSURE, GLOBAL, MAY_BE_MEMOISED, OWNER, READ, SELF
 from testgen.model import Suite
 
 _HOLDER_LEVELS = 3
@@ -70,39 +71,61 @@ class Memos:
     def _sharing(self, function: str) -> TestSet:
         """The tests among which a function may share what it keeps."""
         definition = self.names.definitions[function]
-        traits = definition.uses.traits
         if definition.fixture or function in self.graph.tests:  # the record credits a shared fixture to all its users
             return 0
-        if KEEPS_SHARED in traits or MAY_BE_MEMOISED in traits or self._is_wrapped(function):
+        if self._keeps_for_all(function):
             return self.graph.reach(function)
-        if KEEPS_IN_INSTANCE in traits and self.names.kind(owner_of(function)) == "class":
-            tests = 0
-            for holder in self._holders(instance(owner_of(function))):
-                tests |= self.graph.reach(holder)
-            return tests
-        return 0
+        places = {store.origin for store in definition.stores if store.use == COMPUTED}
+        holders: list[str] = []
+        if SELF in places or CACHES_IN_INSTANCE in definition.uses.traits:
+            holders += self._holders(self._family(owner_of(function)))
+        if CLOSURE in places:
+            holders += self._holders([function])
+        return union(map(self.graph.reach, holders))
 
-    def _is_wrapped(self, function: str) -> bool:
-        """As by `fast = cache(slow)`."""
-        constants = (user for user in self.graph.users(function) if self.names.kind(user) == "constant")
-        return any(MAY_BE_MEMOISED in self.names.code(user).uses.traits for user in constants)
+    def _keeps_for_all(self, function: str) -> bool:
+        """By a caching decorator or call, as in `fast = cache(slow)`, or by a store of its own or of a helper."""
+        names = self.names
+        constants = [user for user in self.graph.users(function) if names.kind(user) == "constant"]
+        if any(MAY_BE_MEMOISED in names.code(node).uses.traits for node in (function, *constants)):
+            return True
+        helpers = filter(self._is_function, self.graph.kinds.get(function, ()))
+        return self._stores_globally(function, COMPUTED) or any(self._stores_globally(each, GIVEN) for each in helpers)
 
-    def _holders(self, made: str) -> Iterator[str]:
-        """The constants, shared fixtures and memoised functions whose value may be this instance."""
-        classes = [user for user in (made, *self.graph.users(made)) if user.endswith("()")]
-        level = [each.removesuffix("()") for each in classes]
-        seen = set(level)
+    def _stores_globally(self, function: str, use: str) -> bool:
+        """In the repository's own state: to set `sys.stdout` is to keep no result."""
+        stores = [store for store in self.names.code(function).stores if store.use == use]
+        named = (store for store in stores if store.origin == GLOBAL)
+        is_own = any(self.names.outside_name(store, function) is None for store in named)
+        return is_own or any(store.origin == OWNER for store in stores)
+
+    def _family(self, klass: str) -> list[str]:
+        """A class and its subclasses."""
+        made = (user for user in self.graph.users(instance(klass)) if user.endswith("()"))
+        return [klass, *(each.removesuffix("()") for each in made)]
+
+    def _holders(self, makers: list[str]) -> Iterator[str]:
+        """The constants, shared fixtures and the like whose value may be, or hold, what these make."""
+        level, seen = makers, set(makers)
         for _ in range(_HOLDER_LEVELS):
-            level = list({user for node in level for user in self.graph.users(node) if self.names.kind(user)} - seen)
+            level = list({user for node in level for user in self.graph.users(node) if self._calls(user, node)} - seen)
+            level += [owner_of(node) for node in level if name_of(node) == "__init__"]
             seen.update(level)
             yield from filter(self._outlives_test, level)
 
+    def _calls(self, user: str, maker: str) -> bool:
+        """A decorator counts as called."""
+        references = self.names.code(user).uses.references if user in self.names.definitions else ()
+        calls = (each for each in references if each.use != READ)
+        return any(maker in meaning.symbols for meaning in self.names.meanings(calls, user))
+
     def _outlives_test(self, node: str) -> bool:
         if not self._is_function(node):
-            return self.names.kind(node) in ("constant", "module")
-        is_set_up = name_of(node).lower().replace("_", "") in ("setupclass", "setupmodule")
-        keeps = not {KEEPS_SHARED, MAY_BE_MEMOISED}.isdisjoint(self.names.code(node).uses.traits)
-        return is_set_up or node in self._shared_fixtures or (keeps and node not in self.graph.tests)
+            return self.names.kind(node) == "constant"
+        definition = self.names.definitions[node]
+        if definition.fixture or node in self.graph.tests:
+            return node in self._shared_fixtures
+        return name_of(node).lower().replace("_", "") in ("setupclass", "setupmodule") or self._keeps_for_all(node)
 
     @cached_property
     def _shared_fixtures(self) -> set[str]:

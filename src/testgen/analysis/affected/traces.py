@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from testgen.analysis.affected.memos import Memos
 from testgen.analysis.graph.build import Graph
 from testgen.analysis.graph.edges import ANY_SOURCE, namespace
 from testgen.analysis.graph.names import path_of
-from testgen.analysis.graph.reach import TestSet
+from testgen.analysis.graph.reach import TestSet, union
 from testgen.analysis.graph.tests import is_listed, unlisted
 from testgen.config.lanes import Lane, Step
 from testgen.index.tables import part_name
@@ -75,7 +75,7 @@ class Trace:
         """The tests that may do more than the record shows. Code that is compiled from its source is never run."""
         complete = [self._bits.get(test.id, 0) for test in self.suite.tests if self._is_complete(test)]
         complete += [self._bits[unlisted(file.path)] for file in self.suite.files if self._has_the_rest(file)]
-        return (self.graph.everything & ~_union(complete)) | self.graph.reach(ANY_SOURCE)
+        return (self.graph.everything & ~union(complete)) | self.graph.reach(ANY_SOURCE)
 
     def _has_the_rest(self, file: TestFile) -> bool:
         """Whether the runs took the whole of a file that analysis could not list, and show all that it did."""
@@ -115,7 +115,7 @@ class Trace:
         return tests
 
     def _importers(self, name: str) -> TestSet:
-        return _union(self.graph.reach(file) for file in self._loaded_by.get(name, ()))
+        return union(self.graph.reach(file) for file in self._loaded_by.get(name, ()))
 
     @cached_property
     def _loaded_by(self) -> dict[str, set[str]]:
@@ -130,10 +130,3 @@ class Trace:
         together = {used for run in self.runs for used in (run.session, *run.loading.values())}
         together |= {case.used for run in self.runs for case in run.cases}
         return Memos(self.graph, self.suite, [frozenset(used) for used in together], self.ran)
-
-
-def _union(sets: Iterable[TestSet]) -> TestSet:
-    total = 0
-    for each in sets:
-        total |= each
-    return total

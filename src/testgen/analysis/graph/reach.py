@@ -8,7 +8,9 @@ tests held as the bits of an integer.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 Links = Mapping[str, Mapping[str, str]]
 TestSet = int
@@ -59,6 +61,10 @@ def _postorder(roots: Sequence[str], edges: Links) -> list[str]:
         else:
             order.append(stack.pop()[0])
     return order
+
+
+def union(sets: Iterable[TestSet]) -> TestSet:
+    return reduce(or_, sets, 0)
 
 
 def members(tests: Sequence[str], chosen: TestSet) -> Iterator[str]:
