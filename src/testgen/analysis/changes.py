@@ -23,6 +23,8 @@ class Change(NamedTuple):
     before: bytes | None = None
     """A Python or CI file's content at the base. With none, all of the file counts as changed."""
     added: bool = False
+    opaque: bool = False
+    """It was something else before, and what is not known. So a name that others import from it may be gone."""
 
 
 class _Entry(NamedTuple):
@@ -59,7 +61,10 @@ def _changes(settings: Settings, top: Path, base: str, committed: bool) -> Itera
         # The blob of a link is its target's name, and a new mode can make a script fail to start.
         is_same_kind = entry.mode not in (_ABSENT, _LINK, _SUBMODULE) and entry.new_mode in (entry.mode, _ABSENT)
         before = _git(top, "cat-file", "blob", entry.blob) if is_same_kind and path.endswith(_COMPARED) else None
-        yield Change(Path(os.path.relpath(file, settings.rootdir)).as_posix(), before, entry.mode == _ABSENT)
+        added = entry.mode == _ABSENT
+        yield Change(
+            Path(os.path.relpath(file, settings.rootdir)).as_posix(), before, added, not (added or is_same_kind)
+        )
 
 
 def _entries(top: Path, base: str, committed: bool) -> dict[str, _Entry]:

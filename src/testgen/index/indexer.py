@@ -43,7 +43,7 @@ def index_module(module: ir.Module) -> ModuleIndex:
     uses = splitter.body.uses()
     run = {*uses.references, *splitter.runs}
     uses = uses._replace(references=tuple(sorted({*run, *splitter.factories})))
-    imported = {name for name, each in definitions.items() if each.aliases}
+    imported = {name for name, each in definitions.items() if each.aliases or each.kind == "constant"}
     known: dict[object, Any] = {}
 
     def stored(each: Definition) -> Definition:
@@ -66,7 +66,7 @@ def index_module(module: ir.Module) -> ModuleIndex:
 
 
 def _without_inner_calls(definition: Definition, imported: set[str]) -> Uses:
-    """A function's arguments matter only where they may leave the repository, which takes an import."""
+    """A function's arguments matter only where they may leave the repository, through an import or a constant."""
     uses = definition.uses
     if definition.kind != "function":
         return uses

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterable
 
 from testgen.index.digests import digests
@@ -16,6 +17,7 @@ _HARMLESS = frozenset({
     "staticmethod", "classmethod", "property", "setter", "getter", "deleter", "abstractmethod", "cached_property",
     "overload", "final", "override", "contextmanager", "asynccontextmanager", "lru_cache", "cache", "wraps", "partial",
     "getLogger", "TypeVar", "ParamSpec", "object", "fixture", "skip", "skipIf", "skipUnless", "no_grad",
+    "auto", "field",
 })  # fmt: skip
 _CONTAINERS = frozenset({"set", "dict", "list", "tuple", "frozenset"})
 # Decorators that compile the function's body there and then.
@@ -79,7 +81,22 @@ class _Evaluation:
 def _is_harmless(call: ir.Call) -> bool:
     name = ir.dotted(call.function) or ""
     is_empty = name in _CONTAINERS and not call.args
-    return is_empty or last_name(call.function) in _HARMLESS or name.startswith(("pytest.mark.", "pytest.param"))
+    return (
+        is_empty
+        or _is_valid_pattern(call)
+        or last_name(call.function) in _HARMLESS
+        or name.startswith(("pytest.mark.", "pytest.param"))
+    )
+
+
+def _is_valid_pattern(call: ir.Call) -> bool:
+    pattern = call.args[0] if ir.dotted(call.function) == "re.compile" and call.args else None
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return isinstance(pattern, ir.Const) and isinstance(pattern.value, str) and bool(re.compile(pattern.value))
+    except (re.error, RecursionError, OverflowError):
+        return False
 
 
 def _is_quoted(node: ir.Expr) -> bool:
@@ -95,12 +112,24 @@ def _is_number(node: ir.Expr) -> bool:
 
 
 def _is_plain_dataclass(node: ir.ClassDef) -> bool:
-    """Whether `@dataclass` accepts the fields: defaults come last, and none is mutable."""
     if node.bases or [last_name(callee(value)) for _, value in node.decorators] != ["dataclass"]:
         return False
-    defaults = [each.value for each in node.body if isinstance(each, ir.Assign) and each.annotation]
-    given = [default is not None for default in defaults]
-    return given == sorted(given) and all(each is None or isinstance(each, ir.Const) for each in defaults)
+    return _has_plain_fields(node)
+
+
+def _has_plain_fields(node: ir.ClassDef) -> bool:
+    """Public and distinct, with defaults that come last and are not mutable."""
+    fields = [each for each in node.body if isinstance(each, ir.Assign)]
+    names = [name for each in fields for name in bound_names(each.targets[0]) if not name.startswith("_")]
+    given = [each.value is not None for each in fields]
+    defaults = (each.value for each in fields if each.value is not None)
+    return len(set(names)) == len(fields) and given == sorted(given) and all(map(_is_plain_default, defaults))
+
+
+def _is_plain_default(node: ir.Expr) -> bool:
+    if not isinstance(node, ir.Call):
+        return isinstance(node, ir.Const)
+    return last_name(node.function) == "auto" or "default_factory" in dict(node.keywords)
 
 
 def _placeholders(body: ir.Block) -> tuple[str, ...] | None:
@@ -188,6 +217,8 @@ class _Lister:
         step = _step(evaluation, header, [node.name])
         is_enum = any(base.names[-1].endswith(("Enum", "Flag")) for base in bases)
         declares = is_enum or any(each.annotation or "__slots__" in bound_names(each.targets[0]) for each in fields)
+        if len(bases) == 1 and bases[0].names[-1] in ("Enum", "NamedTuple") and _has_plain_fields(node):
+            return step
         return step._replace(bases=bases, digest=digests(header).code, declares=declares) if bases else step
 
     def compound(self, node: ir.If | ir.While | ir.For | ir.With | ir.Try, members: set[str] | None) -> None:

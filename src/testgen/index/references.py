@@ -264,6 +264,8 @@ class Finder:
         return True
 
     def operation(self, node: ir.Op) -> None:
+        if node.op == "pattern" and node.operands[1:] and chain(node.operands[0]):
+            self.refer(node.operands[0], READ, ("*",))  # `case Point(x=0)` may read any attribute
         textual = node.op == "/" and any(strings.pattern(each) != "*" for each in node.operands[1:])
         if not (textual and self.path(node)):
             self.visit(node.operands)

@@ -4,6 +4,23 @@ import pytest
 
 BOTH = {"one", "two"}
 LANES = "[lanes.one]\npaths = ['tests/test_one.py']\n[lanes.two]\npaths = ['tests/test_two.py']\n"
+ORDINARY = """
+import enum, logging, re
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+log = logging.getLogger(__name__)
+WORD = re.compile("[a-z]+")
+class Kind(enum.Enum):
+    ONE = enum.auto()
+class Pair(NamedTuple):
+    left: Fraction
+@dataclass(frozen=True)
+class Bag:
+    items: list[int] = field(default_factory=list)
+class Failure(ValueError):
+    code: int = 1
+"""
 
 
 def test_prose_examples_and_housekeeping_select_nothing(checkout):
@@ -24,6 +41,12 @@ def test_prose_examples_and_housekeeping_select_nothing(checkout):
 def test_files_among_code_and_files_of_no_known_kind_select_everything(checkout, name):
     checkout.repo.write({name: "text"})
     assert checkout.affected() == BOTH
+
+
+def test_prose_that_a_test_searches_for(checkout):
+    checkout.commit({"tests/test_c.py": "import pathlib\ndef test_links():\n    pathlib.Path().rglob('*.md')\n"})
+    checkout.repo.write({"docs/guide.md": "Hello"})
+    assert checkout.affected() == {"links"}
 
 
 def test_ignore_hides_nothing_that_is_linked(checkout):
@@ -60,6 +83,20 @@ def test_a_framework_loads_what_configuration_names(checkout, naming):
     assert checkout.affected() == BOTH
 
 
+@pytest.mark.parametrize(
+    "use",
+    ["log.addFilter(Quiet())", "match Quiet():\n        case Quiet(filter=0): ...", "toolkit.Runner().add([Quiet()])"],
+)
+def test_a_member_that_is_used_with_no_attribute_in_sight(checkout, use):
+    head = "import logging, toolkit\nfrom pkg.b import Quiet\nlog = logging.getLogger()\n"
+    tests = f"def test_hidden():\n    {use}\ndef test_plain():\n    Quiet().filter()\ndef test_other():\n    Quiet()\n"
+    checkout.commit(
+        {"pkg/b.py": "class Quiet:\n    def filter(self):\n        return 1\n", "tests/test_c.py": head + tests}
+    )
+    checkout.replace("pkg/b.py", "1", "7")
+    assert checkout.affected() == {"hidden", "plain"}
+
+
 def test_a_plugins_fixture_may_ask_for_the_projects(checkout):
     conftest = "import pytest\n@pytest.fixture\ndef app():\n    return 1\n"
     checkout.commit({"conftest.py": conftest, "tests/test_c.py": "def test_web(client): ...\ndef test_app(app): ...\n"})
@@ -69,6 +106,8 @@ def test_a_plugins_fixture_may_ask_for_the_projects(checkout):
 
 def test_a_new_module_that_is_exported(checkout):
     checkout.repo.write({"pkg/b.py": "def three():\n    return 3\n", "pkg/__init__.py": "from .b import three\n"})
+    assert checkout.affected() == set()
+    checkout.repo.write({"pkg/b.py": ORDINARY + "def three():\n    return 3\n"})
     assert checkout.affected() == set()
     checkout.repo.write({"pkg/b.py": "import missing\n\n\ndef three():\n    return 3\n"})
     assert checkout.affected() == BOTH
@@ -81,6 +120,15 @@ def test_symbolic_links(checkout):
     checkout.commit({})
     checkout.replace("pkg/a.py", "return 2", "return 7")
     assert checkout.affected() >= {"link", "two"}
+
+
+def test_a_link_that_is_pointed_elsewhere(checkout):
+    checkout.repo.write({"pkg/b.py": "", "tests/test_c.py": "from pkg.other import two\ndef test_link(): ...\n"})
+    os.symlink("a.py", "pkg/other.py")
+    checkout.commit({})
+    os.unlink("pkg/other.py")
+    os.symlink("b.py", "pkg/other.py")
+    assert checkout.affected() == {"link"}
 
 
 def test_a_submodule_that_git_is_told_to_ignore(checkout, tmp_path):
@@ -127,6 +175,8 @@ def test_prose_that_a_collector_takes(checkout):
     ("step", "selected"),
     [
         ("run: pip install . && testgen run --lane two", {"two"}),
+        ("run: python -m pytest -v tests/test_one.py", {"one"}),
+        ("run: pytest tests", BOTH),
         ("run: ruff check .", set()),
         ("uses: actions/stale@v9", set()),
         ("run: make check", BOTH),

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterator
 
 import yaml
 
 from testgen.analysis.changes import Change
+from testgen.config.filters import normalise, split_arguments
 from testgen.config.settings import Settings
 
 _CI_FILE = re.compile(r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml")
@@ -20,6 +22,7 @@ _RUNS_NO_TEST = re.compile(
     r"|build|twine|coverage (?:combine|report|xml|html)|testgen (?:lint|verify))(?: [^`(]*)?"
 )
 _RUNS_LANE = re.compile(_RUNNER + r"(?:testgen run|pytest)\b.* --(?:testgen-)?lane[= ]['\"]?([\w.-]+)['\"]?(?: .*)?")
+_RUNS_PYTEST = re.compile(_RUNNER + r"pytest((?: [^$`]*)?)")
 # An action or workflow of the repository, or one whose name says that it may run tests.
 _MAY_RUN_TESTS = re.compile(r"^\.|\.ya?ml|^docker:|test|tox|nox|run|retry|cibuildwheel", re.IGNORECASE)
 
@@ -42,9 +45,30 @@ def lanes_run_by(settings: Settings, change: Change) -> set[str] | None:
         for command in commands:
             if named := _RUNS_LANE.fullmatch(command):
                 lanes.add(named[1])
+            elif alike := _lanes_like(settings, command):
+                lanes |= alike
             elif not _RUNS_NO_TEST.fullmatch(command):
                 return None
     return lanes if lanes <= {lane.name for lane in settings.lanes} else None
+
+
+def _lanes_like(settings: Settings, command: str) -> set[str]:
+    """The lanes with a step that selects just what a plain call of pytest does, as those that `init` writes do."""
+    call = _RUNS_PYTEST.fullmatch(command)
+    if call is None:
+        return set()
+    try:
+        given, others = split_arguments(shlex.split(call[1]))
+    except ValueError:
+        return set()
+    paths = {normalise(word) for word in others if not word.startswith("-") and (settings.rootdir / word).exists()}
+    wanted = paths, given.select or "", given.keyword or ""
+    return {
+        lane.name
+        for lane in settings.lanes
+        for step in lane.steps
+        if ({*step.paths}, step.select, step.keyword) == wanted
+    }
 
 
 def _commands(node: object, seen: set[int]) -> Iterator[str]:

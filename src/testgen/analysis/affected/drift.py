@@ -28,5 +28,5 @@ def drift(settings: Settings, runs: Sequence[Run], known: Sequence[Change]) -> l
         elif path in earlier and content_digest(earlier[path]) == digest:
             changes[path] = Change(path, earlier[path])
         else:
-            changes[path] = Change(path, added=digest is None)
+            changes[path] = Change(path, added=digest is None, opaque=digest is not None)
     return list(changes.values())

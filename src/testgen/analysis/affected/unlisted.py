@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
-import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -81,7 +81,9 @@ class Unlisted:
         return self._passed_over[folder]
 
     def _options(self, step: Step) -> list[str]:
-        added = shlex.split(dict(step.world.env).get("PYTEST_ADDOPTS", ""))
+        added = (
+            {**os.environ, **dict(step.world.env)}.get("PYTEST_ADDOPTS", "").replace('"', "").replace("'", "").split()
+        )
         return [*self.settings.pytest.addopts, *added, *step.args]
 
     def _has_doctests(self, step: Step, path: str) -> bool:

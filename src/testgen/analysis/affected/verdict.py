@@ -9,7 +9,6 @@ from testgen.analysis.affected.impact import Impact
 from testgen.analysis.affected.reasons import Hop, Reason, Route
 from testgen.analysis.affected.traces import Trace
 from testgen.analysis.graph.compare import Comparison
-from testgen.analysis.graph.names import path_of
 from testgen.analysis.graph.tests import is_listed, unlisted
 from testgen.model import TestFile
 
@@ -34,7 +33,7 @@ def judge(impact: Impact, trace: Trace | None) -> Verdict:
     graph, reasons, selected = comparison.graph, dict[str, Reason](), 0
     narrowed = comparison.bodies if trace else set()
     for cause in comparison.causes:
-        if path_of(cause.edited) in impact.bystanders:
+        if cause.start == cause.edited and cause.edited in impact.bystanders:  # any edge to it is only a guess
             continue
         tests = cause.tests
         if trace and cause.edited in narrowed and not cause.of_docstring:

@@ -13,7 +13,7 @@ from testgen.analysis.graph.edges import ANNOTATED, ANY_DOCSTRING, MAY_READ, nam
 from testgen.analysis.graph.importing import ImportComparer, compiles
 from testgen.analysis.graph.names import Names, is_special, name_of, owner_of, path_of
 from testgen.analysis.graph.reach import TestSet
-from testgen.analysis.graph.ripples import broken_imports, effects, import_time_readers, starred
+from testgen.analysis.graph.ripples import broken_imports, effects, globbing, import_time_readers, starred
 from testgen.analysis.graph.sources import Sources
 from testgen.config.settings import Settings
 from testgen.index.store import index_all
@@ -73,8 +73,7 @@ class _Comparer:
         self, graph: Graph, changes: Sequence[Change], old: dict[str, Definition], new: dict[str, Definition]
     ) -> None:
         self.graph, self.names, self.sources = graph, graph.names, graph.names.sources
-        self.changes, self.old, self.new = changes, old, new
-        self.earlier = {change.path: change.before for change in changes}
+        self.changes, self.old, self.new = {change.path: change for change in changes}, old, new
         self.added = frozenset(change.path for change in changes if change.added)
         self.whole = {change.path for change in changes if not change.added and change.before is None}
         """The files with no earlier version to compare with."""
@@ -84,12 +83,14 @@ class _Comparer:
         symbols = [node for node in differing if node != path_of(node)]
         symbols += [node for node in graph.kinds if node != path_of(node) and path_of(node) in self.whole]
         modules = [path for path in sources.before if path in self.names.modules]
-        data = [change.path for change in self.changes if change.path not in sources.before]
+        data = [path for path in self.changes if path not in sources.before]
         gone = {node for node in symbols if node in self.old and node not in self.new}
         starts = [(node, node) for node in (*symbols, *data)]
         starts += self.imports(modules, set(differing))
         starts += (*effects(graph, symbols), *starred(self.names), *broken_imports(self.names, gone))
         starts += import_time_readers(graph, [node for node in symbols if node in self.old], gone)
+        altered = {*self.whole, *data, *map(path_of, differing)}
+        starts += globbing(self.names, sorted(altered))
         causes = [Cause(edited, start, graph.reach(start)) for edited, start in dict.fromkeys(starts)]
         causes += self.docstrings()
         unreached, felt = [], {cause.edited for cause in causes if cause.tests and not cause.of_docstring}
@@ -98,7 +99,6 @@ class _Comparer:
                 holder = self.holder(node)
                 causes += [Cause(node, holder, graph.reach(holder))] if holder else []
                 unreached += [] if holder else [node]
-        altered = {*self.whole, *data, *map(path_of, differing)}
         # Nothing tells what a module had in it that is gone and has no earlier version.
         unknown = {path for path in altered if not self.is_known(path) or path in self.whole & deleted & {*modules}}
         bodies = {node for node in symbols if self.is_body_edit(node)}
@@ -112,7 +112,7 @@ class _Comparer:
             if index is None or index.problem or self.stopped_compiling(path):
                 yield path, path
             elif path in self.whole:
-                if index.effects or index.stars or path.endswith("__init__.py"):
+                if index.effects or index.stars or self.changes[path].opaque or path.endswith("__init__.py"):
                     yield path, path
             elif path in self.added:
                 # An edited module that newly imports this one is judged by a rehearsal, which runs both.
@@ -129,7 +129,7 @@ class _Comparer:
 
     def stopped_compiling(self, path: str) -> bool:
         """Python refuses more than a parser does, such as a late `from __future__`. Newer syntax it refused before."""
-        return not compiles(self.sources.files.read(path) or b"") and compiles(self.earlier[path] or b"")
+        return not compiles(self.sources.files.read(path) or b"") and compiles(self.changes[path].before or b"")
 
     def newly_imports(self, user: str, module: str) -> bool:
         if user in self.added:

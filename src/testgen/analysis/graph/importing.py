@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
+from testgen.analysis.graph import standard
 from testgen.analysis.graph.names import OUTSIDE, Names
 from testgen.analysis.graph.registries import Registries
 from testgen.index.tables import EMPTY, LoadStep, ModuleIndex, Reference
@@ -112,7 +113,7 @@ class _Rehearsal:
         first = name.partition(".")[0]
         if first not in sys.stdlib_module_names:
             self.libraries.add(name)
-        if name not in sys.stdlib_module_names and not (first in sys.stdlib_module_names and name in sys.modules):
+        if not standard.has(name):
             self.doubt("" if first else importer, f"imports {name}")
         return Bound("outside", name)
 
@@ -127,7 +128,7 @@ class _Rehearsal:
                 return Bound("module", submodule)
         elif owner.kind == "outside":
             dotted = f"{owner.name}.{name}"
-            if not _is_in_standard_library(dotted):
+            if not standard.has(dotted):
                 self.doubt("", f"reads {dotted}")
             return Bound("outside", dotted)
         else:
@@ -151,30 +152,13 @@ class _Rehearsal:
         bases = [self.read(base, module) for base in step.bases]
         own = [base.name for base in bases if self.names.kind(base.name) == "class"]
         hooked = any(Registries(self.names).subclass_hooks(base) for base in own)
-        foreign = len(own) < len(bases) or any(OUTSIDE in self.names.lineage(base) for base in own)
-        is_standard = bases[0].kind == "outside" and _is_open_class(bases[0].name)
+        is_standard = bases[0].kind == "outside" and standard.is_open_class(bases[0].name)
+        lenient = [base for base in bases if base.kind == "outside" and standard.ignores_fields(base.name)]
+        foreign = len(own) + len(lenient) < len(bases) or any(OUTSIDE in self.names.lineage(base) for base in own)
         if hooked or (step.declares and foreign):
             self.doubt(module, step.digest)
         elif len(bases) > 1 or not (own or is_standard):
             self.doubt("", f"derives from {bases}")
-
-
-def _standard(dotted: str) -> object:
-    """Looks only in the modules that this process has loaded, since importing one can do anything."""
-    first, *rest = dotted.split(".")
-    found: object = sys.modules.get(first) if first in sys.stdlib_module_names else None
-    for name in rest:
-        found = getattr(found, "__dict__", {}).get(name) if found is not None else None
-    return found
-
-
-def _is_in_standard_library(dotted: str) -> bool:
-    return _standard(dotted) is not None
-
-
-def _is_open_class(dotted: str) -> bool:
-    found = _standard(dotted)
-    return isinstance(found, type) and found not in (bool, range, slice, memoryview)
 
 
 class ImportComparer:

@@ -63,7 +63,7 @@ class OutsideLinker:
 
     def pass_out(self, user: str, argument: Argument) -> None:
         """A library may call any method of what it is given, and may import a module whose name it is given."""
-        callee = self.names.outside_name(argument.callee, user)
+        callee = self.names.outside_name(argument.callee, user) or self.maker_of(argument.callee, user)
         library = (callee or "").partition(".")[0]
         if not callee or library in _INCURIOUS:
             return
@@ -76,6 +76,15 @@ class OutsideLinker:
             if self.names.kind(value) != "class":  # it may stand for what it gives
                 for made in self.classes_made_by(value):
                     self.hand_out(user, made)
+
+    def maker_of(self, method: Reference, user: str) -> str | None:
+        """For `logger.addFilter`, the library's function that made the constant `logger`."""
+        for holder in self.names.meaning(method, user).holders:
+            calls = (each for each in self.names.code(holder).uses.references if each.use == tables.CALL)
+            for call in calls if self.names.kind(holder) == "constant" else ():
+                if maker := self.names.outside_name(call, holder):
+                    return maker
+        return None
 
     def values_of(self, value: Reference, user: str) -> Iterable[str]:
         if value.origin == PARAMETER:

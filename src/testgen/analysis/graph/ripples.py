@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import builtins
+import re
 from collections.abc import Iterator
 from functools import partial
 
 from testgen.analysis.graph.build import Graph
 from testgen.analysis.graph.names import Names, is_special, name_of, owner_of, path_of
+from testgen.analysis.graph.places import is_aside, is_prose
 from testgen.index.tables import CALL, EMPTY
+
+_BY_EXTENSION = re.compile(r"\*+\.\w+")
 
 
 def effects(graph: Graph, edited: list[str]) -> Iterator[tuple[str, str]]:
@@ -41,6 +45,17 @@ def starred(names: Names) -> Iterator[tuple[str, str]]:
         listed = {*(before.exports or ())} ^ {*(now.exports or ())}
         found += [node for name in sorted(listed - now.definitions.keys()) for node in names.lookup(path, name)]
         yield from ((path, node) for node in found if names.kind(node) not in ("", "module"))
+
+
+def globbing(names: Names, changed: list[str]) -> Iterator[tuple[str, str]]:
+    """The code with a pattern such as `*.md` and no folder, which may search the whole checkout."""
+    for user in (*names.modules, *names.definitions):
+        for pattern in names.code(user).uses.paths:
+            if _BY_EXTENSION.fullmatch(pattern):
+                # In a package, such a pattern is most often the name of a file in a folder that it is given.
+                is_test = names.sources.is_test_support(path_of(user))
+                matching = (path for path in changed if path.endswith(pattern.rpartition("*")[2]))
+                yield from ((path, user) for path in matching if is_test or is_prose(path) or is_aside(path))
 
 
 def broken_imports(names: Names, gone: set[str]) -> Iterator[tuple[str, str]]:
