@@ -63,6 +63,6 @@ def _through_trace(impact: Impact, comparison: Comparison, trace: Trace) -> Iter
         elif node in graph.names.definitions:
             for test in graph.members(trace.after_edit(node, 0, comparison.edited)):
                 yield test, (Hop(node, "changed"), Hop(test, "ran it in the recorded run"))
-    for path, _, _ in impact.changes:
+    for path in (change.path for change in impact.changes):
         for test in graph.members(trace.opened(path)):
             yield test, (Hop(path, "changed"), Hop(test, "read it, or its folder, in the recorded run"))
