@@ -49,6 +49,12 @@ def test_prose_that_a_test_searches_for(checkout):
     assert checkout.affected() == {"links"}
 
 
+def test_images_in_a_folder_that_a_plugin_is_given(checkout):
+    checkout.commit({"pytest.ini": "[pytest]\nmpl-baseline-path = figures\n"})
+    checkout.repo.write({"figures/test_one.png": ""})
+    assert checkout.affected() == BOTH
+
+
 def test_ignore_hides_nothing_that_is_linked(checkout):
     reader = "def test_readme():\n    open('README.md')\n"
     checkout.commit({"testgen.toml": "affected.ignore = ['*.md', 'pkg/']", "tests/test_c.py": reader})

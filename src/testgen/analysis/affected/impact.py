@@ -5,20 +5,19 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from pathspec import GitIgnoreSpec
 
+from testgen.analysis.affected.bystanders import Bystanders
 from testgen.analysis.affected.ci_files import is_ci_file, lanes_run_by
 from testgen.analysis.affected.links import through_links
 from testgen.analysis.affected.unlisted import Unlisted
 from testgen.analysis.changes import Change, from_top
 from testgen.analysis.graph.compare import Comparison, compare
 from testgen.analysis.graph.names import path_of
-from testgen.analysis.graph.places import is_aside, is_build_input, is_prose
+from testgen.analysis.graph.places import is_build_input
 from testgen.analysis.graph.tests import is_listed
 from testgen.config.settings import Settings
-from testgen.index.tables import all_uses
 from testgen.model import Suite
 
 _OWN_OUTPUT = ("testgen-manifest.json", "*.since.json", "*.durations.json", "testgen-report.html")
@@ -44,72 +43,31 @@ class Impact:
         """Changed code that any test may call, though none is known to."""
         self.bystanders: set[str] = set()
         """Changed files that take no part in a test run."""
-        for change in self.changes:
-            self._place(change)
+        if self.comparison:
+            self.unlisted = Unlisted(settings, self.comparison.graph.names)
+            """Only where something has changed."""
+            harmless = Bystanders(self.comparison.graph, self.unlisted)
+            for change in self.changes:
+                self._place(change, self.comparison, harmless)
 
-    def _place(self, change: Change) -> None:
-        assert self.comparison
+    def _place(self, change: Change, comparison: Comparison, harmless: Bystanders) -> None:
         path, options = change.path, self.settings.options.affected
         entries = [targets for pattern, targets in options.map.items() if self._matches([pattern], path)]
         for test in _selected(self.suite, [target for entry in entries for target in entry]):
             self.mapped.setdefault(test, path)
-        is_unknown = path in self.comparison.unknown
+        is_unknown = path in comparison.unknown
         # Neither `ignore` nor a default takes away what the graph links. They only settle what it leaves open.
-        if self._matches(options.ignore, path) or self._is_bystander(path):
+        if self._matches(options.ignore, path) or path in harmless:
             self.bystanders.update([path] if is_unknown else [])
         elif entries:
             return
         elif is_ci_file(from_top(self.settings, path)) and (lanes := lanes_run_by(self.settings, change)) is not None:
             self.lanes.update(dict.fromkeys(lanes, path))
             self.bystanders.update([path] if is_unknown else [])
-        elif is_unknown or (is_build_input(path) and self._is_altered(path)):
+        elif is_unknown or (is_build_input(path) and path in comparison.altered):
             self.unplaced.append(path)
         else:
-            self.unreached += [node for node in self.comparison.unreached if path_of(node) == path]
-
-    def _is_altered(self, path: str) -> bool:
-        assert self.comparison
-        return not path.endswith(".py") or any(path_of(cause.edited) == path for cause in self.comparison.causes)
-
-    def _is_bystander(self, path: str) -> bool:
-        """Prose, examples and output, outside the folders of tests and packages, that no collector may take."""
-        assert self.comparison
-        is_imported = path.endswith(".py") and self.comparison.graph.reach(path)
-        if is_imported or (self.settings.rootdir / path).is_dir():
-            return False
-        name = from_top(self.settings, path)
-        is_output = any(f"/{path}".endswith(f"/{each}") for each in self._written) and not path.endswith(".py")
-        is_harmless = is_prose(path) or (is_aside(name) and "requirements" not in name) or is_output
-        return is_harmless and not self._is_among_code(path) and not self.unlisted.may_take(path)
-
-    def _is_among_code(self, path: str) -> bool:
-        """Whether a file is below a package or a folder of tests. The rootdir counts only for what is in no folder."""
-        folder = posixpath.dirname(path)
-        if not folder:
-            return "" in self._code_folders and not is_prose(path)
-        while folder and folder not in self._code_folders and posixpath.basename(folder) not in ("test", "tests"):
-            folder = posixpath.dirname(folder)
-        # With tests in the rootdir itself, any folder may hold their data, but for those of documentation.
-        return bool(folder) or ("" in self._code_folders and not is_aside(path) and not path.startswith("."))
-
-    @cached_property
-    def _code_folders(self) -> set[str]:
-        assert self.comparison
-        graph = self.comparison.graph
-        sources = graph.names.sources
-        packages = [path for path in sources.listing.ending("__init__.py") if graph.reach(path) or not is_aside(path)]
-        return {posixpath.dirname(path) for path in (*sources.test_files, *packages)}
-
-    @cached_property
-    def _written(self) -> set[str]:
-        assert self.comparison
-        indexes = self.comparison.graph.names.modules.values()
-        return {path for index in indexes for uses in all_uses(index) for path in uses.written if "." in path}
-
-    @cached_property
-    def unlisted(self) -> Unlisted:
-        assert self.comparison
-        return Unlisted(self.settings, self.suite, self.comparison.graph.names)
+            self.unreached += [node for node in comparison.unreached if path_of(node) == path]
 
     @property
     def reaches_unlisted(self) -> bool:

@@ -79,16 +79,12 @@ class Trace:
 
     def _has_the_rest(self, file: TestFile) -> bool:
         """Whether the runs took the whole of a file that analysis could not list, and show all that it did."""
-        if (
-            is_listed(file)
-            or not self._is_whole
-            or any("::" in path for run in self.runs for path in run.invocation.paths)
-        ):
+        names_tests = any("::" in path for run in self.runs for path in run.invocation.paths)
+        if is_listed(file) or names_tests or not self._is_whole:
             return False
-        recorded = self._recorded.get(unlisted(file.path), ())
-        return bool(recorded or any(test.id in self._recorded for test in file.tests)) and all(
-            case.complete for case in recorded
-        )
+        rest = self._recorded.get(unlisted(file.path), ())
+        was_collected = bool(rest) or any(test.id in self._recorded for test in file.tests)
+        return was_collected and all(case.complete for case in rest)
 
     def _is_complete(self, test: Test) -> bool:
         recorded, cases = self._recorded.get(test.id, ()), self.cases.get(test.id, ())
@@ -101,7 +97,8 @@ class Trace:
         """Whether the runs together selected every case of each test that they have, so that ids need not be known."""
         options = ("--lf", "--last-failed", "--sw", "--stepwise", "--deselect", "--splits", "--shard-id", "-m", "@")
         for call in (run.invocation for run in self.runs):
-            if call.keyword or any("[" in word or word.startswith(options) for word in call.args):
+            has_options = "PYTEST_ADDOPTS" in call.env or any(word.startswith(options) for word in call.args)
+            if call.keyword or has_options or any("[" in word for word in call.args):
                 return False
         shards = {(run.shard or 0, run.shards or 1) for run in self.runs}
         return all((shard, count) in shards for _, count in shards for shard in range(count))
@@ -115,7 +112,8 @@ class Trace:
         return tests
 
     def _importers(self, name: str) -> TestSet:
-        return union(self.graph.reach(file) for file in self._loaded_by.get(name, ()))
+        """Any test may use a module that was loaded though none is known to import it."""
+        return union(self.graph.reach(file) or self.graph.everything for file in self._loaded_by.get(name, ()))
 
     @cached_property
     def _loaded_by(self) -> dict[str, set[str]]:

@@ -17,7 +17,6 @@ from testgen.collect.discovery import matches
 from testgen.config.filters import contains, filters_of
 from testgen.config.lanes import Step
 from testgen.config.settings import Settings
-from testgen.model import Suite
 
 _HOOKS = ("pytest_collect_file", "pytest_collect_directory")
 # The options of pytest and of common plugins that add no item. Any other may.
@@ -34,8 +33,8 @@ _NAMED_AS_TESTS = ("test[-_]*.y*ml",)
 
 
 class Unlisted:
-    def __init__(self, settings: Settings, suite: Suite, names: Names) -> None:
-        self.settings, self.suite, self.names, self.sources = settings, suite, names, names.sources
+    def __init__(self, settings: Settings, names: Names) -> None:
+        self.settings, self.names, self.sources = settings, names, names.sources
         self.steps = [step for lane in settings.lanes for step in lane.steps] or [Step("", world=settings.base)]
         self._files: dict[Step, list[str]] = {}
         self._passed_over: dict[str, bool] = {}

@@ -39,8 +39,10 @@ class Comparison(NamedTuple):
     """The functions of which only the body has changed."""
     unreached: list[str]
     """Edited code that no test is known to reach, though one may."""
+    altered: set[str]
+    """The files that differ in more than comments, docstrings and layout."""
     unknown: set[str]
-    """The files that differ in more than comments, docstrings and layout, and that the graph does not account for."""
+    """Those of them that the graph does not account for."""
 
 
 def compare(settings: Settings, suite: Suite, changes: Sequence[Change]) -> Comparison:
@@ -102,7 +104,8 @@ class _Comparer:
         # Nothing tells what a module had in it that is gone and has no earlier version.
         unknown = {path for path in altered if not self.is_known(path) or path in self.whole & deleted & {*modules}}
         bodies = {node for node in symbols if self.is_body_edit(node)}
-        return Comparison(graph, [cause for cause in causes if cause.tests], set(symbols), bodies, unreached, unknown)
+        causes = [cause for cause in causes if cause.tests]
+        return Comparison(graph, causes, set(symbols), bodies, unreached, altered, unknown)
 
     def imports(self, modules: list[str], differing: set[str]) -> Iterator[tuple[str, str]]:
         """The modules whose import has changed, and the code that finds a new one where there was none."""

@@ -65,7 +65,11 @@ def _table(value: Any, *keys: str) -> Mapping[str, Any]:
 
 
 def configured_names(settings: Settings) -> list[str]:
-    """The values of pytest's settings and options, and of the variables that tests are given, that look like names."""
+    return sorted(set(filter(None, map(dotted_name, configured_values(settings)))))
+
+
+def configured_values(settings: Settings) -> list[str]:
+    """Of pytest's settings and options, and of the variables that tests are given."""
     worlds = [settings.base, *(step.world for lane in settings.lanes for step in lane.steps)]
     values = [value for world in worlds for _, value in world.env]
     for key, value in settings.pytest.others:
@@ -76,7 +80,7 @@ def configured_names(settings: Settings) -> list[str]:
             option = word if word.startswith("-") else before if "=" not in before else ""
             if option.startswith("--") and not _LABELS.match(option):
                 values.append(word)
-    return sorted({name for value in values if (name := dotted_name(value.rpartition("=")[2].strip("\"' ")))})
+    return [value.rpartition("=")[2].strip("\"' ") for value in values]
 
 
 def names_in_data(files: Files, paths: list[str], top_level: set[str]) -> dict[str, list[str]]:
