@@ -20,7 +20,7 @@ from testgen.runtime.machine import ACCELERATOR_KINDS, VISIBILITY_VARIABLES, mac
 
 _JOB_VARIABLES = ("GITHUB_JOB", "CI_JOB_NAME", "BUILDKITE_LABEL", "CIRCLE_JOB", "JOB_NAME", "SYSTEM_JOBDISPLAYNAME")
 _PYTEST_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "CI")
-_QUOTED_WORD = re.compile(rb"""["'](\w+)(?=["'])""")
+_QUOTED_WORD = re.compile(rb"""["'](\w\w+)(?=["'])""")
 
 
 def devices_seen() -> tuple[Device, ...]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable
+from threading import get_ident
 from types import CodeType, FrameType
 from typing import Any, Protocol
 
@@ -17,6 +18,10 @@ import pytest
 from testgen.recorder.naming import UNSEEN
 
 Namer = Callable[[CodeType], tuple[str, ...]]
+_identity = object.__hash__
+"""A code object's own hash is slow, and `id` calls every audit hook."""
+_CALLS_BEFORE_SILENCE = 20
+"""Rearming a function costs about as much as hearing of this many calls."""
 
 
 class Tracer(Protocol):
@@ -31,7 +36,7 @@ def start_tracer(name: Namer) -> Tracer:
 
 
 class _Monitor:
-    """Each function reports once and is then silent until it is taken, so a hot loop runs at full speed.
+    """A function reports a few times and is then silent until it is taken, so a hot loop runs at full speed.
 
     One tool finds each function, once. A second watches only those that have names, and is rearmed one by one:
     `restart_events` would also wake the hundreds of pytest's own that run for every test.
@@ -42,9 +47,10 @@ class _Monitor:
         self._monitoring: Any = vars(sys)["monitoring"]
         monitoring = self._monitoring
         self._names: dict[int, tuple[str, ...]] = {}
-        self._watched: list[CodeType] = []
-        """They are kept alive, since they are known by `id`; hashing a code object is slow."""
-        self._fired: list[CodeType] = []
+        """By `_identity`, as are the next two."""
+        self._watched: dict[int, CodeType] = {}
+        self._calls: dict[int, int] = {}
+        self._thread = get_ident()
         free = [tool for tool in (4, 3, 5, 2) if monitoring.get_tool(tool) is None]
         if len(free) < 2:
             raise pytest.UsageError("testgen: recording needs two tools of sys.monitoring, and others have taken them")
@@ -59,28 +65,33 @@ class _Monitor:
 
     def _on_first_start(self, code: CodeType, offset: int) -> object:
         if names := self._name(code):
-            self._names[id(code)] = names
-            self._watched.append(code)
-            self._fired.append(code)
+            self._names[_identity(code)] = names
+            self._watched[_identity(code)] = code
+            self._calls[_identity(code)] = 1
+            self._monitoring.set_local_events(self._watcher, code, self._events)
         return self._monitoring.DISABLE
 
     def _on_run(self, code: CodeType, offset: int) -> object:
-        self._fired.append(code)
-        return self._monitoring.DISABLE
+        calls, key = self._calls, _identity(code)
+        count = calls[key] = calls.get(key, 0) + 1
+        # Another thread could silence it just after it was rearmed.
+        if count > _CALLS_BEFORE_SILENCE and get_ident() == self._thread:
+            return self._monitoring.DISABLE
+        return None
 
     def take(self) -> set[str]:
+        calls, self._calls = self._calls, {}
         found: set[str] = set()
-        set_events = self._monitoring.set_local_events
-        for _ in range(len(self._fired)):  # other threads may add to it meanwhile
-            code = self._fired.pop(0)
-            found.update(self._names[id(code)])
-            set_events(self._watcher, code, 0)
-            set_events(self._watcher, code, self._events)
+        for key, count in calls.copy().items():  # another thread may still be adding to it
+            found.update(self._names[key])
+            if count > _CALLS_BEFORE_SILENCE:
+                self._monitoring.set_local_events(self._watcher, self._watched[key], 0)
+                self._monitoring.set_local_events(self._watcher, self._watched[key], self._events)
         return found
 
     def stop(self) -> None:
         self._monitoring.set_events(self._finder, 0)
-        for code in self._watched:
+        for code in self._watched.values():
             self._monitoring.set_local_events(self._watcher, code, 0)
         for tool in (self._finder, self._watcher):
             self._monitoring.free_tool_id(tool)
@@ -102,7 +113,8 @@ class _Profiler:
 
     def _on_thread_event(self, frame: FrameType, event: str, argument: object) -> None:
         if event == "call":
-            self._in_threads[id(frame.f_code)] = frame.f_code
+            code = frame.f_code
+            self._in_threads[_identity(code)] = code
 
     def take(self) -> set[str]:
         hooks: tuple[object, object] = sys.getprofile(), threading.getprofile()
@@ -112,11 +124,12 @@ class _Profiler:
         codes = [entry.code for entry in self._profile.getstats()] + list(in_threads.values())
         self._profile.clear()
         found = {UNSEEN} if displaced else set()
-        known = self._names
         for code in codes:
-            if id(code) not in known and isinstance(code, CodeType):
-                known[id(code)] = code, self._name(code)
-            found.update(known[id(code)][1])
+            known = self._names.get(_identity(code))
+            if known is None and isinstance(code, CodeType):
+                known = self._names[_identity(code)] = code, self._name(code)
+            if known and known[1]:
+                found.update(known[1])
         self._profile.enable()
         return found
 

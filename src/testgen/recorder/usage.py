@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from testgen.recorder.tracers import start_tracer
 _SPAWNING = ("subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.system", "os.exec")
 _LISTING = ("os.listdir", "os.scandir")
 _EVENTS = frozenset({"open", "sys.setprofile", *_SPAWNING, *_LISTING})
-_MACHINERY = ("importlib._bootstrap", f"importlib{os.sep}metadata", f"{os.sep}_pytest{os.sep}")
+_MACHINERY = re.compile(r"importlib\._bootstrap|importlib.metadata|\b_pytest\b")
 """These read the repository in order to load it, which is no use of its data."""
 _BOOKKEEPERS = ("multiprocessing.resource_tracker", "multiprocessing.forkserver", "backend.resource_tracker")
 """Processes that outlive a pool, and run none of its work."""
@@ -126,12 +127,13 @@ class Usage:
                 frame = frame.f_back  # type: ignore[assignment]
 
     def _has_children(self) -> bool:
-        if not (self._has_spawned or self._children):
+        has_new = self._has_spawned and not _has_no_child()
+        self._has_spawned = False
+        if not (has_new or self._children):
             return False
         import psutil
 
-        if self._has_spawned:
-            self._has_spawned = False
+        if has_new:
             self._children = psutil.Process().children(recursive=True)
         alive = []
         for child in self._children:
@@ -151,9 +153,7 @@ class Usage:
         elif event in _SPAWNING:
             account.add(UNSEEN)
             self._has_spawned = True
-        elif not isinstance(arguments[0], int) and not any(
-            m in sys._getframe(2).f_code.co_filename for m in _MACHINERY
-        ):
+        elif not isinstance(arguments[0], int) and not _MACHINERY.search(sys._getframe(2).f_code.co_filename):
             with suppress(Exception):  # a test may have replaced anything in `os`, and must not fail here
                 account.update(self._read_by(event, arguments))
 
@@ -167,6 +167,17 @@ class Usage:
         if arguments[2] & os.O_WRONLY or (path.endswith(".py") and (self._imports_open or not self._cases_open)):
             return []
         return list(filter(None, [self._checkout.file_at(path)]))
+
+
+def _has_no_child() -> bool:
+    """A quick answer where the system has one, since psutil reads of every process on the machine."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return True
+    except AttributeError:
+        pass
+    return False
 
 
 def _is_bookkeeper(process: Any) -> bool:
