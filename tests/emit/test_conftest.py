@@ -1,8 +1,9 @@
+import re
 import sys
 
 import pytest
 
-from generated_project import command, generate, passed, run
+from generated_project import command, generate, outcomes, passed, run
 
 TEST = {"tests/test_a.py": "import pytest\n@pytest.mark.requires_gpu\ndef test_gpu(): pass\ndef test_a(): pass"}
 FULL = """
@@ -59,6 +60,37 @@ def test_ruff_has_nothing_to_say(repo, configuration, own):
     ):
         done = repo.run(*ruff, *arguments, "--isolated", "--no-cache")
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+FEATURES = {
+    "StepPlugin": "lanes.a.paths = ['.']",
+    "DeviceCheck": "lanes.a.gpus = 1",
+    "NeedsPlugin": "lanes.a.needs = ['none']",
+    "SessionHooks": "conftest.ci-hooks = ['os:getpid']",
+    "TargetHooks": "conftest.targets.default = ['llvm']",
+    "BackendHooks": "conftest.marks.two = { devices = 2, reason = 'needs two' }",
+    "skip_if_backend": "conftest.backend.variable = 'BACKEND'",
+    "framework_count": "conftest.framework = 'jax'",
+    "resolve_reference": "conftest.probe = 'builtins:len'",
+}
+
+
+@pytest.mark.parametrize("name", FEATURES)
+def test_a_feature_is_there_only_when_it_is_on_and_then_whole(repo, name):
+    runtime = repo.root / "_testgen_runtime.py"
+    generate(repo, "")
+    assert name not in runtime.read_text()
+    generate(repo, FEATURES[name])
+    assert re.search(f"^(def|class) {name}", runtime.read_text(), re.MULTILINE)
+    done = repo.run(sys.executable, "-m", "ruff", "check", "--isolated", "--ignore-noqa", "--select=F", runtime)
+    assert done.returncode == 0, done.stdout
+
+
+def test_without_its_options_it_is_short_and_still_guards(repo):
+    test = "import pytest\n@pytest.mark.requires_gpu\ndef test_a(): pass"
+    generate(repo, "conftest.pytest-options = false", {"test_a.py": test})
+    assert "ShardPlugin" not in (repo.root / "_testgen_runtime.py").read_text()
+    assert outcomes(repo) == {"test_a": "skipped: needs a gpu device"}
 
 
 @pytest.mark.parametrize("mode", ["prepend", "importlib"])

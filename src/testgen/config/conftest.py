@@ -89,6 +89,7 @@ class ConftestSettings:
     import_first: tuple[str, ...] = ()
     ci_hooks: tuple[str, ...] = ()
     guards: bool = True
+    pytest_options: bool = True
     gpu_mark: str = "gpu"
     framework: Framework | None = None
     probe: str = ""

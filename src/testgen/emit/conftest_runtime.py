@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
+
+from testgen.emit.conftest_trimming import SECTION, names_in, trimmed
 
 _PACKAGE = "testgen.runtime"
 
@@ -20,15 +22,20 @@ class _Module(NamedTuple):
     """Those of the package's other modules, at any depth."""
 
 
-def joined_runtime(entry: str, values: Mapping[str, object] | None = None) -> str:
+def joined_runtime(
+    entry: str, values: Mapping[str, object] | None = None, off: Set[str] = frozenset(), exported: Sequence[str] = ()
+) -> str:
     """The source of the module `entry` after that of each one that it imports, with their imports at the top.
 
-    `values` replace those of the top-level constants that they name.
+    `values` replace those of the top-level constants that they name. It holds only what the functions of `entry` and
+    the `exported` names need, without the features that are `off`.
     """
     imported: dict[str, set[str]] = {}
-    bodies = [_body(module, values or {}, imported) for module in _in_order(entry, set())]
-    imported.get("from typing", set()).discard("TYPE_CHECKING")
-    return _import_lines(imported) + "\n\n" + "\n\n\n".join(bodies) + "\n"
+    modules = list(_in_order(entry, set()))
+    code = "\n\n\n".join(_body(module, values or {}, imported) for module in modules)
+    entries = [node.name for node in modules[-1].tree.body if isinstance(node, ast.FunctionDef)]
+    code = trimmed(code, off, [*entries, *exported])
+    return f"{_import_lines(imported, names_in(ast.parse(code)))}\n\n{code}\n"
 
 
 def literal(value: object, indent: str = "") -> str:
@@ -77,7 +84,7 @@ def _body(module: _Module, values: Mapping[str, object], imported: dict[str, set
     for node in sorted(edits, key=lambda node: -node.lineno):
         lines[node.lineno - 1 : node.end_lineno] = [edits[node]]
     title = str(ast.get_docstring(module.tree)).partition("\n")[0]
-    return f"# ---- {title}\n\n{''.join(lines).strip()}"
+    return f"{SECTION}{title}\n\n{''.join(lines).strip()}"
 
 
 def _note_import(node: ast.Import | ast.ImportFrom, imported: dict[str, set[str]]) -> None:
@@ -88,12 +95,14 @@ def _note_import(node: ast.Import | ast.ImportFrom, imported: dict[str, set[str]
             imported[f"import {name}"] = set()
 
 
-def _import_lines(imported: Mapping[str, set[str]]) -> str:
-    """In isort's order."""
+def _import_lines(imported: Mapping[str, set[str]], used: Set[str]) -> str:
+    """Those of the names that are used, in isort's order."""
     sections: list[list[str]] = [[], [], []]
     for start in sorted(imported, key=lambda start: (start.startswith("from "), start)):
         top = start.split()[1].partition(".")[0]
-        names = ", ".join(sorted(imported[start], key=lambda name: (not name.isupper(), name)))
+        wanted = [name for name in imported[start] if name in used or top == "__future__"]
+        names = ", ".join(sorted(wanted, key=lambda name: (not name.isupper(), name)))
         section = 0 if top == "__future__" else 1 if top in sys.stdlib_module_names else 2
-        sections[section].append(f"{start} import {names}" if names else start)
+        if names or (start.startswith("import ") and top in used):
+            sections[section].append(f"{start} import {names}" if names else start)
     return "\n\n".join("\n".join(section) for section in sections if section)

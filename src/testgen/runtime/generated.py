@@ -29,8 +29,10 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     markers = {}
-    config.pluginmanager.register(SessionHooks())
-    config.pluginmanager.register(ProjectProbes(), PROBES_PLUGIN)
+    if PROJECT["ci_hooks"] or PROJECT["disable_tf32"] or PROJECT["backends"]:
+        config.pluginmanager.register(SessionHooks())
+    if not config.pluginmanager.has_plugin(PROBES_PLUGIN):
+        config.pluginmanager.register(ProjectProbes(), PROBES_PLUGIN)
     if PROJECT["guards"]:
         markers.update(guard_markers())
         config.pluginmanager.register(GuardHooks())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Generator, Mapping
+from typing import Any
 
 import pytest
 
@@ -24,10 +25,9 @@ class DeviceCheck:
         """This is after every `pytest_sessionstart`, where a project may bring its devices up."""
         config = session.config
         if not config.option.collectonly and not hasattr(config, "workerinput"):
-            probes = config.pluginmanager.get_plugin(PROBES_PLUGIN)
             for kind, promised in self._devices.items():
                 if kind in GPU_KINDS:  # no other kind can be counted
-                    self._require(kind, promised, probes.count(kind) if probes else _count_unconfigured(kind))
+                    self._require(kind, promised, _lane_count(config, kind))
         return (yield)
 
     def _require(self, kind: str, promised: int, found: int) -> None:
@@ -38,6 +38,13 @@ class DeviceCheck:
                 "so its tests would skip. Check the driver, or generate a conftest with a `framework` or `probe` "
                 "that finds them."
             )
+
+
+def _lane_count(config: pytest.Config, kind: str) -> int:
+    probes: Any = config.pluginmanager.get_plugin(PROBES_PLUGIN)
+    if probes is None:
+        return _count_unconfigured(kind)
+    return int(probes.count(kind))
 
 
 def _count_unconfigured(kind: str) -> int:

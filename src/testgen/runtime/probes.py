@@ -25,11 +25,19 @@ def device_count(kind: str = "gpu") -> int:
 
 @functools.cache
 def _probed_count(kind: str) -> int:
-    if PROJECT.get("probe") and (answer := resolve_reference(PROJECT["probe"])(kind)) is not None:
+    if (answer := _ask_probe(kind)) is not None:
         return int(answer)
     if kind == "gpu":
         return next(filter(None, map(_probed_count, ACCELERATOR_KINDS)), 0)
+    if framework := _framework_for(kind):
+        return framework_count(framework, kind)
+    return machine_count(kind)
+
+
+def _ask_probe(kind: str) -> int | None:
+    return resolve_reference(PROJECT["probe"])(kind) if PROJECT.get("probe") else None
+
+
+def _framework_for(kind: str) -> str:
     framework = current_framework()
-    if not framework or kind in GRAPHICS_KINDS or (framework, kind) == ("torch", "tpu"):
-        return machine_count(kind)
-    return framework_count(framework, kind)
+    return "" if kind in GRAPHICS_KINDS or (framework, kind) == ("torch", "tpu") else framework

@@ -12,7 +12,7 @@ import pytest
 from testgen.runtime.arguments import apply_arguments
 from testgen.runtime.job import Job, find_job
 from testgen.runtime.lane_devices import DeviceCheck
-from testgen.runtime.manifest import ManifestError
+from testgen.runtime.manifest import ManifestError, StepPlan
 from testgen.runtime.needs import NEEDS_PLUGIN, NeedsPlugin
 from testgen.runtime.properties import record_properties
 from testgen.runtime.selection import StepPlugin
@@ -29,7 +29,9 @@ def start_job(config: pytest.Config, parser: pytest.Parser, root: Path, project:
     # `testgen run`, or a conftest under xdist, may give each of its processes a device of its own.
     if not hasattr(config, "workerinput") and not config.getoption("testgen_job", None):
         _check_environment(job)
-    late = apply_arguments(config, parser, root, job.step)
+    late: list[str] = []
+    if job.step != StepPlan():
+        late = apply_arguments(config, parser, root, job.step)
     config.pluginmanager.register(_JobReporter(job, late))
     if job.step.paths or job.step.ignore or job.step.ignore_glob:
         config.pluginmanager.register(StepPlugin(job.step, root))
