@@ -99,6 +99,18 @@ def test_a_case_that_exists_only_with_every_gpu_gets_them_all(run, monkeypatch):
     assert {seen["name"]: seen["env"][CUDA] for seen in ran.trace} == {"test_each[0]": "3", "test_each[1]": "3,5"}
 
 
+def test_a_case_that_skips_with_one_gpu_gets_them_all(run, monkeypatch):
+    source = """
+        import os, pytest
+        def test_two():
+            if "," not in eval("os.environ")["CUDA_VISIBLE_DEVICES"]: pytest.skip()
+        def test_never(): pytest.skip()
+    """
+    monkeypatch.setenv(CUDA, "3,5")
+    ran = run("--lane=gpu", "--jobs=2", "--isolate=test", files={"test_a.py": source}, config="lanes.gpu.gpus = 1")
+    assert ran.outcomes == {"test_two": "passed", "test_never": "pytest.skip"}
+
+
 def test_the_longest_start_first(run, repo):
     seconds = {"a": 1, "b": 30, "c": 5}
     files = {f"test_{name}.py": f"def test_{name}(): pass" for name in seconds}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from testgen.runner.batches import Batch, units
 from testgen.runner.child import Child
 from testgen.runner.journal import Event, Finished, Item, Missing, Uncollected
-from testgen.runner.results import Attempt
+from testgen.runner.results import Attempt, Status
 
 _CLEAN_EXITS, _FAILING_EXITS = (0, 5), (1, 2)
 """pytest's statuses: passed or found nothing, and failed or stopped at `--maxfail`."""
@@ -26,7 +26,7 @@ class Flight:
         self._alone = len(units(batch.items)) == 1
         self._untold: list[Item] = []
         self._starved: set[Item] = set()
-        """Not collected, perhaps for want of the other GPUs."""
+        """Skipped or not collected, perhaps for want of the other GPUs."""
         self._needs_every_file = False
         self._complained = False
 
@@ -36,7 +36,8 @@ class Flight:
                 self._complained = True
             elif isinstance(event, Finished | Missing):
                 item = self.batch.items[event.number]
-                if isinstance(event, Missing) and self._narrowed:
+                is_unforeseen_skip = event.attempt.status is Status.SKIPPED and not item.skips
+                if self._narrowed and (isinstance(event, Missing) or is_unforeseen_skip):
                     self._starved.add(item)
                 elif isinstance(event, Missing) and not (self._complained or self.batch.every_file):
                     self._needs_every_file = True
@@ -78,15 +79,18 @@ class Flight:
             return [batch._replace(every_file=True)]
         again: list[Batch] = []
         rest: set[Item] = set()
+        starved: list[Item] = []
         for unit in units(batch.items):
             failed = [item for item in unit if item in self.attempts and self.attempts[item].status.bad]
             left = [item for item in unit if item not in self.attempts]
             if any(batch.rerun < reruns(item) for item in failed):
                 again.append(batch._replace(items=tuple(unit), spread=False, rerun=batch.rerun + 1))
             elif left and not failed and self._starved.intersection(unit):
-                again.append(batch._replace(items=tuple(unit), spread=False, all_gpus=True))
+                starved += unit
             elif left:
                 rest.update(left if failed else unit)  # a group that another test cut short starts again
+        if starved:
+            again.append(batch._replace(items=tuple(starved), spread=False, all_gpus=True))
         return [*again, batch._replace(items=tuple(item for item in batch.items if item in rest))] if rest else again
 
     def _record(self, item: Item, attempt: Attempt) -> None:

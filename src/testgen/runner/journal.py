@@ -32,6 +32,8 @@ class Item(NamedTuple):
     group: str | None = None
     reruns: int | None = None
     """From a `flaky` mark."""
+    skips: bool = False
+    """A mark skips it even where every GPU is seen."""
 
     def is_in(self, collector: str) -> bool:
         return collector == "." or self.test.startswith((f"{collector}::", f"{collector}/"))

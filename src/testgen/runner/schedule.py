@@ -113,7 +113,10 @@ class Schedule:
         if flight.batch.search:
             self._narrow_search(flight, flight.batch.search, death)
         else:
-            self._waiting.extendleft(reversed(flight.follow_up(self.policy.reruns)))
+            following = flight.follow_up(self.policy.reruns)
+            self._waiting.extendleft(reversed([batch for batch in following if not batch.all_gpus]))
+            # These wait until the end, since every other child must finish first.
+            self._waiting.extend(batch for batch in following if batch.all_gpus)
             if death:
                 self._start_search(flight, death)
         if death or any(attempt.status.fatal for attempt in flight.attempts.values()):

@@ -103,7 +103,9 @@ class Listing:
                 group = members[0].nodeid if len(unit) > 1 else None
                 for place, item in zip(map(places.__getitem__, unit), members, strict=True):
                     test, position = self._collection.place(item)
-                    chosen[place] = Item(item.nodeid, str(item.path), test, position, group, _reruns(item))
+                    chosen[place] = Item(
+                        item.nodeid, str(item.path), test, position, group, _reruns(item), _skips(item)
+                    )
         return (chosen[place] for place in sorted(chosen))
 
     def _holds(self, path: str, item: pytest.Item) -> bool:
@@ -133,3 +135,8 @@ def _reruns(item: pytest.Item) -> int | None:
         return None
     count = mark.kwargs.get("reruns", mark.args[0] if mark.args else 1)
     return count if isinstance(count, int) else None
+
+
+def _skips(item: pytest.Item) -> bool:
+    conditions = (condition for mark in item.iter_markers("skipif") for condition in mark.args)
+    return item.get_closest_marker("skip") is not None or any(condition is True for condition in conditions)
