@@ -33,5 +33,10 @@ def keep_items(config: pytest.Config, items: list[pytest.Item], keep: Callable[[
         items[:] = kept
 
 
+def show_as_partial(config: pytest.Config) -> None:
+    """Some plugins take a run that was given no path for the whole suite, and delete the snapshots of the rest."""
+    config.option.file_or_dir = config.option.file_or_dir or list(config.args)
+
+
 def skip_reason(report: pytest.CollectReport | pytest.TestReport) -> str:
     return report.longrepr[2].removeprefix("Skipped: ") if isinstance(report.longrepr, tuple) else report.longreprtext

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from testgen.runtime.nodes import path_from_root
+from testgen.runtime.nodes import path_from_root, show_as_partial
 
 _AnyNode = pytest.Item | pytest.Collector
 
@@ -35,6 +35,9 @@ class FileFilter:
             self._places.update({node: (collector, place) for place, node in enumerate(report.result)})
             report.result = [node for node in report.result if self._keeps(collector, node)]
         return report
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        show_as_partial(session.config)
 
     def _keeps(self, collector: pytest.Collector, node: _AnyNode) -> bool:
         if not isinstance(node, pytest.File) or self._is_wanted(path_from_root(self._root, node.path)):

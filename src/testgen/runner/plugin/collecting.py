@@ -9,7 +9,7 @@ import pytest
 
 from testgen.runner.journal import Collecting, Journal, Uncollected, section
 from testgen.runner.results import Attempt, Status
-from testgen.runtime.nodes import skip_reason
+from testgen.runtime.nodes import show_as_partial, skip_reason
 
 Report = pytest.CollectReport | pytest.TestReport
 
@@ -24,6 +24,7 @@ class Collection:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.option.no_header = True
+        show_as_partial(config)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
