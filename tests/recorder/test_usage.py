@@ -94,8 +94,8 @@ def test_threads_are_followed_and_other_processes_are_owned_up_to(record):
         def test_thread(): POOL.submit(lib.plain).result()
         def test_same_thread(): POOL.submit(lib.plain).result()
         def test_subprocess(): subprocess.run([sys.executable, "-c", "pass"])
-        def test_after_it(): pass
-        def test_starts_server(): SERVERS.append(subprocess.Popen(["cat"], stdin=subprocess.PIPE))
+        def test_plain_tool(): subprocess.run(["cat", "pytest.ini"])
+        def test_starts_server(): SERVERS.append(subprocess.Popen(["sh"], stdin=subprocess.PIPE))
         def test_stops_server(): SERVERS[0].communicate()
         def test_spawn():
             process = multiprocessing.get_context("spawn").Process(target=os.getpid)
@@ -104,6 +104,7 @@ def test_threads_are_followed_and_other_processes_are_owned_up_to(record):
     """
     run = record({"lib.py": LIBRARY, "test_a.py": tests})
     assert used(run)["test_thread"] == used(run)["test_same_thread"] == {"plain"}
+    assert used(run)["test_plain_tool"] == {"pytest.ini"}
     assert untraced(run) == {"test_subprocess", "test_starts_server", "test_stops_server", "test_spawn"}
 
 

@@ -104,7 +104,9 @@ class _Profiler:
         import cProfile
 
         self._name = name
-        self._names: dict[int, tuple[CodeType, tuple[str, ...]]] = {}
+        self._seen: dict[int, object] = {}
+        """By `_identity`, as are the next two. It keeps each alive, so that no other takes its place."""
+        self._names: dict[int, tuple[str, ...]] = {}
         self._in_threads: dict[int, CodeType] = {}
         self._profile = cProfile.Profile(subcalls=False, builtins=False)
         self._hook = self._on_thread_event
@@ -121,15 +123,17 @@ class _Profiler:
         displaced = hooks != (self._profile, self._hook)
         self._profile.disable()  # only now does it count the calls that have not returned
         in_threads, self._in_threads = self._in_threads, {}
-        codes = [entry.code for entry in self._profile.getstats()] + list(in_threads.values())
+        codes = [entry.code for entry in self._profile.getstats()]
         self._profile.clear()
-        found = {UNSEEN} if displaced else set()
-        for code in codes:
-            known = self._names.get(_identity(code))
-            if known is None and isinstance(code, CodeType):
-                known = self._names[_identity(code)] = code, self._name(code)
-            if known and known[1]:
-                found.update(known[1])
+        # Most are pytest's own, and the same for every test, so they are sorted out by whole sets.
+        by_key = {**dict(zip(map(_identity, codes), codes, strict=True)), **in_threads}
+        for key in set(by_key).difference(self._seen):
+            code = self._seen[key] = by_key[key]
+            if isinstance(code, CodeType) and (names := self._name(code)):
+                self._names[key] = names
+        found = {name for key in by_key.keys() & self._names.keys() for name in self._names[key]}
+        if displaced:
+            found.add(UNSEEN)
         self._profile.enable()
         return found
 

@@ -15,6 +15,7 @@ import pytest
 from testgen.recorder.checkout import Checkout
 from testgen.recorder.importlib_bootstrap import around_imports
 from testgen.recorder.naming import UNSEEN, Names
+from testgen.recorder.processes import Children, read_by_tool
 from testgen.recorder.tracers import start_tracer
 
 _SPAWNING = ("subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.system", "os.exec")
@@ -22,8 +23,6 @@ _LISTING = ("os.listdir", "os.scandir")
 _EVENTS = frozenset({"open", "sys.setprofile", *_SPAWNING, *_LISTING})
 _MACHINERY = re.compile(r"importlib\._bootstrap|importlib.metadata|\b_pytest\b")
 """These read the repository in order to load it, which is no use of its data."""
-_BOOKKEEPERS = ("multiprocessing.resource_tracker", "multiprocessing.forkserver", "backend.resource_tracker")
-"""Processes that outlive a pool, and run none of its work."""
 
 
 class Usage:
@@ -40,8 +39,7 @@ class Usage:
         self._thread = threading.get_ident()
         self._is_switching = False
         self._is_stopped = False
-        self._has_spawned = False
-        self._children: list[Any] = []
+        self._children = Children()
         self._patch = pytest.MonkeyPatch()
         around_imports(self._patch, self._importing)
         self._tracer = start_tracer(self.names.of)
@@ -77,7 +75,7 @@ class Usage:
         account: set[str] = set()
         self._cases_open += 1
         # A pool or a server that something earlier started may work for this one too.
-        if self._has_children():
+        if self._children.any_alive():
             account.add(UNSEEN)
         try:
             with self.billed_to(account):
@@ -115,7 +113,7 @@ class Usage:
         used = self._tracer.take()
         self._is_switching = False
         self._accounts[-1].update(used)
-        self._has_spawned |= UNSEEN in used
+        self._children.may_be_new |= UNSEEN in used
         while self._imports_in_threads:
             self._imports_in_threads.pop().update(used)
 
@@ -126,23 +124,6 @@ class Usage:
                 yield from self.names.of(frame.f_code)
                 frame = frame.f_back  # type: ignore[assignment]
 
-    def _has_children(self) -> bool:
-        has_new = self._has_spawned and not _has_no_child()
-        self._has_spawned = False
-        if not (has_new or self._children):
-            return False
-        import psutil
-
-        if has_new:
-            self._children = psutil.Process().children(recursive=True)
-        alive = []
-        for child in self._children:
-            with suppress(psutil.Error):
-                if child.status() != psutil.STATUS_ZOMBIE and not _is_bookkeeper(child):
-                    alive.append(child)
-        self._children = alive
-        return bool(alive)
-
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if self._is_stopped or self._is_switching:
             return
@@ -151,11 +132,19 @@ class Usage:
             if sys.version_info < (3, 12) and threading.get_ident() == self._thread:
                 account.add(UNSEEN)
         elif event in _SPAWNING:
-            account.add(UNSEEN)
-            self._has_spawned = True
+            read = self._read_by_child(event, arguments)
+            account.update([UNSEEN] if read is None else read)
+            self._children.may_be_new |= read is None
         elif not isinstance(arguments[0], int) and not _MACHINERY.search(sys._getframe(2).f_code.co_filename):
             with suppress(Exception):  # a test may have replaced anything in `os`, and must not fail here
                 account.update(self._read_by(event, arguments))
+
+    def _read_by_child(self, event: str, arguments: tuple[Any, ...]) -> list[str] | None:
+        if event in ("subprocess.Popen", "os.posix_spawn"):
+            program, words, *others = arguments
+            with suppress(Exception):
+                return read_by_tool(self._checkout, program, words, others[0] if event == "subprocess.Popen" else None)
+        return None
 
     def _read_by(self, event: str, arguments: tuple[Any, ...]) -> list[str]:
         path = os.fsdecode(arguments[0] or ".")
@@ -167,20 +156,3 @@ class Usage:
         if arguments[2] & os.O_WRONLY or (path.endswith(".py") and (self._imports_open or not self._cases_open)):
             return []
         return list(filter(None, [self._checkout.file_at(path)]))
-
-
-def _has_no_child() -> bool:
-    """A quick answer where the system has one, since psutil reads of every process on the machine."""
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return True
-    except AttributeError:
-        pass
-    return False
-
-
-def _is_bookkeeper(process: Any) -> bool:
-    """A fork server's children have its command line."""
-    command = " ".join(process.cmdline())
-    return process.ppid() == os.getpid() and any(name in command for name in _BOOKKEEPERS)
