@@ -111,7 +111,7 @@ def test_a_guard_from_a_folders_conftest_selects_under_the_projects_own_mark(rep
 def test_a_project_can_keep_guards_of_its_own(repo):
     configuration = 'conftest = { guards = false, markers.requires_gpu = "ours" }\nlanes.gpu.gpus = 1'
     generate(repo, configuration, {"test_a.py": "import pytest\n@pytest.mark.requires_gpu\ndef test_a(): pass"})
-    assert passed(repo, "--testgen-lane", "gpu") == {"test_a"}
+    assert passed(repo, "--testgen-lane", "gpu", cuda=1) == {"test_a"}
 
 
 def test_the_projects_probe_answers_first(repo):

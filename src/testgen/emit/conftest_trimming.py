@@ -16,7 +16,6 @@ def features_off(settings: Settings) -> set[str]:
     """Each by a name that starts it. Outside the feature, the runtime uses that name only in an `if` of its own."""
     options = settings.options.conftest
     steps = [step for lane in settings.lanes for step in lane.steps]
-    sets_up = options.disable_tf32 or any(backend.gpu_setup for backend in options.backends.values())
     is_on = {
         "pytest_addoption": options.pytest_options,
         "apply_arguments": bool(steps),
@@ -26,7 +25,7 @@ def features_off(settings: Settings) -> set[str]:
         "DeviceCheck": any(step.world.gpus for step in steps),
         "_count_unconfigured": False,
         "ProjectProbes": any(step.world.gpus for step in steps),
-        "SessionHooks": bool(options.ci_hooks) or sets_up,
+        "SessionHooks": bool(options.ci_hooks or options.disable_tf32 or options.backend),
         "GuardHooks": options.guards,
         "InferredMarkHooks": options.inferred_marks,
         "BackendHooks": bool(options.backends or options.marks),

@@ -29,7 +29,7 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     markers = {}
-    if PROJECT["ci_hooks"] or PROJECT["disable_tf32"] or PROJECT["backends"]:
+    if PROJECT["ci_hooks"] or PROJECT["disable_tf32"] or PROJECT["backend"]:
         config.pluginmanager.register(SessionHooks())
     if not config.pluginmanager.has_plugin(PROBES_PLUGIN):
         config.pluginmanager.register(ProjectProbes(), PROBES_PLUGIN)
