@@ -1,13 +1,13 @@
 """One pytest file as a test for each lane."""
 
-load("@rules_python//python:defs.bzl", "py_library", "py_test")
+load("@rules_python//python:defs.bzl", "PyInfo", "py_library", "py_test")
 
 _MAIN = Label(":pytest_main.py")
 
 # Bazel hides these from tests, which would then use GPUs that were not given to the job.
 _DEVICE_VARIABLES = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"]
 
-def testgen_lane(select = "", keyword = "", only = [], ignore = [], args = [], plan = {}, devices = {}, **kwargs):
+def testgen_lane(select = "", keyword = "", only = [], ignore = [], args = [], plan = {}, devices = {}, unwanted = [], needs_digest = "", **kwargs):
     """Describes one of the targets of a `testgen_test`.
 
     A name is what follows `file.py::` in a node id: a class, a test or a case.
@@ -20,13 +20,15 @@ def testgen_lane(select = "", keyword = "", only = [], ignore = [], args = [], p
       args: More arguments for pytest. Each is one word, and is not expanded.
       plan: The shard of each name, where "" is the rest of the file. It holds for this `shard_count` alone.
       devices: The count of each kind of GPU, as in `{"cuda": 2}`. The target fails on a machine without them.
+      unwanted: The cases to leave out by their need, while `needs_digest` holds.
+      needs_digest: Of the target's files in this repository, when `testgen emit-build` found those needs.
       **kwargs: Attributes of this lane's `py_test`, such as `tags`, `env`, `exec_properties` and `shard_count`.
 
     Returns:
       A value for the `lanes` of `testgen_test`.
     """
     args = args + (["-m", select] if select else []) + (["-k", keyword] if keyword else [])
-    return struct(args = args, attributes = kwargs, devices = devices, ignore = ignore, only = only, plan = plan)
+    return struct(args = args, attributes = kwargs, devices = devices, ignore = ignore, needs_digest = needs_digest, only = only, plan = plan, unwanted = unwanted)
 
 # A macro cannot read the file, so until `testgen emit-build` has told its cases apart, all are undecided.
 _BOTH_LANES = {"cpu": testgen_lane(), "gpu": testgen_lane(tags = ["gpu"])}
@@ -68,15 +70,18 @@ def testgen_test(name, src, deps = [], data = [], imports = [], config = None, l
             testonly = True,
             src = src,
             config = config,
+            library = name + ".lib" if lane.unwanted else None,
             job = json.encode({
                 "args": attributes.pop("args", []) + lane.args,
                 "devices": lane.devices,
                 "ignore": lane.ignore,
                 "keep_together": keep_together,
                 "lane": key,
+                "needs_digest": lane.needs_digest,
                 "only": lane.only,
                 "plan": lane.plan,
                 "shards": attributes.get("shard_count", 1),
+                "unwanted": lane.unwanted,
             }),
         )
         py_test(
@@ -117,6 +122,11 @@ def _combined(shared, own):
 def _job_impl(ctx):
     out = ctx.actions.declare_file(ctx.label.name + ".json")
     files = {"config": ctx.file.config.short_path if ctx.file.config else "", "src": ctx.file.src.short_path}
+    if ctx.attr.library:
+        library = ctx.attr.library
+        closure = depset(transitive = [library[PyInfo].transitive_sources, library[DefaultInfo].default_runfiles.files])
+        own = [file for file in closure.to_list() if file.is_source and file.owner.repo_name == ctx.label.repo_name]
+        files["inputs"] = [file.short_path for file in own]
     ctx.actions.write(out, json.encode(json.decode(ctx.attr.job) | files))
     return [DefaultInfo(files = depset([out]))]
 
@@ -126,6 +136,7 @@ _job = rule(
     attrs = {
         "config": attr.label(allow_single_file = True),
         "job": attr.string(),
+        "library": attr.label(providers = [PyInfo]),
         "src": attr.label(allow_single_file = [".py"]),
     },
 )

@@ -128,8 +128,8 @@ def test_cases_that_go_by_position_are_judged_together(project):
     assert command(project, "collect", "--lane", "gpu")[1].split() == [f"test_a.py::test_a[keys{n}]" for n in (0, 1)]
 
 
-def test_bazel_stores_no_needs_so_a_stale_target_leaves_nothing_out(project):
+def test_a_file_with_no_gpu_test_keeps_its_bazel_target_for_when_it_gains_one(project):
     project.write({"MODULE.bazel": "", "test_b.py": "def test_b(): assert 1"})
     assert command(project, "emit-build")[0] == 0
     text = (project.root / "BUILD.bazel").read_text()
-    assert (text.count('"gpu": testgen_lane('), "ignore" in text, "only =" in text) == (2, False, False)
+    assert (text.count('"gpu": testgen_lane('), 'unwanted = ["test_b"]' in text, "ignore" in text) == (2, True, False)

@@ -61,8 +61,9 @@ class _Reach(NamedTuple):
 class Selection:
     """One step's paths, expressions and arguments. The suite must have been analysed in `step.world`."""
 
-    def __init__(self, settings: Settings, step: Step) -> None:
+    def __init__(self, settings: Settings, step: Step, by_need: bool = True) -> None:
         self.step = step
+        self._by_need = by_need
         self.filters = filters_of(settings, step)
         try:
             self.marks: Expression = parse(self.filters.select or "")
@@ -112,7 +113,7 @@ class Selection:
             answers.append((self._match_marks(behaviour), f"deselected by -m {filters.select!r}"))
         if self.keywords is not EVERYTHING:
             answers.append((self._match_keywords(test, case, behaviour), f"deselected by -k {filters.keyword!r}"))
-        if not wants(self.step, test, case):
+        if self._by_need and not wants(self.step, test, case):
             answers.append((False, f"left out by `needs`, since its need is {case.need.value}"))
         if self.step.guess:
             answers.append((None, "left out by the call that the step only guesses at"))

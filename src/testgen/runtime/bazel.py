@@ -14,10 +14,12 @@ import pytest
 from testgen.runtime.assignment import Assignment
 from testgen.runtime.ids import holds_id
 from testgen.runtime.lane_devices import DeviceCheck
+from testgen.runtime.needs import NeedsPlugin
 from testgen.runtime.nodes import id_from_root, keep_items, path_from_root
 from testgen.runtime.proofs import Proofs
 from testgen.runtime.properties import JobProperties, record_properties
 from testgen.runtime.sharding import ShardPlugin
+from testgen.runtime.stored_needs import StoredNeeds
 
 
 def run_bazel_test() -> int:
@@ -81,6 +83,10 @@ class _BazelTarget:
         self.plugins: list[object] = [self]
         if job.get("devices"):
             self.plugins.append(DeviceCheck(job["lane"], job["devices"]))
+        if job.get("unwanted"):
+            inputs = tuple(path_from_root(root, Path(file).absolute()) for file in job["inputs"])
+            stored = StoredNeeds(job["needs_digest"], (), inputs, {job["lane"]: tuple(map(node_id, job["unwanted"]))})
+            self.plugins.append(NeedsPlugin(root, job["lane"], job["args"], assignment, stored))
         if shards > 1:
             self._header += f", shard {shard} of {shards} (counting from 0), by {'plan' if units else 'hash'}"
             self.plugins.append(ShardPlugin(assignment, shard, root, Proofs()))

@@ -44,8 +44,8 @@ def generate(settings: Settings, timing_files: Sequence[str] = (), paths: Sequen
     suite = _suite(settings, workspace, lanes, paths)
     fresh = read_timings(settings, suite, timing_files, notes.append)
     test_lanes = TestLanes(settings, suite, lanes, durations.merged(durations.stored_durations(settings), fresh))
-    tests = {file.path: test_lanes.arguments(file) for file in sorted(suite.files, key=lambda file: file.path)}
     files, indexes = declared_inputs(settings, workspace, suite)
+    tests = {file.path: test_lanes.arguments(file, files) for file in sorted(suite.files, key=lambda file: file.path)}
     layout = Layout(workspace, files, {path for file in files.values() for path in file.data})
     pip = PipLabels(settings, workspace.root)
     targets = Targets(settings, layout, pip, files, tests)
@@ -98,7 +98,8 @@ def _suite(settings: Settings, workspace: Workspace, lanes: Sequence[Lane], only
     outside = [posixpath.relpath(folder, workspace.rootdir) for folder in workspace.outside]
     options = dataclasses.replace(settings.options, exclude=(*settings.options.exclude, *(f"/{f}" for f in outside)))
     whole = dataclasses.replace(settings, cwd=settings.rootdir, options=options)
-    suite = analyse(whole, paths, [step.world for step in steps], needs=not settings.lanes)
+    needs = not settings.lanes or any(step.needs for step in steps)
+    suite = analyse(whole, paths, [step.world for step in steps], needs)
     check_lane_paths(settings, steps, suite)
     files = (file for file in suite.files if workspace.has(join(workspace.rootdir, file.path)))
     return suite._replace(files=tuple(file for file in files if file.tests or not file.complete))

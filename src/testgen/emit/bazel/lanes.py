@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from testgen.analysis.file_dependencies import FileDependencies
 from testgen.analysis.verdicts import Selection
 from testgen.config.filters import contains, split_arguments
 from testgen.config.lanes import Lane, Step
 from testgen.config.settings import Settings
 from testgen.emit.bazel.needs import Share, split_by_need
 from testgen.emit.bazel.starlark import Call
+from testgen.emit.bazel.stored_needs import needs_arguments
 from testgen.model import ANY_GPU, Device, Suite, TestFile, World
 from testgen.plan import workload
 from testgen.plan.description import default_lane
@@ -31,7 +33,8 @@ class TestLanes:
     def __init__(self, settings: Settings, suite: Suite, lanes: Sequence[Lane], durations: Durations) -> None:
         """`lanes` are the configured ones, or else the assumed CPU and GPU lanes."""
         self._settings, self._lanes = settings, lanes
-        self._selections = {step: Selection(settings, step) for lane in lanes for step in lane.steps}
+        # Stored needs can expire, so each target is made and sized for every case that it may have to run.
+        self._selections = {step: Selection(settings, step, by_need=False) for lane in lanes for step in lane.steps}
         self._rules = group_rules(settings, settings.lanes or [default_lane(settings)], 1)
         self._groups = test_groups(settings, suite)
         # Estimates come from a file's own timings alone, so that new timings change no other file's targets.
@@ -40,7 +43,7 @@ class TestLanes:
             for node_id, seconds in timings.items():
                 self._durations[file_of(node_id)].setdefault(label, {})[node_id] = seconds
 
-    def arguments(self, file: TestFile) -> dict[str, object]:
+    def arguments(self, file: TestFile, files: Mapping[str, FileDependencies]) -> dict[str, object]:
         """Those of its `testgen_test` that say what runs where. There are none if no lane selects a case."""
         lanes = {}
         for lane, step, share in self._shares(file):
@@ -52,6 +55,7 @@ class TestLanes:
                 if self._settings.lanes:  # a target fails without the devices that its lane declares
                     local = World(tuple(device for device in devices if not device.remote)).gpus
                     arguments["devices"] = {d.kind: sum(o.count for o in local if o.kind == d.kind) for d in local}
+                arguments |= needs_arguments(self._settings, step, file, files)
                 if atoms and timings.cases:
                     arguments |= self._schedule(atoms, bool(devices))
                 lanes[step.label] = Call("testgen_lane", arguments)
