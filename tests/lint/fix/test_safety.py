@@ -101,6 +101,12 @@ def test_a_guard_is_imported_only_from_a_harmless_helper(project, helper, is_cop
     assert ("@guard" in project.read()) == is_copied
 
 
+def test_a_helper_beside_the_test_is_not_imported_if_pytest_adds_nothing_to_the_path(project):
+    files = {"t/guards.py": f"import pytest, torch\nguard = {SKIPIF}", "t/test_b.py": EXAMPLE, "t/test_a.py": UNGUARDED}
+    fix(project, {**files, "pytest.ini": "[pytest]\naddopts = --import-mode=importlib"})
+    assert "@pytest.mark.skipif" in project.read("t/test_a.py")
+
+
 def test_a_helper_that_only_its_neighbours_find_is_not_imported(project):
     guards = f"import pytest, torch\nguard = {SKIPIF}"
     fix(project, {"guards.py": guards, "test_b.py": EXAMPLE, "deep/test_a.py": UNGUARDED})

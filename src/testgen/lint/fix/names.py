@@ -182,7 +182,7 @@ class Names:
         if reachable and top and home != self.path and not self._at_imports.has(top):
             root = import_root(self.scopes, top)
             theirs = {home, *around(self.scopes, home)} - set(around(self.scopes, self.path))
-            is_installed = not (
+            is_installed = root in self.scopes.project.imports.roots and not (
                 root in folders_on_path(self.scopes, home)
                 or (isinstance(wanted.statement, ir.ImportFrom) and wanted.statement.level)
                 or any(_reads_sys_path(self.scopes.body(path)) for path in theirs)
