@@ -43,7 +43,7 @@ def with_xunit_setups(file: TestFile, modules: Modules) -> TestFile:
 
 def _class_setups(symbol: Symbol, modules: Modules) -> Iterator[Fixture]:
     module = modules[symbol.path]
-    for start in (node for node in module.classes if node.lineno == symbol.line):
+    if start := module.class_at(symbol.line):
         for owner, node in modules.lineage(module, start)[0]:
             for member in node.body:
                 if isinstance(member, Function) and member.name in _OF_CLASSES:

@@ -47,6 +47,9 @@ class Module:
         nodes = (node for statement in self.body for node in _statements(statement))
         return {node.lineno: node for node in nodes if isinstance(node, Function)}
 
+    def class_at(self, line: int) -> ast.ClassDef | None:
+        return next((node for node in self.classes if node.lineno == line), None)
+
     def is_immutable(self, name: str) -> bool:
         """Whether a variable can change only by being bound again."""
         values = (getattr(statement, "value", statement) for statement in self.statements.get(name, ()))

@@ -32,6 +32,7 @@ class _Proof(NamedTuple):
     """The tests whose values come in one order everywhere, and the file itself if its generated tests do."""
     steady: frozenset[str]
     """The tests that are ordered unless a third party, which gives some of their values, is not."""
+    generated: frozenset[str]
 
 
 class Prover:
@@ -61,12 +62,13 @@ class Prover:
 
     def may_part(self, test: Test) -> bool:
         """Whether the test can be in another shard than the rest of its file: it is not the nth of a loose list."""
-        return not _is_generated(test) or test.path in self._proofs[test.path].ordered
+        proof = self._proofs[test.path]
+        return test.id not in proof.generated or test.path in proof.ordered
 
     def manifest_entry(self, units: Iterable[str]) -> dict[str, Any]:
         """The proofs, for a plan with these units in its lanes."""
         cut = {without_parameters(unit) for unit in units if unit != without_parameters(unit)}
-        cut |= {file.path for file in self._files if any(map(_is_generated, file.tests))}
+        cut |= {path for path, proof in self._proofs.items() if proof.generated}
         ordered = [each for each in cut if each in self._cut_by_name or each in self._proofs[file_of(each)].ordered]
         reads = {path: proof.reads for path, proof in sorted(self._proofs.items()) if proof.reads}
         folders = self._writers.folders if any(EVERY_SOURCE in paths for paths in reads.values()) else []
@@ -93,7 +95,7 @@ class Prover:
 def _without_words(shapes: Shapes) -> Shapes:
     """They are most of the memory."""
     own = {test: dataclasses.replace(origins, words=set()) for test, origins in shapes.own.items()}
-    return Shapes(dataclasses.replace(shapes.shared, words=set()), own)
+    return shapes._replace(shared=dataclasses.replace(shapes.shared, words=set()), own=own)
 
 
 def _proof(file: TestFile, shapes: Shapes, changed: set[tuple[str, str]]) -> _Proof:
@@ -113,23 +115,15 @@ def _proof(file: TestFile, shapes: Shapes, changed: set[tuple[str, str]]) -> _Pr
     open_file = not file.complete and whole.outside
     steady = {test.id for test in file.tests if is_steady(shapes.shared) and is_steady(shapes.own[test.id])}
     ordered = {test.id for test in file.tests if test.id in steady and test.complete and test.stable}
-    if file.complete and all(test.id in ordered for test in file.tests if _is_generated(test)):
+    if file.complete and shapes.generated <= ordered:
         ordered.add(file.path)
     # A variable of another module stays as it is only while no source gains a line that changes it.
     reads_variables = any(path != file.path for path, _ in whole.variables)
     above = {path for path in whole.paths if _is_conftest_above(path, file.path)}
     reads = [*sorted(whole.paths - above - {file.path}), *([EVERY_SOURCE] if reads_variables else [])]
-    return _Proof(tuple(reads), gathers(whole) or open_file or bool(open_ended), frozenset(ordered), frozenset(steady))
+    gathering = gathers(whole) or open_file or bool(open_ended)
+    return _Proof(tuple(reads), gathering, frozenset(ordered), frozenset(steady), shapes.generated)
 
 
 def _is_conftest_above(path: str, test_file: str) -> bool:
     return path.rpartition("/")[2] == "conftest.py" and test_file.startswith(path.removesuffix("conftest.py"))
-
-
-def _is_generated(test: Test) -> bool:
-    """Whether its id has a name that no `def` or `class` gave it."""
-    if test.definition is None:
-        return True
-    names = without_parameters(test.id).split("::")[1:]
-    written = [symbol.name.rpartition(".")[2] for symbol in (*test.classes, test.definition)]
-    return names != written

@@ -12,6 +12,7 @@ from testgen.model import Test, TestFile
 from testgen.plan.proof.modules import Definition, Function, Module, Modules, dotted, last_name, run_with
 from testgen.plan.proof.origins import Follower, Origins, Piece, Role
 from testgen.plan.proof.writers import changed_in_functions
+from testgen.runtime.ids import without_parameters
 
 _MAKES_CASES = re.compile(r"(?i)paramete?ri[sz]e|^params$")
 _MAKES_TESTS = frozenset({"setattr", "globals", "locals", "vars", "type", "new_class", "exec", "_getframe"})
@@ -28,6 +29,8 @@ class Shapes(NamedTuple):
     """What may shape any of the file's tests."""
     own: dict[str, Origins]
     """What else shapes each, by id."""
+    generated: frozenset[str]
+    """The tests whose ids have a name that no `def` or `class` gave them."""
 
     @property
     def whole(self) -> Origins:
@@ -62,7 +65,7 @@ class Shaping:
             # One that has no case now, or that was not listed, may get cases from its decorators.
             if function.lineno not in listed and (_may_hold_tests(function.name) or not file.complete):
                 shared.add(self._of_marks(module, function.decorator_list, asked))
-        shapes = Shapes(shared, own)
+        shapes = Shapes(shared, own, frozenset(test.id for test in file.tests if self._is_generated(test)))
         variables = {name for path, name in shapes.whole.variables if path == file.path}
         if variables and variables & changed_in_functions(module, variables):
             # Any of its statements may call the function that fills the variable.
@@ -71,6 +74,13 @@ class Shaping:
         shared.gathered |= not all(self._modules[path].is_read for path in shapes.whole.paths)
         self._follower.forget(file.path)
         return shapes
+
+    def _is_generated(self, test: Test) -> bool:
+        if test.definition is None:
+            return True
+        nodes: list[Definition | None] = [self._modules[symbol.path].class_at(symbol.line) for symbol in test.classes]
+        nodes.append(self._modules[test.definition.path].functions.get(test.definition.line))
+        return without_parameters(test.id).split("::")[1:] != [node and node.name for node in nodes]
 
     def _classes(self, module: Module, file: TestFile, shared: Origins) -> list[tuple[Module, ast.ClassDef]]:
         """Those that tests are collected in, or may be, with their bases."""
