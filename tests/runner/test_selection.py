@@ -119,6 +119,15 @@ def test_since_runs_what_the_change_reaches_and_skips_the_other_lane(run, repo):
     assert "can be skipped" in ran.out
 
 
+def test_since_runs_the_doctests_that_the_command_line_asks_for(run, repo):
+    files = {".gitignore": "trace", "lib.py": "def one():\n '>>> one()\\n1'\n return 1", "test_a.py": "def test_a(): 0"}
+    repo.write(files).git("init")
+    repo.git("add", ".")
+    repo.git("commit", "-m", "Start")
+    ran = run("--since=HEAD", "--", "--doctest-modules", files={"lib.py": files["lib.py"].replace("n1", "n2")})
+    assert ran.outcomes == {"lib.one": "failed"}
+
+
 @pytest.mark.parametrize("is_committed", [True, False])
 def test_the_shards_of_a_change_agree_whatever_an_earlier_one_left(run, repo, is_committed):
     files = {f"test_{name}.py": f"import lib\ndef test_{name}(): lib.f()" for name in "cdef"}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from testgen.config.filters import split_arguments
 from testgen.config.runner import Isolation
 from testgen.errors import UserError
 from testgen.plan.description import manifest_path
@@ -59,7 +60,10 @@ def _plan_for_change(request: Request, manifest: Path) -> tuple[bool, Mapping[st
         runs=request.runs,
         each_shard_plans=request.shard is not None,
     )
-    planned = planner.plan_manifest(request.settings, change)
+    # An option such as --doctest-modules adds tests, which the lane must not be skipped without.
+    config = request.settings.pytest
+    config = replace(config, addopts=(*config.addopts, *split_arguments(request.pytest_args)[1]))
+    planned = planner.plan_manifest(replace(request.settings, pytest=config), change)
     for note in planned.notes:
         say(note)
     manifest.write_text(manifest_text(planned.document), encoding="utf-8")
