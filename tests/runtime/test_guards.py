@@ -108,6 +108,12 @@ def test_a_guard_from_a_folders_conftest_selects_under_the_projects_own_mark(rep
     assert outcomes(repo, "-m", "nvidia") == {"test_a": "skipped: needs a cuda device"}
 
 
+def test_a_guard_that_the_root_conftest_adds_selects_too(repo):
+    hook = "def pytest_collection_modifyitems(items):\n    items[0].add_marker('requires_cuda')\n"
+    generate(repo, "", {"conftest.py": hook, "test_a.py": "def test_a(): pass\ndef test_b(): pass"})
+    assert passed(repo, "-m", "gpu", cuda=1) == {"test_a"}
+
+
 def test_a_project_can_keep_guards_of_its_own(repo):
     configuration = 'conftest = { guards = false, markers.requires_gpu = "ours" }\nlanes.gpu.gpus = 1'
     generate(repo, configuration, {"test_a.py": "import pytest\n@pytest.mark.requires_gpu\ndef test_a(): pass"})

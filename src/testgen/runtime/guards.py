@@ -61,14 +61,31 @@ def _selecting_marks(guard: pytest.Mark) -> list[str]:
     return names
 
 
+def _select_by_guards(item: pytest.Item) -> None:
+    for guard in _guards_on(item):
+        for name in _selecting_marks(guard):
+            if item.get_closest_marker(name) is None:
+                item.add_marker(name)
+
+
+def _select_by_later_guards(item: pytest.Item) -> None:
+    """pytest has no place for a hook between that of the root conftest and `-m`, so the item itself must react."""
+    add_marker = item.add_marker
+
+    def add_and_select(marker: str | pytest.MarkDecorator, append: bool = True) -> None:
+        add_marker(marker, append)
+        if (marker if isinstance(marker, str) else marker.name) in _GUARD_DEFAULTS:
+            _select_by_guards(item)
+
+    item.add_marker = add_and_select  # type: ignore[method-assign]
+
+
 class GuardHooks:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         """Neither first nor last: after the marks that a folder's conftest adds, and before `-m` reads them."""
         for item in items:
-            for guard in _guards_on(item):
-                for name in _selecting_marks(guard):
-                    if item.get_closest_marker(name) is None:
-                        item.add_marker(name)
+            _select_by_guards(item)
+            _select_by_later_guards(item)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         for guard in _guards_on(item):
