@@ -153,7 +153,7 @@ def fuzz() -> int:
     args = parser.parse_args()
     project = args.folder.resolve() / "project"
     os.environ |= {"TESTGEN_CACHE_DIR": str(project / ".git"), "TESTGEN_DEBUG": "1"}
-    for name in (*(f"cli.{name.replace('-', '_')}" for name in COMMANDS), "devices.assessment", "syntax.parse"):
+    for name in (*(f"cli.{name.replace('-', '_')}" for name in COMMANDS), "analysis.assessment", "syntax.parse"):
         import_module(f"testgen.{name}")
     rng = random.Random(args.seed)
     modules, data = Modules(rng, args.checkout), DataFiles(rng, args.checkout, project)

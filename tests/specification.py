@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 # Workers are forked, so each starts with these already imported.
-import testgen.devices.assessment
+import testgen.analysis.assessment
 import testgen.syntax.parse  # noqa: F401
 from testgen.cli.main import main
 

@@ -64,6 +64,12 @@ class Evidence(NamedTuple):
     message: str
 
 
+class LimitHit(NamedTuple):
+    limit: str
+    path: str
+    line: int
+
+
 class Symbol(NamedTuple):
     """A definition. `name` is its `__qualname__`; `line` is that of `def` or `class`, below any decorators."""
 
@@ -220,6 +226,8 @@ class TestFile(NamedTuple):
     """The entries of those plugins' literal lists of node ids. Each message is an id."""
     skipped: str | None = None
     """The reason, if the whole file is skipped at import in the base world."""
+    limits: tuple[LimitHit, ...] = ()
+    """Where its analysis went past a limit."""
 
 
 class Suite(NamedTuple):

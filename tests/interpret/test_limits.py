@@ -4,10 +4,12 @@ import json
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from specification import write
+from testgen import limits
 from testgen.analysis.suite import analyse
 from testgen.config.settings import load_settings
 from testgen.model import Need
@@ -76,9 +78,18 @@ def test_an_import_cycle_is_evaluated_as_python_would(collected):
     assert [case["id"][-3:] for case in collected["test_cycle"]["cases"]] == ["[1]", "[2]"]
 
 
-def test_the_budget_shrinks_for_a_file_whose_cases_keep_running_out(repo):
+def test_each_case_has_the_whole_budget_and_stats_show_where_it_ran_out(repo):
     helper = "def spin(n):\n    return [spin(n + 1), spin(n + 2), spin(n + 3), spin(n + 4), spin(n + 5), lambda: n]\n"
-    repo.write({"pytest.ini": "", "test_a.py": helper + "".join(f"def test_{n}(): spin(0)\n" for n in range(4))})
+    repo.write({"pytest.ini": "", "test_a.py": helper + "".join(f"def test_{n}(): spin(0)\n" for n in range(3))})
     cases = [test.cases[0] for test in analyse(load_settings(repo.root)).tests]
-    assert {case.need for case in cases} == {Need.UNKNOWN}
-    assert [case.evidence[-1].message.split()[5] for case in cases] == ["100,000", "100,000", "30,000", "10,000"]
+    assert [case.need for case in cases] == [Need.UNKNOWN] * 3
+    assert all(str(limits.CASE_STEPS) in case.evidence[-1].message for case in cases)
+    for _ in ("analysed", "cached"):
+        shown = repo.run(sys.executable, "-m", "testgen", "lint", "--stats").stderr
+        assert f"{limits.CASE_STEPS}: at 3 lines\n    test_a.py:3\n" in shown
+    assert "the whole result was there" in shown
+
+
+def test_the_manual_has_every_limit():
+    page = (Path(__file__).parents[2] / "docs/limits.md").read_text("utf-8")
+    assert [each for each in limits.TABLE if f"| {each} | {each.past} | {each.reason} |" not in page] == []

@@ -66,7 +66,7 @@ class Project:
 
 @pytest.fixture
 def project(repo, monkeypatch, capsysbinary):
-    for module in ("testgen.devices.assessment", "testgen.lint.fix.editor"):
+    for module in ("testgen.analysis.assessment", "testgen.lint.fix.editor"):
         import_module(module)  # once here, and not again in every forked worker
     monkeypatch.chdir(repo.root)
     for name in ("NO_COLOR", "FORCE_COLOR"):

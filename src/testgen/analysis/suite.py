@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
+from testgen import stats
 from testgen.collect.discovery import Candidate, default_paths, discover
 from testgen.config.settings import Settings
+from testgen.devices.summaries import PackageSummaries, agrees, stored_summaries, variables_of
 from testgen.errors import UserError
 from testgen.model import Suite, TestFile, World
 from testgen.project.cache import Cache, code_version
-from testgen.project.files import Files, Footprint, merge
+from testgen.project.files import Files, digest, merge
 from testgen.project.sources import Project
 
 _LONG_FILES_PER_JOB = 8
+_Start = Callable[[Project], Callable[[Any], Any]]
 
 
 def analyse(
@@ -33,7 +37,9 @@ def analyse(
     files = files or Files(settings.rootdir, settings.drafts)
     paths = list(paths) or default_paths(settings)
     asked = tuple(dict.fromkeys((settings.base, *worlds)))
-    found = _assess_all(settings, files, discover(settings, files, paths), asked, needs)
+    with stats.phase("finding files"):
+        candidates = discover(settings, files, paths)
+    found = _assess_all(settings, files, candidates, asked, needs)
     chosen = [_narrowed(file, paths) for file in found if file.tests or file.observations or file.skipped]
     if not chosen:
         raise UserError(f"no tests under {', '.join(paths)}; check pytest's python_files and testpaths")
@@ -46,38 +52,74 @@ def _assess_all(
     cache = Cache(settings.cache)
     options, top = settings.options, settings.relative(settings.top)
     context = code_version(), settings.pytest, options.source_roots, options.profile, top, worlds, needs
-    keys = {each: f"file {context} {each!r} {files.look('read', each.path)}" for each in candidates}
+    context_digest = digest(ascii(context).encode())
+    keys = {each: f"file {context_digest} {each!r} {files.look('read', each.path)}" for each in candidates}
+    start = partial(_start, worlds, needs)
+    packages = _Packages(settings, files, start, variables_of(worlds))
     results: dict[Candidate, TestFile] = {}
-    for candidate in candidates:
-        entry = cache.get(keys[candidate])
-        if entry is not None and files.unchanged(entry[0]):
-            results[candidate] = entry[1]
-    if missing := [candidate for candidate in candidates if candidate not in results]:
-        from testgen.project.workers import run_tasks
+    with stats.phase("reading the cache"):
+        for candidate in candidates:
+            entry = cache.get(keys[candidate])
+            if entry is not None:
+                file, footprint, asked = entry
+                if files.unchanged(footprint) and agrees(asked, packages.summaries_of):
+                    results[candidate] = file
+    missing = [candidate for candidate in candidates if candidate not in results]
+    stats.count_files(cached=len(results), analysed=len(missing))
+    if missing:
+        from testgen.project.workers import stream_tasks
 
         # No long file starts last. The others stay beside their neighbours, whose imports a worker still holds.
         sizes = {each: (settings.rootdir / each.path).stat().st_size for each in missing}
         long = sorted(missing, key=sizes.__getitem__, reverse=True)[: settings.jobs * _LONG_FILES_PER_JOB]
         missing = list(dict.fromkeys([*long, *missing]))
-        start = partial(_start, worlds, needs)
         tasks = [(candidate, keys[candidate]) for candidate in missing]
-        for candidate, (footprint, file) in zip(missing, run_tasks(settings, start, tasks, "analysing"), strict=True):
-            merge(files.reads.files, footprint)
-            results[candidate] = file
+        with stats.phase("analysing"):
+            for index, (file, footprint, asked) in stream_tasks(settings, start, tasks, "analysing"):
+                merge(files.reads.files, footprint)
+                results[missing[index]] = file
+                if settings.cache and not agrees(asked, packages.summaries_of):
+                    files.spoil()  # product code changed while this file was analysed
         cache.tidy(len(missing))
-    return [results[candidate] for candidate in candidates]
+    found = [results[candidate] for candidate in candidates]
+    files.reads.limits.update(*(file.limits for file in found), *(each.limits for each in packages.known.values()))
+    stats.add_limits(files.reads.limits)
+    return found
 
 
-def _start(
-    worlds: tuple[World, ...], needs: bool, project: Project
-) -> Callable[[tuple[Candidate, str]], tuple[Footprint, TestFile]]:
-    from testgen.devices.assessment import Assessor
+class _Packages:
+    """The summaries of product code, for checking cached results. What they read is recorded in `files`."""
+
+    def __init__(self, settings: Settings, files: Files, start: _Start, variables: object) -> None:
+        self.settings, self.files, self.start, self.variables = settings, files, start, variables
+        self.known: dict[str, PackageSummaries] = {}
+
+    def summaries_of(self, root: str) -> PackageSummaries:
+        if root not in self.known:
+            found = stored_summaries(self.settings, self.files, root, self.variables)
+            if found is None:
+                from testgen.project.workers import run_tasks
+
+                with stats.phase("summarising product code"):
+                    [found] = run_tasks(self.settings, self.start, [root], "summarising")
+                if stored_summaries(self.settings, self.files, root, self.variables) is None:
+                    self.files.spoil()  # what they read is not known here
+            self.known[root] = found
+        return self.known[root]
+
+
+def _start(worlds: tuple[World, ...], needs: bool, project: Project) -> Callable[[Any], Any]:
+    """A task is a package to summarise, or a file to assess with its key in the cache."""
+    from testgen.analysis.assessment import Assessor
 
     assess = Assessor(worlds, needs, project)
 
-    def handle(task: tuple[Candidate, str]) -> tuple[Footprint, TestFile]:
-        result = assess(task[0])
-        project.cache.put(task[1], result)
+    def handle(task: str | tuple[Candidate, str]) -> object:
+        if isinstance(task, str):
+            return assess.summaries_of(task)
+        candidate, key = task
+        result = tuple(assess(candidate))  # a plain tuple, so that loading it imports no evaluator
+        project.cache.put(key, result)
         return result
 
     return handle

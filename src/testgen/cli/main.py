@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from testgen import stats
 from testgen.errors import UserError
 
 COMMANDS = {
@@ -77,4 +78,8 @@ def _dispatch(argv: list[str]) -> int:
     cut = words.index("--") if "--" in words and parsers[name].get_default("pytest_args") is not None else len(words)
     args = parsers[name].parse_intermixed_args(words[:cut])
     args.pytest_args = words[cut + 1 :]
-    return int(module.run(args))
+    stats.reset()
+    status = int(module.run(args))
+    if getattr(args, "stats", False):
+        print(stats.report(), file=sys.stderr)
+    return status

@@ -16,6 +16,7 @@ def add_analysis_options(parser: argparse.ArgumentParser, paths: bool = True) ->
         "--env", action="append", default=[], type=_variable, metavar="NAME=VALUE", help="assume this variable"
     )
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    parser.add_argument("--stats", action="store_true", help="show time by phase, cache hits and limits hit")
     parser.add_argument("--jobs", type=positive, metavar="N", help="how many processes to use")
 
 

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
+from testgen import limits
 from testgen.collect import fixtures
 from testgen.collect.discovery import Candidate
 from testgen.collect.marking import Marking, MarkReader
@@ -11,18 +15,16 @@ from testgen.collect.marks import definition_of, own_marks
 from testgen.collect.members import definitions_in, takes_outside_tests
 from testgen.collect.nodes import Definition, Item, Node
 from testgen.collect.parametrize import Metafunc, parametrized_names
-from testgen.collect.plugins import HOOK_STEPS, Plugins, hook_of, priority
+from testgen.collect.plugins import Plugins, hook_of, priority
 from testgen.collect.pytest_api import Record
 from testgen.interpret.classes import Instance
 from testgen.interpret.containers import List
+from testgen.interpret.core import Machine, Module, OutOfSteps, Raised, Thing, Value
 from testgen.interpret.heap import Changes
-from testgen.interpret.machine import Machine
-from testgen.interpret.modules import MODULE_STEPS, Module, load
-from testgen.interpret.values import MISSING, MORE, SCALARS, OutOfSteps, Raised, Result, Unknown, Value, same, sure
+from testgen.interpret.modules import load
+from testgen.interpret.values import MISSING, MORE, SCALARS, Result, Unknown, facts_of, same, sure
 from testgen.project.files import Reads
 from testgen.syntax import ir
-
-_STEPS_PER_ITEM = 3_000
 
 
 @dataclass
@@ -51,25 +53,25 @@ class Collection:
         extra = theirs.keys() - ours.keys()
         if any(name.startswith("<") or type(theirs[name]) not in SCALARS for name in extra):
             return False
-        changed = (self.changes.keys() | other.changes.keys()) - {m.patches, m.applied}
+        changed = (self.changes.keys() | other.changes.keys()) - {m.patches, m.loader.applied}
         pairs = [(self.changes.get(each, each.data), other.changes.get(each, each.data)) for each in changed]
         pairs += [(self.plugins.config.data, other.plugins.config.data)]
         pairs += [(ours, {name: value for name, value in theirs.items() if name not in extra})]
         return all(_alike(*pair) for pair in pairs)
 
 
-def _alike(left: Value, right: Value) -> bool:
+def _alike(left: Any, right: Any) -> bool:
     """Of two lists or tables on the heap. Each collection makes its own objects for what it does not know."""
     if type(left) is dict:
         return left.keys() == right.keys() and _alike(list(left.values()), [right[key] for key in left])
     return len(left) == len(right) and all(
-        same(a, b) or (type(a) is type(b) in (Unknown, Result) and a.facts == b.facts)
+        same(a, b) or (type(a) is type(b) in (Unknown, Result) and facts_of(a) == facts_of(b))
         for a, b in zip(left, right, strict=True)
     )
 
 
 def collect(m: Machine, candidate: Candidate) -> Collection:
-    with m.files.recording() as reads, m.fresh(MODULE_STEPS):
+    with m.project.files.recording() as reads, m.fresh(limits.MODULE_STEPS.most):
         collection = Collection(reads)
         m.heap.begin()
         try:
@@ -81,7 +83,7 @@ def collect(m: Machine, candidate: Candidate) -> Collection:
             collection.complete, collection.items = False, {}
         finally:
             collection.changes = m.heap.rollback()
-    m.files.reads.include(reads)
+    m.project.files.reads.include(reads)
     return collection
 
 
@@ -107,7 +109,8 @@ def _collect_module(m: Machine, collection: Collection, module: Module) -> None:
         fixtures.register(m, root, holder)
     issued: dict[int, list[Value]] = {}
     for definition in definitions_in(m, collection, root):
-        m.steps = MODULE_STEPS
+        m.steps = limits.MODULE_STEPS.most
+        m.trace.steps_in_calls = 0
         try:
             _parametrize(m, plugins, definition, issued)
         except (OutOfSteps, Raised):
@@ -117,7 +120,7 @@ def _collect_module(m: Machine, collection: Collection, module: Module) -> None:
         collection.items[definition] = [Item(m, definition, call, known) for call in definition.calls]
     _modify_items(m, collection)
     reader = MarkReader(m)
-    m.steps = MODULE_STEPS
+    m.steps = limits.MODULE_STEPS.most
     collection.markings = {item: reader.read(item) for items in collection.items.values() for item in items}
 
 
@@ -133,14 +136,11 @@ def _parametrize(m: Machine, plugins: Plugins, definition: Definition, issued: d
     definition.closure = fixtures.closure(m, definition)
     if definition.unittest:
         return
-    id_hooks = [
-        lambda value, name, hook=hook: plugins.run(m, hook, val=value, argname=name)
-        for hook in plugins.hooks(m, "pytest_make_parametrize_id")
-    ]
+    id_hooks = [partial(_id_from_hook, m, plugins, hook) for hook in plugins.hooks(m, "pytest_make_parametrize_id")]
     metafunc = Metafunc(definition, id_hooks, issued)
     name = "pytest_generate_tests"
-    holders = [*([Instance(m, definition.cls)] if definition.cls else []), definition.module]
-    order = [
+    holders: list[Value] = [*([Instance(m, definition.cls)] if definition.cls else []), definition.module]
+    order: list[Value | Callable[[Machine], None]] = [
         *filter(None, (hook_of(m, holder, name) for holder in holders)),
         *plugins.hooks(m, name, plugins.all[plugins.initial :]),
         metafunc.apply_fixtures,
@@ -149,26 +149,30 @@ def _parametrize(m: Machine, plugins: Plugins, definition: Definition, issued: d
     ]
     from_anyio = "anyio_backend" in set(definition.closure) - definition.fixtures.keys() - definition.direct
     understood = definition.complete and not from_anyio
-    for hook in sorted(order, key=lambda hook: 0 if callable(hook) else priority(m, hook)):
-        if callable(hook):
+    for hook in sorted(order, key=lambda hook: priority(m, hook) if isinstance(hook, Thing) else 0):
+        if isinstance(hook, Thing):
+            understood &= plugins.run(m, hook, metafunc=metafunc) is not MISSING
+        elif callable(hook):
             hook(m)
-        elif plugins.run(m, hook, metafunc=metafunc) is MISSING:
-            understood = False
     if not understood:
         definition.complete = False
         definition.calls = [call._replace(ids=(*call.ids, None)) for call in definition.calls]
 
 
+def _id_from_hook(m: Machine, plugins: Plugins, hook: Value, value: Value, name: str) -> Value:
+    return plugins.run(m, hook, val=value, argname=name)
+
+
 def _modify_items(m: Machine, collection: Collection) -> None:
     plugins = collection.plugins
     items = List(m, [item for listed in collection.items.values() for item in listed])
-    count = len(items.data)
+    count, per_item = len(items.data), limits.HOOK_STEPS_PER_ITEM.most
     for hook in plugins.hooks(m, "pytest_itemcollected"):
-        if any(plugins.run(m, hook, _STEPS_PER_ITEM, item=item) is MISSING for item in items.data):
+        if any(plugins.run(m, hook, per_item, item=item) is MISSING for item in items.data):
             collection.open_marks = True
     for hook in plugins.hooks(m, "pytest_collection_modifyitems"):
         session = Record(config=plugins.config, items=items)
-        if plugins.run(m, hook, HOOK_STEPS + _STEPS_PER_ITEM * count, items=items, session=session) is MISSING:
+        if plugins.run(m, hook, limits.HOOK_STEPS.most + per_item * count, items=items, session=session) is MISSING:
             collection.open_marks = True
     kept = set(map(sure, items.data))
     if len(kept) < count and all(isinstance(item, Item) for item in kept):

@@ -5,36 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from testgen import limits
 from testgen.collect import fixtures
 from testgen.collect.collector import Collection
+from testgen.collect.events import CaseState, OutsideFixture
 from testgen.collect.generated_methods import Generated
 from testgen.collect.marks import FixtureValue, definition_of
 from testgen.collect.nodes import Item
-from testgen.collect.plugins import call_hook
-from testgen.collect.pytest_api import Mocker, monkeypatch
+from testgen.collect.plugins import call_around, call_hook, hook_options
+from testgen.collect.pytest_api import Mocker, Record, monkeypatch
 from testgen.collect.unittest_api import call_afterwards
-from testgen.interpret import branching
-from testgen.interpret.branching import NEXT, Exit
+from testgen.interpret import branching, exceptions
+from testgen.interpret.branching import NEXT
 from testgen.interpret.classes import Class, Instance, bind
-from testgen.interpret.functions import Bound, Function, layers, unknown_arguments
+from testgen.interpret.core import Exit, Machine, Module, OutOfSteps, Raised, Thing, Value
+from testgen.interpret.events import Defined, ReturnsEarly
+from testgen.interpret.functions import Bound, Function, unknown_arguments
 from testgen.interpret.library.functional import suspended
-from testgen.interpret.machine import Machine
-from testgen.interpret.trace import EarlyReturn, Trace
-from testgen.interpret.values import (
-    MISSING,
-    Builtin,
-    OutOfSteps,
-    Raised,
-    Thing,
-    Unknown,
-    Value,
-    facts_of,
-    sure,
-)
+from testgen.interpret.modules import top_frame
+from testgen.interpret.trace import Note, Trace
+from testgen.interpret.values import MISSING, Builtin, OneOf, Truthy, Unknown, facts_of, sure, undecided
 from testgen.model import Evidence
-
-UNRESOLVED = "<fixture>"
-"""This prefix and a name mark the value of a fixture that the repository does not define."""
 
 
 class Run(NamedTuple):
@@ -57,15 +48,22 @@ def arguments_of(item: Item) -> dict[str, Value]:
     }
 
 
-def run_case(m: Machine, collection: Collection, item: Item, arguments: dict[str, Value], steps: int) -> Run:
+def run_case(
+    m: Machine, collection: Collection, item: Item, arguments: dict[str, Value], prepare: Callable[[Trace], None]
+) -> Run:
+    """`prepare` is given the new trace before anything is evaluated."""
+    steps = limits.CASE_STEPS.most
     with m.heap.overlay(), m.fresh(steps, in_body=True) as trace:
+        prepare(trace)
         m.frames.append(collection.plugins.base)
         raised, finished = None, True
         try:
-            branching.settle(m, 0, branching.attempt(m, _Execution(m, collection, item, arguments).run), ())
+            branching.run_to_end(m, _Execution(m, collection, item, arguments).run)
         except Raised as error:
             raised = error.with_traceback(None)
         except (OutOfSteps, RecursionError):
+            m.frames[:] = [top_frame(item.module, item.definition.line)]
+            m.hit(limits.CASE_STEPS)
             finished = False
         return Run(trace, raised, finished, steps - m.steps)
 
@@ -86,7 +84,7 @@ class _Request(Thing):
             return execution.item.attr(m, "add_marker")
         if name == "addfinalizer":
             return Builtin(call_afterwards)
-        known = {"node": execution.item, "instance": execution.instance, "fixturename": self.name}
+        known: dict[str, Value] = {"node": execution.item, "instance": execution.instance, "fixturename": self.name}
         return known[name] if name in known else execution.item.attr(m, name)
 
 
@@ -97,12 +95,13 @@ class _Execution:
         self.instance = Instance(m, cls) if (cls := item.cls) else None
         self.values: dict[tuple[str, int], Value] = {}
         self.depths: dict[str, int] = {}
-        self.finalizers: list[tuple[Callable[[], None], dict[str, Value]]] = []
+        self.finalizers: list[tuple[Callable[[], object], dict[str, Value]]] = []
         """The rest of each fixture, with the patches that were in force when it paused."""
 
     def run(self) -> Exit:
         m, item, definition = self.m, self.item, self.definition
-        m.trace.setting_up = True
+        state = m.trace.state(CaseState)
+        state.setting_up = True
         for hook in self.collection.plugins.hooks(m, "pytest_runtest_setup"):
             call_hook(m, hook, item=item)
         self._call_first(item.module, "setUpModule", "setup_module", argument=item.module)
@@ -116,21 +115,60 @@ class _Execution:
             self._call_first(self.instance, "setup_method", argument=item.obj)
         for name in definition.closure:
             self.value_of(name)
-        if definition.unittest:
+        if definition.unittest and self.instance is not None:
             self._call_first(self.instance, "setUp")
             self._call_first(self.instance, "asyncSetUp")
-        m.trace.setting_up = False
+        state.setting_up = False
         m.trace.checks = m.trace.calls = 0
-        m.trace.returns.clear()
-        self._call_test()
+        m.trace.notes.pop(ReturnsEarly, None)
+        self._call_within(self.collection.plugins.hooks(m, "pytest_runtest_call"))
         if self.instance is not None:
             self._call_first(self.instance, *["tearDown"] * definition.unittest, "teardown_method", argument=item.obj)
-        for cleanup in m.trace.cleanups[::-1]:
+        for cleanup in state.cleanups[::-1]:
             cleanup()
         for finish, patches in reversed(self.finalizers):
             m.heap.apply({m.patches: patches})
             finish()
         return NEXT
+
+    def _call_within(self, hooks: list[Value]) -> None:
+        """Call the test inside these `pytest_runtest_call` hooks. A wrapper may turn an error into a skip."""
+        m = self.m
+        if not hooks:
+            self._call_test()
+            return
+        hook, inner = hooks[0], hooks[1:]
+        function = definition_of(hook)
+        if function is None or not function.code.generator:
+            call_hook(m, hook, item=self.item)
+            self._call_within(inner)
+        elif "hookwrapper" in hook_options(m, hook):
+            self._call_in_old_wrapper(hook, inner)
+        else:
+            call_around(m, hook, lambda yielded: self._call_within(inner), item=self.item)
+
+    def _call_in_old_wrapper(self, hook: Value, inner: list[Value]) -> None:
+        """Such a wrapper is sent an outcome, and runs to its end even where the test has failed."""
+        m = self.m
+        ending: list[Raised] = []
+
+        def get_result(m: Machine) -> None:
+            if ending:
+                raise ending[-1]
+
+        def force_exception(m: Machine, error: Value) -> None:
+            raise exceptions.exception(m, error)
+
+        def run(yielded: Value) -> Value:
+            try:
+                self._call_within(inner)
+            except Raised as raised:
+                ending.append(raised)
+            failure = Truthy() if ending else None
+            return Record(get_result=get_result, force_exception=force_exception, excinfo=failure, exception=failure)
+
+        call_around(m, hook, run, item=self.item)
+        get_result(m)
 
     def _call_test(self) -> None:
         m, definition, test = self.m, self.definition, self.item.obj
@@ -140,30 +178,30 @@ class _Execution:
             test = Generated(m, test.wrapped, args, keywords)
         keywords = {name: self.value_of(name) for name in definition.arguments}
         if self.instance is not None:
-            options = getattr(test, "options", None)
-            test = Bound(test, self.instance) if options else bind(m, test, self.instance, self.instance.cls)
+            test = (
+                Bound(test, self.instance) if type(test) is OneOf else bind(m, test, self.instance, self.instance.cls)
+            )
         hidden = self._hidden_body()
-        m.trace.wanted = (*layers(test), hidden)
         m.call(test, [], keywords)
         trace = m.trace
-        if hidden is None or hidden in trace.entered or trace.returns:
+        if hidden is None or hidden in trace.entered or trace.notes_of(ReturnsEarly):
             return
         if trace.calls or trace.checks or not isinstance(wrapper := getattr(test, "function", test), Function):
             m.call(hidden, [self.instance] * (self.instance is not None), {**unknown_arguments()[1], **keywords})
         elif wrapper.module.support:
             where = Evidence(wrapper.module.path, wrapper.line, f"{wrapper.code.name}() does not call the test")
-            trace.returns.append(EarlyReturn(wrapper, where, None, 0, 0))
+            trace.add(Note(ReturnsEarly(wrapper, 0, 0), (where,), None))
 
     def _hidden_body(self) -> Function | None:
         """The test's own function. A decorator may have handed it to code that is not followed."""
         function = self.definition.function
         if function is not None and function.code.name != self.definition.name:
-            for note in self.item.module.trace.notes:
-                if note.kind == "definition" and note.value[4] is self.item.obj and isinstance(note.value[2], Function):
-                    return note.value[2]
+            for note in self.item.module.trace.notes_of(Defined):
+                if note.event.decorated is self.item.obj and isinstance(note.event.made, Function):
+                    return note.event.made
         return function
 
-    def _call_first(self, holder: Value, *names: str, argument: Value = MISSING) -> None:
+    def _call_first(self, holder: Module | Instance, *names: str, argument: Value = MISSING) -> None:
         """Call the first of these set-up functions that the repository defines."""
         m = self.m
         for name in names:
@@ -196,18 +234,20 @@ class _Execution:
         m = self.m
         keywords = {each: self.value_of(each, name) for each in fixtures.requested(m, fixture)}
         function, owner = fixture.function, sure(fixture.data.get(fixtures.OWNER))
-        if (instance := self.instance if isinstance(owner, Class) else owner) is not None:
+        instance = self.instance if isinstance(owner, Class) else owner
+        if isinstance(instance, Instance):
             function = bind(m, function, instance, instance.cls)
         defined = definition_of(function)
         in_product = defined is not None and not defined.module.support
         m.forcing += in_product
-        m.trace.ambient = bool(fixture.autouse) and defined is not None and defined.module is not self.item.module
+        state = m.trace.state(CaseState)
+        state.ambient = bool(fixture.autouse) and defined is not None and defined.module is not self.item.module
         try:
             entered = suspended(m, function, [], keywords)
         finally:
             m.forcing -= in_product
-            m.trace.ambient = False
-        if entered.leave and m.observer.concerns(defined):
+            state.ambient = False
+        if entered.leave and m.policy.is_notable(defined):
             self.finalizers.append((entered.leave, dict(m.patches.data)))
         return entered.value
 
@@ -218,4 +258,4 @@ class _Execution:
             return Mocker()
         if name == "benchmark":
             return Builtin(lambda m, function, /, *args, **keywords: m.call(function, args, keywords))
-        return self.item.config if name == "pytestconfig" else Unknown(frozenset((f"{UNRESOLVED}{name}",)))
+        return self.item.config if name == "pytestconfig" else undecided(OutsideFixture(name))

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from testgen.collect.marks import FixtureValue, definition_of, named
+from testgen.collect.marks import FixtureValue, definition_of, marks_named, named
 from testgen.collect.nodes import Definition, Node
-from testgen.collect.pytest_api import DRAWN
+from testgen.collect.pytest_api import DRAWN, Drawn
+from testgen.index.outlines import defines_fixtures
 from testgen.interpret.classes import Class, Instance
+from testgen.interpret.core import Machine, Module, Value
 from testgen.interpret.functions import Bound, layers
 from testgen.interpret.library.functional import Partial
 from testgen.interpret.library.mocks import INJECTED
-from testgen.interpret.machine import Machine
-from testgen.interpret.modules import STARS, Module
+from testgen.interpret.modules import exports, stars_of
 from testgen.interpret.references import External
-from testgen.interpret.values import OneOf, Value, sure
+from testgen.interpret.values import OneOf, sure
 
 _SCOPES = ("session", "package", "module", "class", "function")
-_DEFINES = re.compile(rb"^@[\w.]*fixture\b", re.MULTILINE)
 OWNER = "<owner>"
 """A note on a fixture that a class or a plugin object defines: what it is a method of."""
 
@@ -37,8 +36,8 @@ def argument_names(m: Machine, function: Value, bound: bool) -> list[str]:
     names = names[injected if type(injected) is int else 0 :]
     if isinstance(partial := innermost[-1], Partial):
         names = [name for name in names[len(partial.args) :] if name not in partial.keywords]
-    if type(drawn := m.find(innermost[0], DRAWN)) is tuple:
-        names = [name for name in names[: len(names) - drawn[0]] if name not in drawn[1]]
+    if isinstance(drawn := m.find(innermost[0], DRAWN), Drawn):
+        names = [name for name in names[: len(names) - drawn.positional] if name not in drawn.names]
     return names
 
 
@@ -46,22 +45,22 @@ def _globals(m: Machine, module: Module) -> dict[str, Value]:
     """Its names, with those looked up that come from product code which defines fixtures."""
 
     def has_fixtures(value: Value) -> bool:
-        return isinstance(value, External) and bool(value.home and _DEFINES.search(m.text_of(value.home)))
+        return isinstance(value, External) and bool(value.home and defines_fixtures(m.project, value.home))
 
     found: dict[str, Value] = {}
-    for star in filter(has_fixtures, m.elements(sure(module.data.get(STARS, ())))):
+    for star in filter(has_fixtures, stars_of(m, module)):
         if isinstance(source := m.demand(star), Module):
-            found.update((name, value) for name, value in source.data.items() if source.exports(m, name))
+            found.update((name, value) for name, value in source.data.items() if exports(m, source, name))
     return found | {name: m.demand(value) if has_fixtures(value) else value for name, value in module.data.items()}
 
 
-def register(m: Machine, node: Node, holder: Value) -> None:
+def register(m: Machine, node: Node, holder: Module | Class | Instance) -> None:
     """Add the fixtures of a module, class or plugin object to those that the node sees."""
     cls = holder.cls if isinstance(holder, Instance) else holder
     namespaces = (
         [base.data for base in reversed(cls.mro(m)) if isinstance(base, Class)]
         if isinstance(cls, Class)
-        else [_globals(m, holder)]
+        else [_globals(m, cls)]
     )
     members = {name: sure(value) for namespace in namespaces for name, value in namespace.items()}
     found = {name: value for name, value in members.items() if isinstance(value, FixtureValue | OneOf)}
@@ -82,7 +81,7 @@ def requested(m: Machine, fixture: FixtureValue) -> list[str]:
 
 def closure(m: Machine, definition: Definition) -> list[str]:
     """Depth first, as pytest 9 does, then the wider scopes first."""
-    used = [name for mark in named(definition.marks(), "usefixtures") for name in sure(mark).args if type(name) is str]
+    used = [name for mark in marks_named(definition.marks(), "usefixtures") for name in mark.args if type(name) is str]
     if named(definition.marks(), "anyio") and definition.function and definition.function.code.coroutine:
         used.append("anyio_backend")
     depth: dict[str, int] = {}

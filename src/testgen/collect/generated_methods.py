@@ -3,27 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from testgen.collect.marks import Unreached
 from testgen.interpret import names, strings
 from testgen.interpret.classes import Class
 from testgen.interpret.containers import Dict, List
+from testgen.interpret.core import Args, Keywords, Machine, Model, Thing, Value
 from testgen.interpret.functions import Function, Wrapper, unknown_arguments
-from testgen.interpret.machine import Machine
-from testgen.interpret.values import (
-    MORE,
-    UNKNOWN,
-    Args,
-    Builtin,
-    Keywords,
-    Maybe,
-    Thing,
-    Unknown,
-    Value,
-    is_exact,
-    sure,
-)
+from testgen.interpret.values import MORE, UNKNOWN, Builtin, Maybe, Unknown, expect, is_exact, sure
 
 UNLISTED = "<unlisted>"
 """A note on a method that stands for generated ones whose names are unknown."""
@@ -40,6 +28,10 @@ class Generated(Wrapper):
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
         return m.call(self.wrapped, [*args, *self.args], {**self.keywords, **keywords})
+
+
+def _by_name(table: Dict) -> Keywords:
+    return {key if type(key) is str else MORE: value for key, value in table.data.items()}
 
 
 def _placeholder(m: Machine, function: Value) -> Generated:
@@ -62,7 +54,7 @@ class Expansion(Unreached):
         for position, case in enumerate(self.cases):
             counted = counted and type(case) is not Maybe
             label, args, keywords = self._split(m, sure(case))
-            if type(case) is Maybe or (type(label) is not str if self.named else not counted):
+            if type(case) is Maybe or type(label) is not str or not (self.named or counted):
                 yield name, _placeholder(m, self.function)
                 continue
             separator = "_" if self.named and name.startswith("test_") and label and label[0] != "_" else ""
@@ -71,10 +63,10 @@ class Expansion(Unreached):
     def _split(self, m: Machine, case: Value) -> tuple[Value, Args, Keywords]:
         case = m.contents(case) if self.named or not isinstance(case, Unknown) else case
         if type(case) is Dict:
-            keywords = dict(case.data)
+            keywords = _by_name(case)
             return m.demand(keywords.pop("testcase_name", UNKNOWN)) if self.named else "", (), keywords
         if type(case) is not tuple and not isinstance(case, List):
-            return UNKNOWN, (case,), {}
+            return UNKNOWN if self.named else "", (case,), {}
         args = m.elements(case)
         return (m.demand(args[0]) if args else UNKNOWN, args[1:], {}) if self.named else ("", args, {})
 
@@ -102,9 +94,10 @@ def _product(m: Machine, /, *groups: Value, **grid: Value) -> Builtin:
     ]
     cases: list[Value] = []
     for row in m.elements(m.call(m.external("itertools.product"), columns, {})):
-        cases.append(row if type(row) is Maybe else (merged := Dict(m)))
-        for part in () if type(row) is Maybe else row:
+        merged = Dict(m)
+        for part in row if type(row) is tuple else ():
             merged.update(m, part)
+        cases.append(merged if type(row) is tuple else row)
     return _absl(m, [List(m, cases)], named=False)
 
 
@@ -142,7 +135,8 @@ def _expand(m: Machine, input: Value, name_func: Value = None, *args: Value, **o
         first = m.demand(case.args[0]) if case.args else None
         if isinstance(first, Unknown) and not getattr(first, "constructed", False):
             return UNKNOWN
-        return f"{m.attr(function, '__name__')}_{number}" + (f"_{_safe(first)}" if type(first) is str else "")
+        suffix = ["_", _safe(first)] if type(first) is str else []
+        return strings.concatenate([m.attr(function, "__name__"), f"_{number}", *suffix])
 
     def decorate(m: Machine, function: Value) -> Value:
         cases, frame = _cases(m, input), m.frames[-1]
@@ -166,7 +160,7 @@ def _expand(m: Machine, input: Value, name_func: Value = None, *args: Value, **o
 
 
 def _parameterized_class(m: Machine, attrs: Value, input_values: Value = None, **options: Value) -> Builtin:
-    keys = [attrs] if type(attrs) is str else m.elements(attrs)
+    keys: list[Value] = [attrs] if type(attrs) is str else m.elements(attrs)
     rows = keys if input_values is None else m.elements(input_values)
     if input_values is not None:
         rows = [row if type(row) is Maybe else Dict(m, zip(keys, m.elements(row), strict=False)) for row in rows]
@@ -178,12 +172,13 @@ def _parameterized_class(m: Machine, attrs: Value, input_values: Value = None, *
         label = _safe(strings.to_text(m, row.data["name"]) if "name" in row.data else next(texts, ""))
         return strings.concatenate([m.attr(base, "__name__"), f"_{position}", "_" * bool(label), label])
 
-    def decorate(m: Machine, base: Class) -> Class:
+    def decorate(m: Machine, target: Value) -> Class:
+        base = expect(target, Class)
         tests = {name: member for name, member in base.data.items() if name.startswith("test")}
         frame, listed = m.frames[-1], is_exact(rows) and "classname_func" not in options
         for position, row in enumerate(rows):
             if listed and isinstance(row, Dict) and type(name := name_of(base, position, row)) is str:
-                names.bind(m, name, Class(m, name, (base,), {**tests, **row.data}, frame), frame)
+                names.bind(m, name, Class(m, name, (base,), {**tests, **_by_name(row)}, frame), frame)
             else:
                 names.bind(m, MORE, UNKNOWN, frame)
         for name in tests:
@@ -193,7 +188,7 @@ def _parameterized_class(m: Machine, attrs: Value, input_values: Value = None, *
     return Builtin(decorate)
 
 
-MODELS: dict[str, Callable[..., Value]] = {
+MODELS: dict[str, Model] = {
     "absl.testing.parameterized.parameters": lambda m, *cases: _absl(m, cases, named=False),
     "absl.testing.parameterized.named_parameters": lambda m, *cases: _absl(m, cases, named=True),
     "absl.testing.parameterized.product": _product,

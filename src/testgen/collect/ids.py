@@ -5,30 +5,30 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from testgen.index.outlines import defines_class
 from testgen.interpret import strings
 from testgen.interpret.classes import CONTENTS, Instance
+from testgen.interpret.core import Entered, Machine, Thing, Value
 from testgen.interpret.functions import Bound
 from testgen.interpret.host import Host
 from testgen.interpret.library.functional import call_within
-from testgen.interpret.machine import Machine
 from testgen.interpret.modules import ROOT
 from testgen.interpret.references import Deferred, External
 from testgen.interpret.values import (
     MISSING,
     SCALARS,
     UNKNOWN,
-    Entered,
     OneOf,
     Result,
-    Thing,
     Unknown,
-    Value,
     is_class_name,
     join,
 )
 
+IdHook = Callable[[Value, str], Value]
+"""`pytest_make_parametrize_id`: it takes a value and its argument's name."""
 _LONGEST_TEXT = 100
 """From pytest 9.2, a longer string is named by its position."""
 _SCALAR_CLASSES = frozenset(f"builtins.{name}" for name in ("str", "bytes", "int", "float", "complex"))
@@ -57,11 +57,11 @@ def from_value(m: Machine, value: Value) -> Value:
     if isinstance(value, OneOf):
         return join([from_value(m, option) for option in value.options], value.facts)
     if type(value) is Result:
-        return m.observer.name_of(f"{value.origin}()") or UNKNOWN
+        return m.library.name_of(f"{value.origin}()") or UNKNOWN
     if isinstance(value, Bound) and isinstance(value.function, External):
         return UNKNOWN  # an outside base may have it, as a method or as data
     if isinstance(value, External):
-        return UNKNOWN if value.inherited else m.observer.name_of(value.name) or UNKNOWN
+        return UNKNOWN if value.inherited else m.library.name_of(value.name) or UNKNOWN
     if isinstance(value, Host) and isinstance(value.value, re.Pattern):
         return escape(m, value.value.pattern)
     if isinstance(value, Instance):
@@ -79,7 +79,7 @@ def _from_instance(m: Machine, instance: Instance) -> Value:
         return escape(m, contents)
     if "_name_" in instance.data:
         return strings.to_text(m, instance)
-    if _SCALAR_CLASSES.intersection(instance.cls.lineage(m)):
+    if _SCALAR_CLASSES.intersection(instance.cls.base_names(m)):
         return UNKNOWN
     if "__name__" in instance.data or instance.cls.own(m, "__name__") is not MISSING:
         return _as_name(m, m.find(instance, "__name__"))
@@ -89,12 +89,12 @@ def _from_instance(m: Machine, instance: Instance) -> Value:
 
 
 def _is_defined_as_named(m: Machine, value: External) -> bool:
-    """Whether a reference is to a `class` statement of the same name, which can be seen without parsing."""
-    return bool(len(value.attrs) == 1 and value.home and m.texts.has_class(value.home, value.attrs[0]))
+    """Whether a reference is to a `class` statement of the same name, which can be seen without evaluating."""
+    return bool(len(value.attrs) == 1 and value.home and defines_class(m.project, value.home, value.attrs[0]))
 
 
 def part_id(
-    m: Machine, value: Value, argument: str, position: int | None, function: Value, hooks: Sequence[Value]
+    m: Machine, value: Value, argument: str, position: int | None, function: Value, hooks: Sequence[IdHook]
 ) -> str | None:
     given = None if function is None else m.force(function, [value], {})
     if given is not None and (found := from_value(m, given)) is not MISSING:
@@ -121,9 +121,9 @@ def _shortened(m: Machine, value: Value, full: str) -> Value:
 def unique(ids: list[Value]) -> list[Value]:
     counts = Counter(each for each in ids if type(each) is str)
     present, suffixes = counts.copy(), Counter[str]()
-    result = []
+    result: list[Value] = []
     for each in ids:
-        if counts[each] > 1:
+        if type(each) is str and counts[each] > 1:
             stem = f"{each}_" if each[-1:].isdigit() else each
             while present[renamed := f"{stem}{suffixes[each]}"]:
                 suffixes[each] += 1

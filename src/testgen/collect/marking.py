@@ -7,9 +7,9 @@ from typing import NamedTuple
 from testgen.collect.marks import UNITTEST_SKIP, MarkValue
 from testgen.collect.nodes import Item
 from testgen.collect.pytest_api import reason_of
-from testgen.interpret.functions import Frame, Scope
-from testgen.interpret.machine import Machine
-from testgen.interpret.values import UNKNOWN, Facts, Value, facts_of, sure
+from testgen.interpret.core import Frame, Machine, Scope, Value
+from testgen.interpret.facts import Facts
+from testgen.interpret.values import UNKNOWN, facts_of, sure
 from testgen.model import Evidence, Mark
 from testgen.syntax import ir
 
@@ -43,8 +43,10 @@ class MarkReader:
         if entries not in self._lists:
             for entry in entries:
                 if entry not in self._marks:
-                    listed = isinstance(entry, MarkValue) and entry.name != UNITTEST_SKIP
-                    self._marks[entry] = entry.record(self.m) if listed else None, self._skips(item, entry)
+                    record = (
+                        entry.record(self.m) if isinstance(entry, MarkValue) and entry.name != UNITTEST_SKIP else None
+                    )
+                    self._marks[entry] = record, self._skips(item, entry)
             read = [self._marks[entry] for entry in entries]
             unread = [
                 e
@@ -75,8 +77,10 @@ class MarkReader:
         by_hook = entry in item.data and entry not in (*item.definition.written, *item.call_spec.marks)
         found = []
         for condition in conditions or [True]:
-            is_source = type(condition) is str and mark.name != UNITTEST_SKIP
-            value = self._evaluate(item, condition) if is_source else m.demand(condition)
+            if type(condition) is str and mark.name != UNITTEST_SKIP:
+                value = self._evaluate(item, condition)
+            else:
+                value = m.demand(condition)
             if (truth := m.truth(value)) is not False:
                 found.append(
                     Skip(
@@ -94,6 +98,7 @@ class MarkReader:
         body = m.project.syntax_of(source).body
         if not body or not isinstance(last := body[-1], ir.Eval):
             return UNKNOWN
-        frame = Frame(item.module, Scope(m, item.module, {"config": item.config}), None, "", 0)
+        scope = Scope(m.heap, item.module, {"config": item.config})
+        frame = Frame(item.module, scope, scope, "", 0)
         m.block(body[:-1], frame)
         return m.demand(m.eval(last.value, frame))

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from testgen.interpret.classes import Class, Descriptor
 from testgen.interpret.containers import Dict, List
+from testgen.interpret.core import Args, Attributes, Keywords, Machine, Thing, Value
 from testgen.interpret.functions import Bound, Function, Wrapper, layers
-from testgen.interpret.heap import Mutable
 from testgen.interpret.library.functional import Partial
-from testgen.interpret.machine import Machine
+from testgen.interpret.trace import Event
 from testgen.interpret.values import (
     MISSING,
     SCALARS,
     UNKNOWN,
-    Args,
     Builtin,
-    Keywords,
     Maybe,
     OneOf,
-    Thing,
     Unknown,
-    Value,
     facts_of,
     merge_sequences,
     sure,
@@ -58,7 +55,8 @@ class MarkValue(Thing):
             return Dict(m, self.keywords.items())
         if name == "with_args":
             return Builtin(lambda m, /, *args, **keywords: self.with_args(m, args, keywords))
-        return {"name": self.name, "markname": self.name, "args": self.args, "mark": self}.get(name, MISSING)
+        known: dict[str, Value] = {"name": self.name, "markname": self.name, "args": self.args, "mark": self}
+        return known.get(name, MISSING)
 
     def with_args(self, m: Machine, args: Args, keywords: Keywords) -> MarkValue:
         if self.name == "parametrize" and len(args) > 1:  # now, as a generator may read a loop's variable
@@ -80,6 +78,14 @@ class MarkValue(Thing):
             (key, _plain(m, arg, conditional and key == "condition")) for key, arg in self.keywords.items()
         )
         return Mark(self.name, args, keywords, *self.site)
+
+
+@dataclass(slots=True)
+class Marked(Event):
+    """A mark was put on a function or class while a module was imported."""
+
+    target: Value
+    mark: MarkValue
 
 
 def _plain(m: Machine, value: Value, condition: bool = False) -> object:
@@ -109,7 +115,8 @@ class ParameterSet(Thing):
         self.marks = [each if type(each) is not MarkValue else placed(m, each) for each in as_marks(m, marks)]
 
     def attr(self, m: Machine, name: str) -> Value:
-        return List(m, self.marks) if name == "marks" else {"values": self.values, "id": self.id}.get(name, MISSING)
+        known: dict[str, Value] = {"values": self.values, "id": self.id}
+        return List(m, self.marks) if name == "marks" else known.get(name, MISSING)
 
     def elements(self, m: Machine) -> list[Value]:
         return [self.values, List(m, self.marks), self.id]
@@ -118,7 +125,7 @@ class ParameterSet(Thing):
         return m.item(tuple(self.elements(m)), key)
 
 
-class FixtureValue(Mutable):
+class FixtureValue(Attributes):
     __slots__ = ("autouse", "function", "ids", "name", "params", "scope", "site")
     lineage = ("FixtureFunctionDefinition",)
 
@@ -140,11 +147,16 @@ class FixtureValue(Mutable):
             self.params = List(m, self.params.data, self.params.unordered)
 
     def attr(self, m: Machine, name: str) -> Value:
-        known = {"func": self.function, "__wrapped__": self.function, "params": self.params, "scope": self.scope}
+        known: dict[str, Value] = {
+            "func": self.function,
+            "__wrapped__": self.function,
+            "params": self.params,
+            "scope": self.scope,
+        }
         return known[name] if name in known else m.find(self.function, name) if name == "__name__" else MISSING
 
 
-class Unreached(Mutable):
+class Unreached(Attributes):
     """An object that takes attributes, and so marks, without passing them on to any test."""
 
     __slots__ = ()
@@ -168,10 +180,10 @@ def store_mark(m: Machine, target: Value, mark: MarkValue) -> None:
             store_mark(m, option, mark)
         return
     target = target.function if isinstance(target, Descriptor | Bound) else target
-    if isinstance(target, Mutable):
+    if isinstance(target, Attributes):
         applied = placed(m, mark)
         if not m.in_body:
-            m.note("mark", (target, applied))
+            m.note(Marked(target, applied))
         m.heap.edit(target)["pytestmark"] = List(m, [*own_marks(m, target), applied])
 
 
@@ -194,7 +206,7 @@ def own_marks(m: Machine, target: Value) -> list[Value]:
         return merge_sequences([own_marks(m, option) for option in target.options], target.facts)
     if isinstance(target, Descriptor | Bound):
         return own_marks(m, target.function)
-    if isinstance(target, Mutable) and "pytestmark" in target.data:
+    if isinstance(target, Attributes) and "pytestmark" in target.data:
         return as_marks(m, target.data["pytestmark"])
     return own_marks(m, target.wrapped) if isinstance(target, Wrapper) else []
 
@@ -209,10 +221,17 @@ def class_marks(m: Machine, cls: Class) -> list[Value]:
 
 def named(marks: Iterable[Value], name: Value) -> list[Value]:
     """The marks that have, or may have, this name. None stands for any."""
-    candidates = (mark for mark in marks if isinstance(sure(mark), MarkValue))
-    return [
-        mark for mark in candidates if sure(mark).name == name or (name is None and sure(mark).name != UNITTEST_SKIP)
-    ]
+    found = []
+    for entry in marks:
+        mark = sure(entry)
+        if isinstance(mark, MarkValue) and (mark.name == name or (name is None and mark.name != UNITTEST_SKIP)):
+            found.append(entry)
+    return found
+
+
+def marks_named(marks: Iterable[Value], name: str) -> list[MarkValue]:
+    """The same, with each that may be absent taken to be there."""
+    return [mark for mark in map(sure, marks) if isinstance(mark, MarkValue) and mark.name == name]
 
 
 def definition_of(value: Value) -> Function | None:

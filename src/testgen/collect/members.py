@@ -5,30 +5,34 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from testgen.collect import fixtures
 from testgen.collect.generated_methods import UNLISTED, Expansion
 from testgen.collect.marks import UNITTEST_SKIP, FixtureValue, class_marks, definition_of, named, own_marks
 from testgen.collect.nodes import Definition, Node
 from testgen.collect.unittest_api import TEST_CASE
-from testgen.interpret.classes import Class, Descriptor, has_abstract_methods
-from testgen.interpret.functions import Wrapper, layers
-from testgen.interpret.machine import Machine
-from testgen.interpret.modules import STARS, Module
+from testgen.interpret.classes import DECORATORS, Class, Descriptor, has_abstract_methods
+from testgen.interpret.core import Machine, Module, Value
+from testgen.interpret.events import Defined
+from testgen.interpret.facts import names_in
+from testgen.interpret.functions import Function, Wrapper, layers
+from testgen.interpret.modules import stars_of
 from testgen.interpret.references import Deferred, External
-from testgen.interpret.values import MISSING, MORE, Maybe, OneOf, Unknown, Value, facts_of, sure
-
-if TYPE_CHECKING:
-    from testgen.collect.collector import Collection
+from testgen.interpret.values import MISSING, MORE, Maybe, OneOf, Unknown, facts_of, sure
 
 _GENERATES_TESTS = re.compile(r"param|expand|combinations|ddt|instantiate|matrix|foreach", re.IGNORECASE)
 """In the name of a decorator that is not followed, a sign that the test will have other ids."""
 
 
+class Collection(Protocol):
+    complete: bool
+    """Is set to False on a sign of tests that cannot be listed."""
+
+
 def takes_outside_tests(m: Machine, module: Module) -> bool:
     """Whether the module star-imports a test module from outside the repository."""
-    stars = m.elements(sure(module.data.get(STARS, ())))
+    stars = stars_of(m, module)
     from_outside = any(
         isinstance(star, External) and "test" in star.name.rpartition(".")[2] and not star.home for star in stars
     )
@@ -46,7 +50,8 @@ def _namespace(m: Machine, obj: Module | Class) -> dict[str, Value]:
     members: dict[str, Value] = {}
     for holder in reversed(obj.mro(m)) if isinstance(obj, Class) else [obj]:
         for name, value in list(getattr(holder, "data", {}).items()):
-            made = sure(value).methods(m, name) if isinstance(sure(value), Expansion) else [(name, value)]
+            expansion = sure(value)
+            made = expansion.methods(m, name) if isinstance(expansion, Expansion) else [(name, value)]
             for generated, member in made:
                 members.pop(generated, None)
                 members[generated] = Maybe(member, value.facts) if type(value) is Maybe else member
@@ -55,14 +60,14 @@ def _namespace(m: Machine, obj: Module | Class) -> dict[str, Value]:
 
 def is_test_case(m: Machine, cls: Class, resolve: bool = True) -> bool:
     return any(
-        isinstance(b, External) and m.observer.inherited(b.name, "") == f"{TEST_CASE}." for b in cls.mro(m, resolve)
+        isinstance(b, External) and m.library.inherited(b.name, "") == f"{TEST_CASE}." for b in cls.mro(m, resolve)
     )
 
 
 def definitions_in(m: Machine, collection: Collection, node: Node) -> Iterator[Definition]:
     settings = m.project.settings.pytest
     is_unittest = isinstance(node.obj, Class) and is_test_case(m, node.obj)
-    members = _namespace(m, node.obj)
+    members = _namespace(m, node.obj if isinstance(node.obj, Class) else node.module)
     collection.complete &= MORE not in members
     names = [name for name in members if not name.startswith(("<", "*", "__"))]
     if is_unittest:
@@ -101,7 +106,7 @@ def _is_property(value: Value) -> bool:
 
 
 def _was_defined(node: Node, name: str) -> bool:
-    return any(note.kind == "definition" and note.value[1] == name for note in node.module.trace.notes)
+    return any(note.event.name == name for note in node.module.trace.notes_of(Defined))
 
 
 def _is_collected(m: Machine, cls: Class, has_test_name: bool) -> bool:
@@ -117,7 +122,7 @@ def _is_collected(m: Machine, cls: Class, has_test_name: bool) -> bool:
 
 
 def _has_constructor(m: Machine, cls: Class) -> bool:
-    built_in = any(base.startswith("builtins.") and base != "builtins.object" for base in cls.lineage(m))
+    built_in = any(base.startswith("builtins.") and base != "builtins.object" for base in cls.base_names(m))
     return built_in or any(cls.own(m, name) is not MISSING for name in ("__init__", "__new__"))
 
 
@@ -131,10 +136,7 @@ def _class_members(
     fixtures.register(m, node, cls)
     bases = cls.mro(m)
     labels = [
-        label
-        for base in bases
-        if isinstance(base, Class)
-        for label in m.elements(sure(base.data.get("<decorators>", ())))
+        label for base in bases if isinstance(base, Class) for label in m.elements(sure(base.data.get(DECORATORS, ())))
     ]
     generated = any(type(label) is str and _GENERATES_TESTS.search(label.rpartition(".")[2]) for label in labels)
     node.data += [Unknown(frozenset((label,))) for label in labels if type(label) is str]
@@ -164,8 +166,8 @@ def _define(
     definition.unittest = is_unittest
     lines = [
         each.line
-        for each in (function, *(n.obj for n in parent.chain() if isinstance(n.obj, Class)))
-        if each and each.module is parent.module
+        for each in (function, *(node.obj for node in parent.chain()))
+        if isinstance(each, Function | Class) and each.module is parent.module
     ]
     definition.line = lines[0] if lines else 1
     static = isinstance(value, Descriptor) and value.kind == "staticmethod"
@@ -176,7 +178,9 @@ def _define(
     generated = unlisted or any(_GENERATES_TESTS.search(label.rpartition(".")[2]) for label in labels)
     collection.complete &= not (generated and (is_unittest or unlisted))
     hidden = any(
-        isinstance(mark, Unknown) and type(mark) is not Maybe and _GENERATES_TESTS.search(" ".join(facts_of(mark)))
+        isinstance(mark, Unknown)
+        and type(mark) is not Maybe
+        and _GENERATES_TESTS.search(" ".join(names_in(facts_of(mark))))
         for mark in definition.marks()
     )
     definition.complete = not (generated or doubtful or hidden or named(definition.marks(), "repeat"))

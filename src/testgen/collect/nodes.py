@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from testgen.collect.marks import FixtureValue, MarkValue, Site, as_marks, named, placed, site
+from testgen.collect.events import ExpectedToFail, ReadsItem
+from testgen.collect.marks import FixtureValue, MarkValue, Site, as_marks, marks_named, named, placed, site
 from testgen.collect.pytest_api import Record
 from testgen.interpret.classes import Class
 from testgen.interpret.containers import Dict, List, Set
+from testgen.interpret.core import Machine, Module, Mutable, Value
 from testgen.interpret.functions import Function
-from testgen.interpret.heap import Mutable
 from testgen.interpret.library.paths import make_path
-from testgen.interpret.machine import Machine
-from testgen.interpret.modules import ROOT, Module
-from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Maybe, Value, join, sure
+from testgen.interpret.modules import ROOT
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Maybe, expect, join, sure
 
 Fixtures = dict[str, list[FixtureValue]]
 """By name, with the one that overrides the others last."""
 
 
-class Call(NamedTuple):
+class CallSpec(NamedTuple):
     """One case's parameters."""
 
     params: dict[str, Value]
@@ -29,7 +29,7 @@ class Call(NamedTuple):
     marks: tuple[Value, ...] = ()
 
 
-class Node(Mutable):
+class Node(Mutable[list[Value]]):
     """A module or class. `data` lists its own marks."""
 
     __slots__ = ("autouse", "config", "fixtures", "module", "name", "nodeid", "obj", "parent")
@@ -39,7 +39,7 @@ class Node(Mutable):
         super().__init__(m.heap, marks)
         self.parent, self.name, self.obj = parent, name, obj
         self.nodeid: str = f"{parent.nodeid}::{name}" if parent else name
-        self.module: Module = parent.module if parent else obj
+        self.module: Module = parent.module if parent else expect(obj, Module)
         self.config: Value = parent.config if parent else None
         self.fixtures: Fixtures = parent.fixtures if parent else {}
         self.autouse: list[str] = parent.autouse if parent else []
@@ -60,7 +60,8 @@ class Node(Mutable):
 
     def attr(self, m: Machine, name: str) -> Value:
         if name in ("name", "nodeid", "obj", "module", "config", "parent", "cls"):
-            return getattr(self, name)
+            field: Value = getattr(self, name)
+            return field
         if name in ("iter_markers", "get_closest_marker", "add_marker"):
             return Builtin(getattr(self, f"_{name}"))
         if name == "own_markers":
@@ -68,23 +69,25 @@ class Node(Mutable):
         if name in ("path", "fspath"):
             return make_path(m, ROOT, self.module.path)
         if name == "keywords":
-            words = [part for node in self.chain() for part in node.name.split("/")]
-            marks = [Maybe(sure(k).name, k.facts) if type(k) is Maybe else k.name for k in named(self.marks(), None)]
-            return Set.of(m, [*words, *marks])
+            words: list[Value] = [part for node in self.chain() for part in node.name.split("/")]
+            for entry in named(self.marks(), None):
+                word = m.attr(sure(entry), "name")
+                words.append(Maybe(word, entry.facts) if type(entry) is Maybe else word)
+            return Set.of(m, words)
         return Record(config=self.config) if name == "session" else UNKNOWN
 
     def _iter_markers(self, m: Machine, name: Value = None) -> List:
         return List(m, named(self.marks(), name))
 
     def _get_closest_marker(self, m: Machine, name: Value, default: Value = None) -> Value:
-        found = [*named(self.marks(), name), default]
-        return join([sure(found[0]), sure(found[1])], found[0].facts) if type(found[0]) is Maybe else found[0]
+        closest, *others = [*named(self.marks(), name), default]
+        return join([closest.value, *map(sure, others[:1])], closest.facts) if type(closest) is Maybe else closest
 
     def _add_marker(self, m: Machine, marker: Value, append: Value = True) -> None:
-        given = [MarkValue(marker, (), {}, site(m))] if type(marker) is str else as_marks(m, marker)
+        given: list[Value] = [MarkValue(marker, (), {}, site(m))] if type(marker) is str else as_marks(m, marker)
         marks = [placed(m, mark) if isinstance(mark, MarkValue) else mark for mark in given]
-        if m.in_body and any(mark.args[:1] != (False,) for mark in map(sure, named(marks, "xfail"))):
-            m.note("xfail", None, "it is marked xfail while it runs")
+        if m.in_body and any(mark.args[:1] != (False,) for mark in marks_named(marks, "xfail")):
+            m.note(ExpectedToFail(), "it is marked xfail while it runs")
         position = len(self.data) if append else 0
         m.heap.edit(self)[position:position] = marks
 
@@ -128,7 +131,7 @@ class Definition(Node):
         self.arguments: list[str] = []
         self.closure: list[str] = []
         """Every fixture that it uses, in the order of their set-up."""
-        self.calls = [Call({})]
+        self.calls = [CallSpec({})]
         self.direct: set[str] = set()
         """The arguments that take their parameter as it is, not through a fixture."""
         self.sites: dict[str, Site] = {}
@@ -157,7 +160,7 @@ class Item(Node):
     __slots__ = ("call_spec", "definition", "id")
     lineage = Definition.lineage
 
-    def __init__(self, m: Machine, definition: Definition, call: Call, known: bool) -> None:
+    def __init__(self, m: Machine, definition: Definition, call: CallSpec, known: bool) -> None:
         assert definition.parent is not None
         suffix = f"[{'-'.join(part or '' for part in call.ids)}]" if call.ids else ""
         super().__init__(
@@ -172,7 +175,7 @@ class Item(Node):
 
     def attr(self, m: Machine, name: str) -> Value:
         if m.in_body and name in ("callspec", "name", "nodeid"):
-            m.note("depends", frozenset(("<item>",)))
+            m.note(ReadsItem())
         if name == "callspec":
             call = self.call_spec
             identifier = "-".join(map(str, call.ids)) if self.id else UNKNOWN

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from testgen.collect.collector import Collection
-from testgen.collect.marks import UNITTEST_SKIP, FixtureValue, Unreached, definition_of
+from testgen.collect.marks import UNITTEST_SKIP, FixtureValue, Marked, Unreached, definition_of
 from testgen.collect.members import has_name
 from testgen.interpret.classes import Class
+from testgen.interpret.core import Machine, Module, Value
+from testgen.interpret.events import Defined
 from testgen.interpret.functions import Function
-from testgen.interpret.machine import Machine
-from testgen.interpret.modules import Module
-from testgen.interpret.values import Value, sure
+from testgen.interpret.values import sure
 from testgen.model import Evidence, Observation, Sighting
 from testgen.syntax import ir
 
 
 def oddities(m: Machine, collection: Collection, module: Module) -> Iterator[Observation]:
-    defined = [note.value for note in module.trace.notes if note.kind == "definition" and note.doubt is None]
-    defined = [entry for entry in defined if "<locals>" not in entry[2].name and entry[2].module is module]
+    certain = [note.event for note in module.trace.notes_of(Defined) if note.doubt is None]
+    defined = [each for each in certain if "<locals>" not in each.made.name and each.made.module is module]
     mentioned: set[str] | None = None
 
     def is_mentioned(name: str) -> bool:
@@ -33,8 +33,9 @@ def oddities(m: Machine, collection: Collection, module: Module) -> Iterator[Obs
         return name in mentioned
 
     collected = {each for d in collection.definitions for each in (d.function, *(node.obj for node in d.chain()))}
-    latest: dict[tuple[Value, str], Value] = {}
-    for scope, name, made, previous, _ in defined:
+    latest: dict[tuple[Value, str], Function | Class] = {}
+    for each in defined:
+        scope, name, made, previous = each.scope, each.name, each.made, each.previous
         earlier, latest[scope, name] = latest.get((scope, name)), made
         test = f"{module.path}::{made.name.replace('.', '::')}"
         if (
@@ -53,10 +54,11 @@ def oddities(m: Machine, collection: Collection, module: Module) -> Iterator[Obs
             yield Observation(
                 Sighting.DISABLED_TEST, module.path, made.line, "is not collected, and nothing calls it", test
             )
-    fixtures = {definition_of(entry[4].function) for entry in defined if isinstance(entry[4], FixtureValue)}
+    fixtures = {definition_of(each.decorated.function) for each in defined if isinstance(each.decorated, FixtureValue)}
     reaching = {sure(mark) for definition in collection.definitions for mark in definition.marks()}
     reported = set()
-    for target, mark in (note.value for note in module.trace.notes if note.kind == "mark"):
+    for note in module.trace.notes_of(Marked):
+        target, mark = note.event.target, note.event.mark
         function = definition_of(
             getattr(target, "function", target) if isinstance(target, FixtureValue | Unreached) else target
         )
@@ -86,11 +88,11 @@ def oddities(m: Machine, collection: Collection, module: Module) -> Iterator[Obs
         yield Observation(Sighting.INEFFECTIVE_MARK, mark.site.path, mark.site.line, message)
 
 
-def _is_test(m: Machine, made: Value, bound: Value) -> bool:
+def _is_test(m: Machine, made: Function | Class, bound: Value) -> bool:
     settings, name = m.project.settings.pytest, made.name.rpartition(".")[2]
     if isinstance(made, Class):
         named = has_name(settings.python_classes, name) or any(
-            "TestCase" in base for base in made.lineage(m, resolve=False)
+            "TestCase" in base for base in made.base_names(m, resolve=False)
         )
         return named and any(has_name(settings.python_functions, member) for member in made.data)
     return (
@@ -100,7 +102,7 @@ def _is_test(m: Machine, made: Value, bound: Value) -> bool:
     )
 
 
-def _owner_is_collected(collection: Collection, made: Value) -> bool:
+def _owner_is_collected(collection: Collection, made: Function | Class) -> bool:
     owner = made.name.rpartition(".")[0]
     return any(d.function and d.function.name.rpartition(".")[0] == owner for d in collection.definitions)
 

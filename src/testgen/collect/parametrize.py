@@ -4,31 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from testgen import limits
 from testgen.collect import ids as naming
 from testgen.collect.fixtures import argument_names
-from testgen.collect.marks import MarkValue, ParameterSet, Site, named, site
-from testgen.collect.nodes import Call, Definition
+from testgen.collect.marks import MarkValue, ParameterSet, Site, marks_named, named, site
+from testgen.collect.nodes import CallSpec, Definition
 from testgen.collect.pytest_api import HIDDEN
 from testgen.interpret.containers import List
-from testgen.interpret.library.system import UNSTABLE
-from testgen.interpret.machine import Machine
+from testgen.interpret.core import Machine, Thing, Value
+from testgen.interpret.facts import Unstable
 from testgen.interpret.references import External
 from testgen.interpret.values import (
     MISSING,
     Builtin,
     Maybe,
     OneOf,
-    Thing,
     Unknown,
-    Value,
+    expect,
     facts_of,
     is_exact,
     sure,
     unknown,
 )
-
-MAX_CASES = 100_000
-"""Of one test. Past it, the cases count as unknown."""
 
 
 def split_names(m: Machine, argnames: Value) -> list[Value]:
@@ -42,13 +39,14 @@ def split_names(m: Machine, argnames: Value) -> list[Value]:
 
 def parametrized_names(m: Machine, definition: Definition, direct_only: bool = False) -> set[str]:
     found: set[str] = set()
-    for mark in map(sure, named(definition.marks(), "parametrize")):
+    for mark in marks_named(definition.marks(), "parametrize"):
         names = split_names(m, mark.args[0] if mark.args else mark.keywords.get("argnames", ""))
-        found.update(_direct(m, names, mark.keywords.get("indirect", False)) if direct_only else names)
+        texts = [name for name in names if type(name) is str]
+        found.update(_direct(m, texts, mark.keywords.get("indirect", False)) if direct_only else texts)
     return found
 
 
-def _direct(m: Machine, names: list[Value], indirect: Value) -> list[Value]:
+def _direct(m: Machine, names: list[str], indirect: Value) -> list[str]:
     through_fixtures = names if indirect is True else m.elements(indirect or ())
     return [name for name in names if name not in through_fixtures]
 
@@ -58,7 +56,9 @@ class Metafunc(Thing):
 
     __slots__ = ("definition", "id_hooks", "issued")
 
-    def __init__(self, definition: Definition, id_hooks: Sequence[Value], issued: dict[int, list[Value]]) -> None:
+    def __init__(
+        self, definition: Definition, id_hooks: Sequence[naming.IdHook], issued: dict[int, list[Value]]
+    ) -> None:
         self.definition, self.id_hooks, self.issued = definition, id_hooks, issued
 
     def attr(self, m: Machine, name: str) -> Value:
@@ -81,7 +81,7 @@ class Metafunc(Thing):
     def apply_marks(self, m: Machine) -> None:
         """A shared mark with `ids` hands its finished ids to the next test, where pytest escapes them again."""
         for entry in named(self.definition.marks(), "parametrize"):
-            mark = sure(entry)
+            mark = expect(sure(entry), MarkValue)
             keywords, key = mark.keywords, id(mark.keywords)
             if key in self.issued:
                 keywords = {**keywords, "ids": tuple(self.issued[key])}
@@ -96,8 +96,9 @@ class Metafunc(Thing):
         given = {**dict(zip(("argnames", "argvalues", "indirect", "ids"), args, strict=False)), **keywords}
         definition = self.definition
         argnames = m.demand(given.get("argnames", unknown()))
-        names = split_names(m, argnames)
-        if not all(type(name) is str for name in names) or any(name in definition.sites for name in names):
+        listed = split_names(m, argnames)
+        names = [name for name in listed if type(name) is str]
+        if len(names) < len(listed) or any(name in definition.sites for name in names):
             definition.complete = False
             definition.calls = [call._replace(ids=(*call.ids, None)) for call in definition.calls]
             return []
@@ -105,13 +106,14 @@ class Metafunc(Thing):
         values = _take(m, given.get("argvalues", unknown()))
         if m.unordered != unordered and len(values) > 1:
             definition.unstable = where, "a set, whose order changes from run to run"
-        if len(values) * len(definition.calls) > MAX_CASES:
+        if len(values) * len(definition.calls) > limits.CASES.most:
+            m.hit(limits.CASES)
             values = m.elements(unknown())
         single = type(argnames) is str and len(names) == 1 and not argnames.rstrip().endswith(",")
         sets = [_parameter_set(m, sure(value), len(names), single) for value in values]
         ids = self._ids(m, names, values, sets, m.demand(given.get("ids")), positional=m.unordered == unordered)
         if any(
-            id_ is None and UNSTABLE in facts_of(each.id, *each.values) for each, id_ in zip(sets, ids, strict=True)
+            id_ is None and Unstable() in facts_of(each.id, *each.values) for each, id_ in zip(sets, ids, strict=True)
         ):
             definition.unstable = where, "a clock or a random source"
         if not values:
@@ -121,16 +123,18 @@ class Metafunc(Thing):
         definition.direct.update(_direct(m, names, given.get("indirect", False)))
         definition.sites.update(dict.fromkeys(names, where))
         own = [
-            Call(
+            CallSpec(
                 dict(zip(names, each.values, strict=True)),
                 tuple((name, n) for name in names),
-                () if id_ is HIDDEN else (None if doubtful else id_,),
+                () if id_ is HIDDEN else (id_ if type(id_) is str and not doubtful else None,),
                 tuple(each.marks),
             )
             for n, (each, id_) in enumerate(zip(sets, ids, strict=True))
         ]
         definition.calls = [
-            Call({**old.params, **new.params}, old.positions + new.positions, old.ids + new.ids, old.marks + new.marks)
+            CallSpec(
+                {**old.params, **new.params}, old.positions + new.positions, old.ids + new.ids, old.marks + new.marks
+            )
             for old in definition.calls
             for new in own
         ]

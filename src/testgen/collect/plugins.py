@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from testgen import limits
 from testgen.collect.config import Config
 from testgen.collect.discovery import Candidate
 from testgen.collect.marks import definition_of
 from testgen.collect.pytest_api import HOOK_OPTIONS, Record
+from testgen.index.outlines import may_skip_on_import
 from testgen.interpret import branching
-from testgen.interpret.branching import Exit
 from testgen.interpret.classes import Instance
-from testgen.interpret.functions import Bound, Frame, Function, Wrapper
+from testgen.interpret.core import Exit, Machine, Module, OutOfSteps, Raised, Value
+from testgen.interpret.functions import Bound, Function, Wrapper, invoke
 from testgen.interpret.library.paths import as_text, make_path
-from testgen.interpret.machine import Machine
-from testgen.interpret.modules import ROOT, Module, load
+from testgen.interpret.modules import ROOT, load, top_frame
 from testgen.interpret.trace import Trace
-from testgen.interpret.values import MISSING, UNKNOWN, OutOfSteps, Raised, Value, sure
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, sure
 from testgen.project.imports import join, parent
-
-HOOK_STEPS = 200_000
-_SKIPS = re.compile(rb"importorskip|allow_module_level|SkipTest")
 
 
 class Plugins:
@@ -36,27 +33,27 @@ class Plugins:
         self.packages = [
             load(m, path)
             for path in (join(folder, "__init__.py") for folder in _folders(candidate.path))
-            if m.files.kind(path) == "file" and _SKIPS.search(m.text_of(path))
+            if m.project.files.kind(path) == "file" and may_skip_on_import(m.project, path)
         ]
         """The packages around the file that may skip it when they are imported."""
         manager = Record(register=self.register, import_plugin=lambda m, name: self.add_named(m, name, "conftest.py"))
         self.config = Config(m, manager)
         self.traces: list[Trace] = []
-        self.base = Frame(nowhere := Module(m, candidate.path), nowhere, None, "", 0)
+        self.base = top_frame(Module(m, candidate.path))
         """The frame from which pytest itself calls hooks and tests."""
         words = m.project.settings.pytest.addopts
         early = [b if a == "-p" else a[2:] for a, b in zip(words, [*words[1:], ""], strict=False) if a.startswith("-p")]
         for name in (*early, *m.project.imports.plugins):
             self.add_named(m, name, "conftest.py")
         for folder in _folders(candidate.path):
-            if m.files.kind(path := join(folder, "conftest.py")) == "file":
+            if m.project.files.kind(path := join(folder, "conftest.py")) == "file":
                 self.conftests.append(load(m, path))
                 self.register(m, self.conftests[-1])
             below = parent(folder) == candidate.start and folder.rpartition("/")[2].startswith("test")
             if below or folder == "." or f"{candidate.start}/".startswith(f"{folder}/"):
                 self.initial = len(self.all)
         parser = Record(addoption=self.config.addoption, addini=self.config.addini)
-        parser.attributes["getgroup"] = lambda m, *args, **keywords: parser
+        parser.attributes["getgroup"] = Builtin(lambda m, *args, **keywords: parser)
         for plugin in list(self.all):
             self.run(m, hook_of(m, plugin, "pytest_addoption"), parser=parser)
         for plugin in list(self.all):
@@ -83,14 +80,14 @@ class Plugins:
         if type(name) is str and name and (location := m.project.imports.locate(name.partition(":")[0], importer)):
             self.register(m, load(m, location))
 
-    def hooks(self, m: Machine, name: str, plugins: list[Value] | None = None) -> list[Value]:
+    def hooks(self, m: Machine, name: str, plugins: Sequence[Value] | None = None) -> list[Value]:
         """A hook's implementations, in the order of their calls."""
         found = [
             hook for plugin in reversed(self.all if plugins is None else plugins) if (hook := hook_of(m, plugin, name))
         ]
         return sorted(found, key=lambda hook: priority(m, hook))
 
-    def run(self, m: Machine, hook: Value, steps: int = HOOK_STEPS, **arguments: Value) -> Value:
+    def run(self, m: Machine, hook: Value, steps: int = limits.HOOK_STEPS.most, **arguments: Value) -> Value:
         """Call a hook with a budget of its own. If it does not finish, the result is `MISSING`."""
         if hook is None:
             return None
@@ -98,10 +95,13 @@ class Plugins:
             self.traces.append(trace)
             m.frames.append(self.base)
             try:
-                return branching.settle(
-                    m, 0, Exit("next", call_hook(m, hook, config=self.config, **arguments)), ()
+                return branching.run_to_end(
+                    m, lambda: Exit("next", call_hook(m, hook, config=self.config, **arguments))
                 ).value
-            except (Raised, OutOfSteps, RecursionError):
+            except (OutOfSteps, RecursionError):
+                m.hit(limits.HOOK_STEPS)
+                return MISSING
+            except Raised:
                 return MISSING
 
     def ignores(self, m: Machine, candidate: Candidate) -> bool:
@@ -131,15 +131,32 @@ def hook_of(m: Machine, plugin: Value, name: str) -> Value:
 
 
 def priority(m: Machine, hook: Value) -> int:
-    options = m.find(hook, HOOK_OPTIONS)
-    return 0 if type(options) is not tuple else -1 if "tryfirst" in options else 1 if "trylast" in options else 0
+    options = hook_options(m, hook)
+    return -1 if "tryfirst" in options else 1 if "trylast" in options else 0
 
 
 def call_hook(m: Machine, hook: Value, **arguments: Value) -> Value:
     """Pass the arguments that the hook names."""
+    return m.call(hook, [], _wanted(hook, arguments))
+
+
+def call_around(m: Machine, hook: Value, inner: Callable[[Value], Value], **arguments: Value) -> None:
+    """Call a hook that wraps others. `inner` runs at its `yield`, and gives what that evaluates to."""
     function = definition_of(hook)
-    wanted = function.code.parameters[isinstance(hook, Bound) :] if function else ()
-    return m.call(hook, [], {each.name: arguments.get(each.name, UNKNOWN) for each in wanted})
+    assert function is not None
+    invoke(m, function, [hook.receiver] if isinstance(hook, Bound) else [], _wanted(hook, arguments), inner)
+
+
+def hook_options(m: Machine, hook: Value) -> tuple[Value, ...]:
+    """The names of the flags that `pytest.hookimpl` was given."""
+    options = m.find(hook, HOOK_OPTIONS)
+    return options if type(options) is tuple else ()
+
+
+def _wanted(hook: Value, arguments: dict[str, Value]) -> dict[str, Value]:
+    function = definition_of(hook)
+    parameters = function.code.parameters[isinstance(hook, Bound) :] if function else ()
+    return {each.name: arguments.get(each.name, UNKNOWN) for each in parameters}
 
 
 def _folders(path: str) -> list[str]:

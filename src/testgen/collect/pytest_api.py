@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NoReturn
 
+from testgen.collect.events import ImportedOrSkipped, Skipped
 from testgen.collect.marks import FixtureValue, MarkGenerator, MarkValue, ParameterSet, site, store_mark
 from testgen.interpret import exceptions, names
-from testgen.interpret.branching import Exit
-from testgen.interpret.exceptions import Skipped
+from testgen.interpret.core import Args, Entered, Exit, Expectation, Keywords, Machine, Model, Raised, Thing, Value
 from testgen.interpret.functions import Wrapper
 from testgen.interpret.library import mocks
 from testgen.interpret.library.functional import Manager
 from testgen.interpret.library.system import ENVIRON
-from testgen.interpret.machine import Machine
-from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Entered, Raised, Text, Thing, Value
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Text, call_if_fitting, expect
 
 HIDDEN = Thing()
 HOOK_OPTIONS = "<hook options>"
 DRAWN = "<drawn>"
-"""A note on a Hypothesis test: how many of its last arguments are drawn, and the names of any others."""
+"""Where a Hypothesis test keeps its `Drawn`."""
 _SKIP_LINEAGE = ("pytest.skip.Exception", "pytest.Skipped", "builtins.BaseException")
 
 
@@ -28,12 +27,20 @@ class Record(Thing):
 
     __slots__ = ("attributes",)
 
-    def __init__(self, **attributes: Value) -> None:
-        self.attributes = attributes
+    def __init__(self, **attributes: Value | Model) -> None:
+        self.attributes = {name: Builtin(each) if callable(each) else each for name, each in attributes.items()}
 
     def attr(self, m: Machine, name: str) -> Value:
-        found = self.attributes.get(name, UNKNOWN)
-        return Builtin(found) if callable(found) else found
+        return self.attributes.get(name, UNKNOWN)
+
+
+class Drawn(Thing):
+    """The arguments that Hypothesis supplies: some number of the last ones, and others by name."""
+
+    __slots__ = ("names", "positional")
+
+    def __init__(self, positional: int, names: tuple[str, ...]) -> None:
+        self.positional, self.names = positional, names
 
 
 def reason_of(value: Value) -> str:
@@ -54,20 +61,28 @@ def _fail(m: Machine, reason: Value = "", *args: Value, **options: Value) -> NoR
 def _importorskip(m: Machine, modname: Value, *args: Value, **options: Value) -> Value:
     if type(modname := m.demand(modname)) is not str:
         return UNKNOWN
-    if modname.partition(".")[0] in m.missing_packages():
+    if modname.partition(".")[0] in names.missing_packages(m):
         skip(m, f"could not import {modname!r}")
-    m.note("importorskip", modname)
+    m.note(ImportedOrSkipped(modname))
     return names.import_module(m, modname, m.frames[-1].module.path)
 
 
-def expects_error(m: Machine, function: Value = None, /, *args: Value, **keywords: Value) -> Value:
-    """Any error but a skip counts as the expected one: a call that was not followed may have raised first."""
-    entered = Entered(UNKNOWN, lambda raised: not isinstance(raised, Skipped))
+def expects_error(m: Machine, classes: Value, pattern: Value, args: Args, keywords: Keywords) -> Value:
+    """A context manager or, where `args` start with a function, a call of it."""
+
+    def enter(m: Machine) -> Entered:
+        expectation = Expectation(exceptions.class_names(m, classes), pattern, m.trace.blind_calls)
+        return Entered(UNKNOWN, lambda raised: raised.satisfies(expectation))
+
     m.trace.checks += 1
-    if function is None:
-        return Manager(lambda m: entered)
-    exceptions.within(m, entered, lambda: Exit("next", m.call(function, args, keywords)))
+    if not args:
+        return Manager(enter)
+    exceptions.within(m, enter(m), lambda: Exit("next", m.call(args[0], args[1:], keywords)))
     return UNKNOWN
+
+
+def _raises(m: Machine, expected: Value = UNKNOWN, /, *args: Value, **keywords: Value) -> Value:
+    return expects_error(m, expected, None if args else keywords.get("match"), args, keywords)
 
 
 def _fixture(m: Machine, fixture_function: Value = None, **options: Value) -> Value:
@@ -75,8 +90,8 @@ def _fixture(m: Machine, fixture_function: Value = None, **options: Value) -> Va
     if type(fixture_function) is str:  # older pytest took the scope first
         fixture_function, options["scope"] = None, fixture_function
     if fixture_function is None:
-        return Builtin(lambda m, function: FixtureValue(m, function, **options))
-    return FixtureValue(m, fixture_function, **options)
+        return Builtin(lambda m, function: call_if_fitting(FixtureValue, m, function, **options))
+    return call_if_fitting(FixtureValue, m, fixture_function, **options)
 
 
 def _hookimpl(m: Machine, function: Value = None, **options: Value) -> Value:
@@ -89,7 +104,7 @@ def _hookimpl(m: Machine, function: Value = None, **options: Value) -> Value:
 def _given(m: Machine, /, *positional: Value, **named: Value) -> Builtin:
     def decorate(m: Machine, function: Value) -> Wrapper:
         test = Wrapper(m, function)
-        test.data[DRAWN] = len(positional), tuple(named)
+        test.data[DRAWN] = Drawn(len(positional), tuple(named))
         store_mark(m, test, MarkValue("hypothesis", (), {}, site(m)))
         return test
 
@@ -98,7 +113,8 @@ def _given(m: Machine, /, *positional: Value, **named: Value) -> Builtin:
 
 def _setattr(m: Machine, target: Value, name: Value, value: Value = MISSING, raising: Value = True) -> mocks.Undo:
     if value is MISSING:
-        (target, _, name), value = target.rpartition("."), name
+        owner, _, last = expect(target, str).rpartition(".")
+        return mocks.replace(m, owner, last, name)
     return mocks.replace(m, target, name, value)
 
 
@@ -112,7 +128,7 @@ def _patch_context(m: Machine) -> Manager:
 
 def monkeypatch(m: Machine, keep: Callable[[mocks.Undo], None] = lambda undo: None) -> Record:
     return Record(
-        setattr=lambda m, *args, **keywords: keep(_setattr(m, *args, **keywords)),
+        setattr=lambda m, *args, **keywords: keep(call_if_fitting(_setattr, m, *args, **keywords)),
         setenv=lambda m, name, value, prepend=None: ENVIRON.set_item(m, name, m.call(m.builtin("str"), [value], {})),
         delenv=lambda m, name, raising=True: ENVIRON.set_item(m, name, MISSING),
         setitem=lambda m, mapping, key, value: m.set_item(mapping, key, value),
@@ -132,12 +148,12 @@ class Mocker(Thing):
     def attr(self, m: Machine, name: str) -> Value:
         return Mocker(f"{self.name}.{name}")
 
-    def call(self, m: Machine, args: Value, keywords: Value) -> Value:
+    def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
         made = m.call(m.external(self.name), args, keywords)
         return made.enter(m).value if isinstance(made, mocks.Patch) else made
 
 
-MODELS: dict[str, Callable[..., Value]] = {
+MODELS: dict[str, Model] = {
     "pytest.param": ParameterSet,
     "pytest.fixture": _fixture,
     "pytest.yield_fixture": _fixture,
@@ -149,13 +165,11 @@ MODELS: dict[str, Callable[..., Value]] = {
     "pytest.fail": _fail,
     "pytest.exit": _fail,
     "pytest.importorskip": _importorskip,
-    "pytest.raises": lambda m, expected=None, function=None, /, *args, **keywords: expects_error(
-        m, function, *args, **keywords
-    ),
-    "pytest.MonkeyPatch": monkeypatch,
+    "pytest.raises": _raises,
+    "pytest.MonkeyPatch": lambda m: monkeypatch(m),
     "pytest.MonkeyPatch.context": _patch_context,
 }
-CONSTANTS: dict[str, Callable[..., Value]] = {
+CONSTANTS: dict[str, Model] = {
     "pytest.mark": lambda m: MarkGenerator(),
     "pytest.HIDDEN_PARAM": lambda m: HIDDEN,
 }

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
-
+from testgen.collect.events import CaseState
 from testgen.collect.marks import UNITTEST_SKIP, MarkValue, site, store_mark
 from testgen.collect.pytest_api import expects_error, skip
-from testgen.interpret import exceptions
+from testgen.interpret import exceptions, statements
 from testgen.interpret.classes import Class
+from testgen.interpret.core import Machine, Model, Thing, Value
 from testgen.interpret.functions import Function, Wrapper
-from testgen.interpret.machine import Machine
-from testgen.interpret.values import UNKNOWN, Builtin, Value
+from testgen.interpret.values import UNKNOWN, Builtin, call_if_fitting
 
 TEST_CASE = "unittest.TestCase"
 
@@ -37,35 +35,33 @@ def _expected_failure(m: Machine, target: Value) -> Value:
     return target
 
 
-def _assertion(expected: bool) -> Callable[..., None]:
-    def model(m: Machine, case: Value, value: Value, msg: Value = None) -> None:
-        m.trace.checks += 1
-        if value is (not expected) and (m.frames[-1], m.frames[-1].line) in m.trace.probed:
-            m.throw("AssertionError", "an assertion about the GPU fails")
+def _assertion(expected: bool) -> Model:
+    return lambda m, case, value, msg=None: statements.check(m, value, expected)
+
+
+def _comparison(op: str) -> Model:
+    def model(m: Machine, case: Value, first: Value, second: Value, *args: Value, **keywords: Value) -> None:
+        """Objects are not looked into, unless they are notable."""
+        worth_it = all(not isinstance(each, Thing) or m.policy.is_notable(each) for each in (first, second))
+        statements.check(m, m.compare(op, first, second) if worth_it else UNKNOWN)
 
     return model
-
-
-def _count_assertion(holds: Callable[[int, int], bool]) -> Callable[..., None]:
-    return lambda m, case, a, b, msg=None: _assertion(True)(
-        m, case, type(a) is not int or type(b) is not int or holds(a, b)
-    )
 
 
 def call_afterwards(m: Machine, function: Value, /, *args: Value, **keywords: Value) -> None:
     """One that is added on an unknown condition is left out: it would count as proof."""
     if not m.in_doubt:
-        m.trace.writes += 1
-        m.trace.cleanups.append(lambda: m.call(function, args, keywords))
+        m.trace.state(CaseState).cleanups.append(lambda: m.call(function, args, keywords))
 
 
 def _raises_regex(
     m: Machine, case: Value, expected: Value, pattern: Value, /, *args: Value, **keywords: Value
 ) -> Value:
-    return expects_error(m, *args, **keywords)
+    return expects_error(m, expected, pattern, args, keywords)
 
 
-MODELS: dict[str, Callable[..., Value]] = {
+_COMPARISONS = {"Equal": "==", "NotEqual": "!=", "Greater": ">", "GreaterEqual": ">=", "Less": "<", "LessEqual": "<="}
+MODELS: dict[str, Model] = {
     "unittest.skip": _skip,
     "unittest.skipIf": skip_decorator,
     "unittest.skipUnless": lambda m, condition, reason="": skip_decorator(m, m.negate(condition), reason),
@@ -73,10 +69,13 @@ MODELS: dict[str, Callable[..., Value]] = {
     f"{TEST_CASE}.skipTest": lambda m, case, reason="": skip(m, reason),
     f"{TEST_CASE}.assertTrue": _assertion(True),
     f"{TEST_CASE}.assertFalse": _assertion(False),
-    f"{TEST_CASE}.assertGreater": _count_assertion(operator.gt),
-    f"{TEST_CASE}.assertGreaterEqual": _count_assertion(operator.ge),
-    f"{TEST_CASE}.addCleanup": lambda m, case, /, *args, **keywords: call_afterwards(m, *args, **keywords),
-    f"{TEST_CASE}.assertRaises": lambda m, case, expected, /, *args, **keywords: expects_error(m, *args, **keywords),
+    **{f"{TEST_CASE}.assert{name}": _comparison(op) for name, op in _COMPARISONS.items()},
+    f"{TEST_CASE}.addCleanup": lambda m, case, /, *args, **keywords: call_if_fitting(
+        call_afterwards, m, *args, **keywords
+    ),
+    f"{TEST_CASE}.assertRaises": lambda m, case, expected, /, *args, **keywords: expects_error(
+        m, expected, None, args, keywords
+    ),
     f"{TEST_CASE}.enterContext": lambda m, case, manager: exceptions.enter(m, manager).value,
     f"{TEST_CASE}.enter_context": lambda m, case, manager: exceptions.enter(m, manager).value,
     **{f"{TEST_CASE}.assertRaises{how}": _raises_regex for how in ("Regex", "Regexp", "WithLiteralMatch")},

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Mapping
 from dataclasses import fields
 from fnmatch import translate
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from testgen.config.settings import Settings
 from testgen.config.tables import Place, load, read_toml
-from testgen.profiles import FOLDER, ArgumentRule, Profile
+from testgen.profiles import FOLDER, ArgumentRule, ObjectType, Profile
 
 
 class Entry(NamedTuple):
@@ -25,6 +25,8 @@ class Role(NamedTuple):
     harmless: bool
     housekeeping: Entry | None
     use: Entry | None
+    namespace: bool
+    """It lies in a namespace that a profile gives to devices."""
     rules: list[ArgumentRule]
     placing: Profile | None
     """Any argument says where the call puts its data."""
@@ -53,29 +55,56 @@ class Catalog:
         self.spellings = {word: kind for profile in reversed(self.profiles) for word, kind in profile.spellings.items()}
         self.spellings.update(cuda="cuda|rocm", gpu="gpu")
         self._exact: dict[str, dict[str, Entry]] = {}
-        self._patterns: dict[str, list[tuple[str, str, Entry]]] = {}
+        self._patterns: dict[str, list[tuple[str, Entry]]] = {}
+        self._joined: dict[str, re.Pattern[str]] = {}
         self._found: dict[tuple[str, str], Entry | None] = {}
+        self.types = [each for profile in self.profiles for each in profile.types]
+        self._types: dict[str, ObjectType | None] = {}
         self._roles: dict[str, Role] = {}
         for profile in self.profiles:
-            for table in (field.name for field in fields(Profile) if field.name not in ("arguments", "live_handles")):
+            for table in (
+                field.name for field in fields(Profile) if field.name not in ("arguments", "types", "live_handles")
+            ):
                 listed = getattr(profile, table)
                 for name in listed:
                     entry = Entry(listed[name] if isinstance(listed, Mapping) else True, profile)
                     self._exact.setdefault(table, {}).setdefault(name, entry)
                     if "*" in name or "?" in name:
-                        self._patterns.setdefault(table, []).append((re.split(r"[*?]", name)[0], name, entry))
+                        self._patterns.setdefault(table, []).append((name, entry))
 
     def find(self, table: str, name: str) -> Entry | None:
         key = table, name
         if key not in self._found:
-            patterns = (
-                e for start, text, e in self._patterns.get(table, ()) if name.startswith(start) and fits(name, (text,))
-            )
-            self._found[key] = self._exact.get(table, {}).get(name) or next(patterns, None)
+            entry = self._exact.get(table, {}).get(name)
+            patterns = self._patterns.get(table)
+            if entry is None and patterns and self._any_pattern(table).match(name):
+                entry = next(each for text, each in patterns if fits(name, (text,)))
+            self._found[key] = entry
         return self._found[key]
+
+    def _any_pattern(self, table: str) -> re.Pattern[str]:
+        if table not in self._joined:
+            self._joined[table] = _compiled(tuple(text for text, _ in self._patterns[table]))
+        return self._joined[table]
 
     def names(self, table: str) -> tuple[str, ...]:
         return tuple(self._exact.get(table, ()))
+
+    def type_made_by(self, name: str) -> ObjectType | None:
+        if name not in self._types:
+            self._types[name] = next((each for each in self.types if fits(name, (each.name, *each.made_by))), None)
+        return self._types[name]
+
+    def is_described(self, name: str) -> bool:
+        """Whether a profile says what a call does, so that the repository's own code for it need not be followed."""
+        role = self.role(name)
+        return bool(role.rules or role.use or role.housekeeping)
+
+    @cached_property
+    def packages(self) -> frozenset[str]:
+        """The third-party packages that the profiles know."""
+        tables = ("uses", "harmless", "handles", "placing", "namespaces", "device_lists")
+        return frozenset(name.partition(".")[0] for table in tables for name in self.names(table))
 
     def role(self, name: str) -> Role:
         """What a call that is not followed does with devices. A name that starts with a dot is a method's."""
@@ -93,6 +122,7 @@ class Catalog:
                 method=self.find("methods", name[1:]) if name.startswith(".") else None,
                 harmless=standard or asserts or self.find("harmless", name) is not None,
                 housekeeping=self.find("housekeeping", name),
+                namespace=self.find("namespaces", name) is not None,
                 use=self.find("uses", name),
                 rules=[rule for profile in self.profiles for rule in profile.arguments if fits(name, rule.calls)],
                 placing=placing.profile if placing else None,

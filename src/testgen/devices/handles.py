@@ -8,29 +8,32 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from testgen.collect.pytest_api import Record
+from testgen.devices.events import DeviceState
 from testgen.interpret.classes import CONTENTS, Instance
-from testgen.interpret.containers import Dict, List, anything
+from testgen.interpret.containers import Dict, List
+from testgen.interpret.core import Entered, Machine, Thing, Value
+from testgen.interpret.facts import NO_FACTS
 from testgen.interpret.library.mocks import overwrite
-from testgen.interpret.machine import Machine
 from testgen.interpret.values import (
     MISSING,
     MORE,
     UNKNOWN,
-    Entered,
     OneOf,
     Text,
-    Thing,
     Unknown,
-    Value,
+    anything,
     facts_of,
     join,
     sure,
+    undecided,
     unknown,
 )
 from testgen.model import Evidence
 from testgen.profiles import Profile
 
 DEFAULT_DEVICE = "<default device>"
+QUERY = "<compute capability>"
+"""The model that reads a device's capability. It is a use, and `uses` lies above this module."""
 SIMULATED = "<simulated devices>"
 _DEVICE_TEXT = re.compile(r"/?(?:(?:physical_)?device:)?([a-z_]+)(?::(\d*)$|$| +-)", re.IGNORECASE)
 
@@ -46,14 +49,17 @@ class Place(NamedTuple):
 
 def has(m: Machine, kinds: str, least: int = 1) -> bool:
     """Ask the world for devices. `kinds` may carry its own count."""
-    m.trace.probed = [(frame, frame.line) for frame in m.frames]
-    return bool(m.ask("has", kinds if ":" in kinds else f"{kinds}:{least}"))
+    kinds, _, own_count = kinds.partition(":")
+    present = m.oracle.has(kinds, int(own_count or least))
+    if not present and m.frames:
+        m.trace.state(DeviceState).refused_at = m.frames[-1], m.frames[-1].line
+    return present
 
 
 @lru_cache(maxsize=4096)
 def split_device(text: str) -> tuple[str, int | None] | None:
     match = _DEVICE_TEXT.match(text)
-    return match and (match[1].lower(), int(match[2][:6]) if match[2] else None)
+    return (match[1].lower(), int(match[2][:6]) if match[2] else None) if match else None
 
 
 class Handle(Thing):
@@ -79,22 +85,21 @@ class Handle(Thing):
         if name == "exist" and self.kinds:
             return has(m, self.kinds, self.least)
         if name == "exist":
-            return True if self.spelling in ("cpu", "llvm", "c") else Unknown(frozenset((f"device {self.spelling}",)))
+            return True if self.spelling in ("cpu", "llvm", "c") else undecided(f"device {self.spelling}")
         if name == "compute_version" and self.kinds:
-            m.observer.queries_device(self.kinds, "reading compute_version")
-            return m.ask("capability", self.kinds) or Unknown(frozenset(("capability",)))
+            return m.call(m.external(QUERY), [self.kinds, "reading compute_version"], {})
         if name == "device_type" and self.live:
             return UNKNOWN
         if name in ("type", "platform", "device_type"):
             return self.spelling.upper() if name == "device_type" else self.spelling
-        return {"index": self.index, "id": self.index, "__name__": MISSING}.get(name, UNKNOWN)
+        return self.index if name in ("index", "id") else MISSING if name == "__name__" else UNKNOWN
 
     def enter(self, m: Machine) -> Entered:
         return Entered(self, leave=overwrite(m, m.patches, DEFAULT_DEVICE, self))
 
     def operate(self, m: Machine, op: str, other: Value) -> Value:
         if op != "==" or not isinstance(other, Handle):
-            return NotImplemented
+            return MISSING
         return self.spelling == other.spelling and m.compare("==", self.index, other.index)
 
     def text(self, m: Machine, conversion: str) -> Value:
@@ -118,7 +123,7 @@ class Target(Thing):
         return self.options if name == "attrs" else MISSING if name == "__name__" else UNKNOWN
 
     def text(self, m: Machine, conversion: str) -> Value:
-        return Text(frozenset(), f"{self.kind} -" if type(self.kind) is str else "")
+        return Text(NO_FACTS, f"{self.kind} -" if type(self.kind) is str else "")
 
 
 def make_target(m: Machine, target: Value, *args: Value, **keywords: Value) -> Value:
@@ -127,19 +132,21 @@ def make_target(m: Machine, target: Value, *args: Value, **keywords: Value) -> V
         return join([make_target(m, option) for option in target.options], target.facts)
     if isinstance(target, Dict) and type(kind := target.data.get("kind")) is str:
         return Target(kind, _attributes(m, target.data))
-    if type(target) is not str or "/" in target.split()[0]:  # a tag, such as nvidia/nvidia-a100
-        if type(target) is str:
-            return Target("cuda" if target.startswith("nvidia/") else UNKNOWN, UNKNOWN)
+    if type(target) is not str or not target.strip():
         return target if isinstance(target, Target) else unknown(target)
+    if "/" in target.split()[0]:  # a tag, such as nvidia/nvidia-a100
+        return Target("cuda" if target.startswith("nvidia/") else UNKNOWN, UNKNOWN)
     kind, *words = target.split()
     options = [word.lstrip("-").partition("=") for word in words]
-    given = {key: List(m, value.split(",")) if key in ("libs", "keys") else value for key, _, value in options}
+    given: dict[Value, Value] = {
+        key: List(m, value.split(",")) if key in ("libs", "keys") else value for key, _, value in options
+    }
     return Target(kind, _attributes(m, given))
 
 
-def _attributes(m: Machine, given: dict[str, Value]) -> Dict:
+def _attributes(m: Machine, given: dict[Value, Value]) -> Dict:
     """Each kind fills in defaults of its own, but never libraries."""
-    return Dict(m, {"libs": List(m, ()), **given, MORE: anything()}.items())
+    return Dict(m, [("libs", List(m, ())), *given.items(), (MORE, anything())])
 
 
 def spelled(m: Machine, value: Value) -> tuple[str, Value] | None:

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from testgen.collect.execution import arguments_of
-from testgen.devices.behaviours import Body, CaseKey, Seen, Survey, strongest
+from testgen.devices.behaviours import strongest
+from testgen.devices.bodies import Body
+from testgen.devices.cargo import Inspector
 from testgen.devices.handles import spelled
+from testgen.devices.survey import MANY, CaseKey, Seen, Survey
 from testgen.devices.vocabulary import is_device_name
-from testgen.interpret.machine import Machine
 from testgen.model import ANY_GPU, Device, Evidence, Need, Outcome, World
-
-MANY = 8
 
 
 class Finding(NamedTuple):
@@ -56,8 +56,8 @@ def _open_exit(seen: Seen | None, other: Seen | None) -> Evidence | None:
     """Where `seen` ends, if `other` may end there too: its test ran out of steps before its parameters were tried."""
     if not (seen and seen.body and other and other.body):
         return None
-    ended, returned = seen.body.ended, seen.body.returned
-    ends = [at[:2] for at in (ended.evidence[-1:] if ended else [returned.evidence] if returned else [])]
+    ending = seen.body.skipped or seen.body.returned
+    ends = [at[:2] for at in (ending.evidence[-1:] if ending else ())]
     return next((at for at in other.body.open_exits if at[:2] in ends), None)
 
 
@@ -95,7 +95,7 @@ def needs_in(survey: Survey, plain: World, between: Iterable[dict[CaseKey, Seen]
     for key in {**without, **many.seen}:
         seen = many.seen.get(key)
         finding = _judge(unmarked.get(key) or without.get(key), seen, key in guarded, many.kinds.get(key, "cuda"))
-        origin = parameter_evidence(survey.m, seen or without[key]) if finding.evidence else ()
+        origin = parameter_evidence(survey.rig.inspector, seen or without[key]) if finding.evidence else ()
         found[key] = finding._replace(evidence=(*origin, *finding.evidence))
     single = {key for key in guarded if key in many.seen and found[key].devices[0].count == 1}
     if single and any(topic == "count" or (topic == "has" and subject[-2:] != ":1") for topic, subject in survey.asked):
@@ -125,21 +125,21 @@ def _guarded(survey: Survey, plain: World, without: dict[CaseKey, Seen], many: d
 
 def _judge(without: Seen | None, many: Seen | None, guarded: bool, kind: str) -> Finding:
     alone, rich = (seen.body if seen and seen.body else Body() for seen in (without, many))
-    uses = [note for note in rich.uses if not note.value.housekeeping]
-    devices = strongest([*(note.value.device for note in uses), *filter(None, [rich.lacks])])
+    uses = [note for note in rich.uses if not note.event.housekeeping]
+    devices = strongest([*(note.event.device for note in uses), *filter(None, [rich.lacks])])
     first_use = uses[0].evidence if uses else ()
     if guarded:
         guard = without.behaviour.evidence if without else ()
         return Finding(Need.REQUIRED, devices or (Device(kind),), (*guard, *first_use))
-    if alone.lacks and alone.ended:
-        return Finding(Need.REQUIRED, devices or (alone.lacks,), alone.ended.evidence)
+    if alone.lacks:
+        return Finding(Need.REQUIRED, devices or (alone.lacks,), alone.failure)
     if at := _open_exit(without, many):
         return Finding(
             Need.UNKNOWN, devices, (at._replace(message="its test has too many cases to tell why it ends here"),)
         )
     gets_further = alone.returned and (not rich.returned or rich.returned.evidence != alone.returned.evidence)
     if alone.returned and gets_further and not alone.checks and (uses or rich.checks):
-        return Finding(Need.REQUIRED, devices or (Device(kind),), (alone.returned.evidence, *first_use))
+        return Finding(Need.REQUIRED, devices or (Device(kind),), (*alone.returned.evidence, *first_use))
     if alone.doubt:
         return Finding(Need.UNKNOWN, devices, alone.doubt)
     if uses or (rich.doubt and rich.finished):
@@ -147,19 +147,24 @@ def _judge(without: Seen | None, many: Seen | None, guarded: bool, kind: str) ->
     return Finding(Need.OPTIONAL, (Device(),), rich.adapts) if rich.adapts else Finding(Need.NONE)
 
 
-def target_of(m: Machine, seen: Seen) -> str | None:
+def target_of(inspector: Inspector, seen: Seen) -> str | None:
     """The value of the parameter that names the case's target or device."""
     for name, value in arguments_of(seen.item).items():
-        parts = spelled(m, value) if is_device_name(name) or name.endswith("accelerator") else None
-        if parts and (name == "target" or m.observer.mentions_device([value])):
+        parts = spelled(inspector.m, value) if is_device_name(name) or name.endswith("accelerator") else None
+        if parts and (name == "target" or is_place_word(inspector, parts[0])):
             return parts[0] if type(parts[1]) is not int else f"{parts[0]}:{parts[1]}"
     return None
 
 
-def parameter_evidence(m: Machine, seen: Seen) -> tuple[Evidence, ...]:
+def is_place_word(inspector: Inspector, word: str) -> bool:
+    """Whether it names a GPU or the host."""
+    return word in inspector.catalog.spellings or word in ("cpu", "llvm")
+
+
+def parameter_evidence(inspector: Inspector, seen: Seen) -> tuple[Evidence, ...]:
     sites = seen.item.definition.sites
     return tuple(
         Evidence(*sites[name], f"{name} = {parts[0]!r}, from this parametrization")
         for name, value in seen.item.call_spec.params.items()
-        if m.observer.carries_device([value], {}) and (parts := spelled(m, value))
+        if (parts := spelled(inspector.m, value)) and parts[0] in inspector.catalog.spellings
     )

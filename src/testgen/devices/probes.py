@@ -8,37 +8,21 @@ from testgen.collect.marks import is_markable
 from testgen.collect.pytest_api import expects_error
 from testgen.collect.unittest_api import skip_decorator
 from testgen.devices.catalog import Entry
+from testgen.devices.events import BuildSupport
 from testgen.devices.handles import DEFAULT_DEVICE, SIMULATED, Handle, Place, has, make_target, spelled
 from testgen.devices.uses import use
-from testgen.devices.vocabulary import BUILD_SUPPORT
 from testgen.interpret.containers import List
-from testgen.interpret.functions import Bound, Function, Wrapper, store, unknown_arguments
+from testgen.interpret.core import Entered, Machine, Model, Thing, Value
+from testgen.interpret.functions import Bound, Function, Wrapper, unknown_arguments
 from testgen.interpret.host import from_python
 from testgen.interpret.library import functional, system
 from testgen.interpret.library.mocks import overwrite
-from testgen.interpret.machine import Machine, Model
-from testgen.interpret.values import (
-    MISSING,
-    UNKNOWN,
-    Builtin,
-    Entered,
-    OneOf,
-    Text,
-    Thing,
-    Unknown,
-    Value,
-    join,
-    unknown,
-)
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Likely, OneOf, Text, join, undecided, unknown
 from testgen.profiles import Profile
 
 
-def _undecided(*facts: str) -> Unknown:
-    return Unknown(frozenset(facts))
-
-
 def _count(m: Machine, kinds: str) -> int:
-    return int(m.ask("count", kinds)) if has(m, kinds) else 0
+    return m.oracle.count(kinds) if has(m, kinds) else 0
 
 
 def _best(m: Machine, profile: Profile) -> str | None:
@@ -48,7 +32,7 @@ def _best(m: Machine, profile: Profile) -> str | None:
 
 def _kinds_asked(m: Machine, argument: Value, profile: Profile) -> str | None:
     parts = spelled(m, m.demand(argument))
-    return parts and profile.spellings.get(parts[0], "cpu" if parts[0] in ("llvm", "c") else parts[0])
+    return profile.spellings.get(parts[0], "cpu" if parts[0] in ("llvm", "c") else parts[0]) if parts else None
 
 
 def _counts(name: str, entry: Entry) -> Model:
@@ -57,7 +41,7 @@ def _counts(name: str, entry: Entry) -> Model:
             return _count(m, entry.value)
         default = (_best(m, entry.profile) or "cpu") if entry.value else "gpu"
         kinds = _kinds_asked(m, kind or default, entry.profile)
-        return unknown(kind) if kinds is None else m.ask("count", kinds) if kinds == "cpu" else _count(m, kinds)
+        return unknown(kind) if kinds is None else m.oracle.count(kinds) if kinds == "cpu" else _count(m, kinds)
 
     return model
 
@@ -66,7 +50,7 @@ def _device_lists(name: str, entry: Entry) -> Model:
     profile = entry.profile
 
     def listed(m: Machine, word: str) -> list[Value]:
-        count = m.ask("count", "cpu") if word == "cpu" else _count(m, profile.spellings.get(word, word))
+        count = m.oracle.count("cpu") if word == "cpu" else _count(m, profile.spellings.get(word, word))
         return [Handle(m, word, index, profile) for index in range(min(count, 64))]
 
     def model(m: Machine, kind: Value = None, **keywords: Value) -> Value:
@@ -86,18 +70,27 @@ def _device_lists(name: str, entry: Entry) -> Model:
     return model
 
 
+def query_capability(m: Machine, kinds: Value, what: Value) -> Value:
+    """Without the device this fails with an error of any type, so any handler is taken to catch it."""
+    if m.in_body and not m.catchers:
+        use(m, Place(str(kinds), 1, ""), f"{what!s} needs a GPU", housekeeping=True)
+    return m.oracle.capability(str(kinds)) or undecided("capability")
+
+
 def _capability(as_text: bool) -> Callable[[str, Entry], Model]:
     def make(name: str, entry: Entry) -> Model:
         def model(m: Machine, device: Value = None, *args: Value, **keywords: Value) -> Value:
             if "parse" in name:
                 text = m.demand(device)
+            elif as_text:
+                return query_capability(m, entry.value, f"{name}()")
             else:
-                if as_text:
-                    m.observer.queries_device(entry.value, f"{name}()")
-                else:
-                    use(m, Place(entry.value, 1, name), f"{name}() needs a GPU", housekeeping=True)
-                text = m.ask("capability", entry.value) or _undecided("capability")
-            return text if as_text or type(text) is not str else tuple(map(int, f"{text}.0".split(".")[:2]))
+                use(m, Place(entry.value, 1, name), f"{name}() needs a GPU", housekeeping=True)
+                text = m.oracle.capability(entry.value) or undecided("capability")
+            if type(text) is not str:
+                return text
+            parts = f"{text}.0".split(".")[:2]
+            return tuple(map(int, parts)) if all(map(str.isdecimal, parts)) else UNKNOWN
 
         return model
 
@@ -108,10 +101,10 @@ def _builds(name: str, entry: Entry) -> Model:
     """A lane's device implies build support for it. Without the device, support is unknown."""
 
     def model(m: Machine, *args: Value) -> Value:
-        kinds = entry.value or _kinds_asked(m, args[0], entry.profile)
+        kinds = entry.value or _kinds_asked(m, args[0] if args else None, entry.profile)
         if kinds == "cpu" or (kinds and has(m, kinds)):
             return True
-        return _undecided(f"{name}({args[0]!r})" if args and type(args[0]) is str else name, BUILD_SUPPORT)
+        return undecided(f"{name}({args[0]!r})" if args and type(args[0]) is str else name, BuildSupport())
 
     return model
 
@@ -131,16 +124,18 @@ class BuildTable(Thing):
         if (given := m.fact(f"{self.name}.{key}")) is not MISSING:
             return ("ON" if given else "OFF") if type(given) is bool else given
         kinds = self.profile.build_flags.get(key)
-        return "ON" if kinds == "cpu" or (kinds and has(m, kinds)) else _undecided(f"{self.name}.{key}", BUILD_SUPPORT)
+        return "ON" if kinds == "cpu" or (kinds and has(m, kinds)) else undecided(f"{self.name}.{key}", BuildSupport())
 
 
 def _handles(name: str, entry: Entry) -> Model:
     def model(m: Machine, *args: Value, **keywords: Value) -> Value:
-        given: list[Value] = [*filter(None, [entry.value]), *args, *keywords.values(), None]
+        given: list[Value] = [*filter(None, [entry.value]), *args, *keywords.values(), None, None]
         first, index = m.demand(given[0]), m.demand(given[1])
         if type(first) is OneOf:
             return join([model(m, option, index) for option in first.options], first.facts)
-        parts = ("cuda", first) if type(first) is int and not entry.profile.live_handles else spelled(m, first)
+        parts: tuple[str, Value] | None = (
+            ("cuda", first) if type(first) is int and not entry.profile.live_handles else spelled(m, first)
+        )
         return (
             unknown(first)
             if parts is None
@@ -153,7 +148,9 @@ def _handles(name: str, entry: Entry) -> Model:
 def _best_device(name: str, entry: Entry) -> Model:
     def model(m: Machine, *args: Value, **keywords: Value) -> Value:
         word = _best(m, entry.profile)
-        return (word or entry.value) if entry.value else word and Handle(m, word, None, entry.profile)
+        if entry.value:
+            return word or str(entry.value)
+        return Handle(m, word, None, entry.profile) if word else None
 
     return model
 
@@ -184,7 +181,7 @@ def _callers(name: str, entry: Entry) -> Model:
 
 def _default_device(name: str, entry: Entry) -> Model:
     def model(m: Machine, device: Value) -> None:
-        store(m, m.patches, DEFAULT_DEVICE, MISSING if device is None else device)
+        m.store(m.patches, DEFAULT_DEVICE, MISSING if device is None else device)
 
     return model
 
@@ -211,6 +208,7 @@ def _available(name: str, entry: Entry) -> Model:
 Maker = Callable[[str, Entry], Model]
 CALLABLES: dict[str, Maker] = {
     "returns": _fixed,
+    "presumed": lambda name, entry: lambda m, *args, **keywords: Likely(frozenset((name,)), entry.value),
     "available": _available,
     "counts": _counts,
     "device_lists": _device_lists,
@@ -224,7 +222,7 @@ CALLABLES: dict[str, Maker] = {
     "guards": _guards,
     "callers": _callers,
     "transparent": lambda name, entry: functional.transparent,
-    "expect_errors": lambda name, entry: lambda m, *args, **keywords: expects_error(m),
+    "expect_errors": lambda name, entry: lambda m, *args, **keywords: expects_error(m, UNKNOWN, None, (), {}),
     "default_device": _default_device,
     "simulators": _simulators,
     "seeds": lambda name, entry: system.seed,

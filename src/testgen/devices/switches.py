@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from testgen.devices.behaviours import CaseKey, Survey
+from testgen import limits
+from testgen.devices.survey import CaseKey, Survey
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.model import Outcome, Switch, World
-
-_MOST_VARIABLES = 16
-"""Each costs one more collection of the file."""
 
 
 def switches(survey: Survey, base: World, skipped: set[CaseKey]) -> dict[CaseKey, Switch]:
     """`skipped` are cases that need a GPU, and are skipped even with one. A variable about GPUs is their guard."""
     given = dict(base.env)
-    names = sorted(name for topic, name in survey.asked if topic == "env" and name not in given)
+    names = sorted(name for topic, name in survey.asked if topic == "variable" and name not in given)
     found: dict[CaseKey, Switch] = {}
-    for name in [name for name in names if not GPU_WORD.search(name)][:_MOST_VARIABLES]:
+    for name in [name for name in names if not GPU_WORD.search(name)][: limits.SWITCH_VARIABLES.most]:
         if not (waiting := skipped - found.keys()):
             break
         world = base._replace(env=tuple(sorted({**given, name: "1"}.items())))

@@ -3,60 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import Any
 
-from testgen.collect.execution import UNRESOLVED
+from testgen.collect.events import CaseState, OutsideFixture, Parameter
+from testgen.devices.cargo import Inspector
 from testgen.devices.catalog import Catalog, Entry
+from testgen.devices.events import Depends, DeviceMissing, DeviceState, Placement, Suspicion, Use, UseAtImport
 from testgen.devices.handles import DEFAULT_DEVICE, SIMULATED, Handle, Place, has, place_of, spelled
 from testgen.devices.vocabulary import GPU_WORD, is_device_name
+from testgen.interpret.classes import Class, Instance
 from testgen.interpret.containers import Dict, List
+from testgen.interpret.core import Args, Invocation, Keywords, Machine, Value
+from testgen.interpret.facts import Facts
 from testgen.interpret.library.mocks import MOCKED
-from testgen.interpret.machine import Machine
 from testgen.interpret.references import External
-from testgen.interpret.values import (
-    MISSING,
-    MORE,
-    PLACEMENT,
-    UNKNOWN,
-    Args,
-    Facts,
-    Keywords,
-    OneOf,
-    Raised,
-    Result,
-    Text,
-    Unknown,
-    Value,
-    facts_of,
-    sure,
-)
+from testgen.interpret.values import MISSING, MORE, Crowd, Maybe, OneOf, Result, Text, Unknown, facts_of, sure
 from testgen.model import Device, Evidence
 from testgen.profiles import ArgumentRule, Profile
 
-_NARROW_ERRORS = ("KeyError", "IndexError", "ImportError", "ModuleNotFoundError", "StopIteration", "KeyboardInterrupt",
-                  "TypeError", "ValueError", "NameError", "OSError", "FileNotFoundError", "SkipTest")  # fmt: skip
-
-
-_CAN_NAME_DEVICES = frozenset({str, Text, Handle, OneOf, List, Unknown})
-
-
-class Use(NamedTuple):
-    device: Device
-    housekeeping: bool = False
-
-
-class DeviceMissing(Raised):
-    """Frameworks raise many types for this, so any handler catches it unless it is plainly about something else."""
-
-    precedence = 2
-
-    def __init__(self, device: Device, evidence: tuple[Evidence, ...], incidental: bool = False) -> None:
-        super().__init__((), UNKNOWN, evidence[-1].message, evidence)
-        self.device, self.incidental = device, incidental
-
-    def matches(self, name: str) -> bool:
-        return not name.endswith((*_NARROW_ERRORS, "OutOfMemoryError", "skip.Exception"))
+_CAN_NAME_DEVICES = frozenset({str, Text, Handle, OneOf, Crowd, Maybe, List, Dict, Instance, Unknown})
+_ANY_ABSENCE = DeviceMissing(Device(), (Evidence("", 0, ""),))
 
 
 def fakes(m: Machine) -> list[str]:
@@ -69,35 +36,51 @@ def _is_fake(patch: str) -> bool:
     return patch.startswith(MOCKED) and bool(GPU_WORD.search(patch) or "device" in patch)
 
 
-def _is_tests_choice(m: Machine) -> bool:
-    """False inside product code to which the test gave no device. What such code may do is no reason for doubt."""
-    entry = next((frame for frame in m.frames if not frame.module.support), None)
-    return entry is None or m.observer.carries_device(entry.arguments, {})
+def _follows_data(m: Machine) -> bool:
+    """As under `if x.is_cuda:`, where nothing has put data on a GPU or been asked to."""
+    return m.in_doubt and Placement() in m.doubt() and not m.trace.state(DeviceState).escaped
+
+
+def _is_faked(m: Machine) -> bool:
+    in_product = not all(frame.module.support for frame in m.frames)
+    return SIMULATED in m.patches.data or (in_product and bool(fakes(m)))
 
 
 def use(m: Machine, place: Place, message: str, housekeeping: bool = False, optional: bool = False) -> None:
-    in_product = not all(frame.module.support for frame in m.frames)
-    if SIMULATED in m.patches.data or (in_product and fakes(m)):
+    if _is_faked(m):
         return
     kinds, _, least = place.kinds.partition(":")
     device = Device(kinds.partition("|")[0], max(place.least, int(least or 1)))
     evidence = m.evidence(message)
     if place.origin and place.origin[:2] != evidence[-1][:2]:
         evidence = (place.origin, *evidence)
-    follows = m.in_doubt and PLACEMENT in m.doubt()  # as in `if x.is_cuda:`, it goes where other data already is
     if has(m, kinds, device.count):
-        m.note("use", Use(device, housekeeping or follows or m.trace.ambient), evidence=evidence)
+        housekeeping = housekeeping or _follows_data(m) or m.trace.state(CaseState).ambient
+        m.note(Use(device, housekeeping), evidence=evidence)
+        if not housekeeping and not m.in_doubt:
+            used = m.trace.state(DeviceState).used
+            used[device.kind] = max(device.count, used.get(device.kind, 0))
     elif not optional:
-        missing = DeviceMissing(device, evidence, incidental=follows or not _is_tests_choice(m))
-        if m.in_body or m.would_catch(missing):
-            raise missing
-        m.note("use at import", None, evidence=evidence)  # and go on, so that the module's tests are still listed
+        _lack(m, DeviceMissing(device, evidence, incidental=_follows_data(m)))
+
+
+def _lack(m: Machine, missing: DeviceMissing) -> None:
+    caught_anyway = m.would_catch(missing)
+    if not m.in_body and not caught_anyway:
+        m.note(UseAtImport(), evidence=missing.evidence)  # and go on, so that the module's tests are still listed
+        return
+    missing.blind_calls = m.trace.blind_calls
+    if not caught_anyway and not missing.incidental and m.would_catch(missing):
+        *chain, last = missing.evidence
+        message = f"{last.message}, unless an earlier call raises the error that is expected"
+        m.note(Suspicion(facts_of()), evidence=(*chain, last._replace(message=message)))
+    raise missing
 
 
 def suspect(m: Machine, message: str, value: Value = None) -> None:
     """A GPU may be used here."""
-    if _is_tests_choice(m) and not fakes(m) and not m.would_catch(DeviceMissing(Device(), (Evidence("", 0, ""),))):
-        m.note("suspicion", facts_of(value), message)
+    if not (fakes(m) or SIMULATED in m.patches.data or _follows_data(m) or m.would_catch(_ANY_ABSENCE)):
+        m.note(Suspicion(facts_of(value)), message)
 
 
 def use_value(m: Machine, value: Value, spellings: Mapping[str, str], what: str) -> None:
@@ -105,23 +88,28 @@ def use_value(m: Machine, value: Value, spellings: Mapping[str, str], what: str)
     value = m.demand(value)
     if type(value) is OneOf:
         if any(place_of(m, option, spellings) for option in value.options):
-            m.each(value, lambda option: use_value(m, option, spellings, what))
+            value.each(m, lambda option: use_value(m, option, spellings, what))
+    elif type(value) is Crowd or type(value) is Maybe:
+        for option in value.parts():
+            m.choose(value.facts, [partial(use_value, m, option, spellings, what), lambda: None])
     elif type(value) is Dict:
         for entry in value.data.values():
             use_value(m, sure(entry), spellings, what)
     elif place := place_of(m, value, spellings):
-        m.note("depends", facts_of((spelled(m, value) or ("", None))[1]))
+        m.note(Depends(facts_of((spelled(m, value) or ("", None))[1])))
         use(m, place, f"{what} uses the device {place.label!r}")
-    elif isinstance(value, Unknown) and value.facts:
-        m.note("depends", value.facts)
-        if _is_undecided_device(value.facts):
+    elif isinstance(value, Unknown):
+        if value.facts:
+            m.note(Depends(value.facts, numbers_only=True))
+        state = m.trace.state(DeviceState)
+        may_be_lost = state.escaped and not state.used and Placement() not in value.facts
+        if may_be_lost or is_undecided_device(value.facts):
             suspect(m, f"{what} is given a device that the source does not decide", value)
 
 
-def inspect_call(m: Machine, catalog: Catalog, name: str, callee: Value, args: Args, keywords: Keywords) -> None:
+def inspect_call(m: Machine, catalog: Catalog, inspector: Inspector, call: Invocation) -> None:
     """Look at a call that is not followed."""
-    if type(callee) is External and callee.inherited:
-        name, args = f".{name.rpartition('.')[2]}", args[1:]
+    _, name, args, keywords = call
     role, what = catalog.role(name), f"{name or 'a call'}()"
     if role.method:
         _inspect_method(m, catalog, role.method, name, args, keywords)
@@ -130,20 +118,38 @@ def inspect_call(m: Machine, catalog: Catalog, name: str, callee: Value, args: A
     elif entry := role.housekeeping or role.use:
         index = args[0] if args and type(args[0]) is int and name.endswith("_device") else 0
         use(m, Place(entry.value, index + 1, name), f"{what} needs a GPU", housekeeping=entry is role.housekeeping)
+    elif role.namespace and not (role.placing and args and not isinstance(args[0], Unknown)):
+        for value in call.given:
+            use_value(m, value, catalog.spellings, what)
+        by_index = catalog.find("device_indices", name)
+        if (
+            role.placing
+            and by_index
+            and m.frames[-1].module.support
+            and not any(isinstance(fact, Placement | Parameter | OutsideFixture) for fact in facts_of(*args))
+        ):
+            use(
+                m, Place(by_index.value, 1, name), f"{what} selects a GPU", housekeeping=True
+            )  # by an index that is computed
+        suspect(m, f"{what} is about devices, and no profile says whether it needs one", tuple(call.given))
     else:
+        if isinstance(call.callee, Instance) and name:
+            _flows_in(m, catalog, call.callee, "", name)
         # A mock of `synchronize` or the like does not make a library believe in a GPU.
         if role.rules and all(catalog.role(fake).housekeeping for fake in fakes(m)):
             for rule in role.rules:
                 _apply_rule(m, rule, what, args, keywords)
         if DEFAULT_DEVICE in m.patches.data and keywords.get("device") is None and MORE not in keywords:
-            _on_default_device(m, catalog, name)
+            _on_default_device(m, catalog, inspector, name)
         for value in args:
             if role.placing and (len(args) == 1 or type(value) is not int):
                 _place(m, catalog, role.placing, value, name)
             elif type(value) in _CAN_NAME_DEVICES and not role.rules:
                 _flows_in(m, catalog, value, "", name)
         for key, value in keywords.items():
-            if profile := role.placing or role.keywords.get(key):
+            if key == MORE and (profile := role.keywords.get("device")) and type(sure(value)) is OneOf:
+                _place(m, catalog, profile, value, name)
+            elif profile := role.placing or role.keywords.get(key):
                 if key in role.keywords or type(value) is not int:
                     _place(m, catalog, profile, value, name)
             elif type(value) in _CAN_NAME_DEVICES and not any(key == rule.keyword for rule in role.rules):
@@ -161,11 +167,11 @@ def _inspect_method(m: Machine, catalog: Catalog, entry: Entry, name: str, args:
         _place(m, catalog, entry.profile, value, name)
 
 
-def _on_default_device(m: Machine, catalog: Catalog, name: str) -> None:
+def _on_default_device(m: Machine, catalog: Catalog, inspector: Inspector, name: str) -> None:
     default = m.patches.data[DEFAULT_DEVICE]
     if entry := catalog.find("creators", name):
         _place(m, catalog, entry.profile, default, name)
-    elif m.in_body and m.observer.carries_device([default], {}):
+    elif m.in_body and inspector.cargo([default]).devices:
         suspect(m, f"{name}() is called with a GPU as the default device, and is not followed")
 
 
@@ -183,26 +189,55 @@ def _place(m: Machine, catalog: Catalog, profile: Profile, value: Value, name: s
 
 def _flows_in(m: Machine, catalog: Catalog, value: Value, key: str, name: str) -> None:
     """A handle that is live is used by whatever it is given to. Any other GPU is only a reason for doubt."""
-    options = value.options if type(value) is OneOf else value.data[:8] if type(value) is List else (value,)
+    if isinstance(value, Dict | Instance):
+        _holder_flows_in(m, catalog, value, name)
+        return
+    options = list(value.parts())[:50] if isinstance(value, OneOf | Crowd | Maybe | List) else [value]
     for option in map(sure, options):
         if type(option) is Unknown:
-            if _is_undecided_device(option.facts):
+            if is_undecided_device(option.facts):
                 suspect(m, f"{name}() is given a device that the source does not decide", value)
         elif isinstance(option, Handle) and option.live and option.kinds:
             use_value(m, value if type(value) is OneOf else option, {}, f"{name}()")
         elif (place := place_of(m, option, catalog.spellings)) and key != "target":
-            alone = not key and option is value and name[:1] != "." and not m.observer.is_opaque(name)
-            if isinstance(option, Handle) or alone or is_device_name(key) or key == "accelerator":
+            alone = not key and type(value) is not List and name[:1] != "." and not m.library.is_opaque(name)
+            if isinstance(option, Handle) or alone or is_device_name(key) or key in ("accelerator", MORE):
                 suspect(m, f"{name}() is given the device {place.label!r}, and is not followed", value)
 
 
+def _holder_flows_in(m: Machine, catalog: Catalog, holder: Dict | Instance, name: str) -> None:
+    """An object or a table that keeps a GPU under a name that says so. A test case only keeps it for its tests."""
+    if m.library.is_opaque(name) or (isinstance(holder, Instance) and is_test_case(m, holder)):
+        return
+    if place := device_of(m, catalog, holder):
+        suspect(m, f"{name}() is given an object with the device {place.label!r}, and is not followed")
+
+
+def device_of(m: Machine, catalog: Catalog, value: Value) -> Place | None:
+    """The GPU that a value names, or keeps under a name that says so."""
+    candidates = list(value.options) if type(value) is OneOf else [value]
+    if isinstance(value, Dict | Instance):
+        candidates += [sure(each) for key, each in value.data.items() if type(key) is str and "device" in key]
+    return next(filter(None, (place_of(m, each, catalog.spellings) for each in candidates)), None)
+
+
+def is_test_case(m: Machine, instance: Instance) -> bool:
+    bases = instance.cls.mro(m, resolve=False)
+    return any(
+        name.startswith("test_")
+        for base in bases
+        if isinstance(base, Class) and base.module.support
+        for name in base.data
+    )
+
+
 @lru_cache(maxsize=4096)
-def _is_undecided_device(facts: Facts) -> bool:
-    return any(fact.startswith(UNRESOLVED) and is_device_name(fact) for fact in facts)
+def is_undecided_device(facts: Facts) -> bool:
+    return any(isinstance(fact, OutsideFixture) and is_device_name(fact.name) for fact in facts)
 
 
 def _apply_rule(m: Machine, rule: ArgumentRule, what: str, args: Args, keywords: Keywords) -> None:
-    tables = [value.data for value in (*args, *keywords.values()) if type(value) is Dict]
+    tables: list[Mapping[Any, Value]] = [value.data for value in (*args, *keywords.values()) if type(value) is Dict]
     tables += [value.keywords for value in keywords.values() if isinstance(value, Result)]
     given = {key: value for table in (*tables, keywords) for key, value in table.items()}
     positional = args[rule.position] if rule.position is not None and rule.position < len(args) else MISSING
@@ -210,7 +245,9 @@ def _apply_rule(m: Machine, rule: ArgumentRule, what: str, args: Args, keywords:
 
     def apply(value: Value) -> None:
         if isinstance(value, Unknown) and not (spelled(m, value) and rule.values):
-            m.note("depends", facts_of(value))
+            m.note(Depends(facts_of(value)))
+            if rule.kind and not rule.optional and m.truth(value) is not False:
+                suspect(m, f"{what} is given {rule.keyword}, whose value the source does not decide", value)
         elif rule.kind and (least := _how_many(m, value)):
             use(
                 m,
@@ -221,12 +258,12 @@ def _apply_rule(m: Machine, rule: ArgumentRule, what: str, args: Args, keywords:
         for each in value.data if isinstance(value, List) else [value]:
             if place := place_of(m, sure(each), rule.values):
                 count = m.demand(given.get(rule.count, 1))
-                m.note("depends", facts_of(count))
+                m.note(Depends(facts_of(count)))
                 place = place._replace(least=max(place.least, _how_many(m, count)))
                 use(m, place, f"{what} is given {rule.keyword}={place.label!r}", optional=rule.optional)
 
     if type(value) is OneOf:
-        m.each(value, apply)
+        value.each(m, apply)
     elif value is not MISSING:
         apply(value)
 
@@ -238,4 +275,6 @@ def _how_many(m: Machine, value: Value) -> int:
     if isinstance(value, int):
         return max(int(value), 1) if value else 0
     indices = value.split(",") if type(value) is str else m.elements(value) if isinstance(value, List | tuple) else []
-    return max((int(each) + 1 if str(each).strip().isdecimal() else 1 for each in indices if each != ""), default=0)
+    return max(
+        (int(str(each)) + 1 if str(each).strip().isdecimal() else 1 for each in indices if each != ""), default=0
+    )

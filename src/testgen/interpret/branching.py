@@ -7,35 +7,33 @@ it jumps to. Meanwhile the rest runs in a layer of its own, and counts as uncert
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
+from testgen.interpret.core import Exit, Fork, Machine, Path, Raised, Value
+from testgen.interpret.facts import NO_FACTS, Facts
 from testgen.interpret.heap import Changes
-from testgen.interpret.values import Facts, OneOf, Raised, Value, join
-
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
-
-
-class Exit(NamedTuple):
-    """How a block ended: `next`, `continue`, `break`, `return`, `yield` or `raise`."""
-
-    kind: str
-    value: Value = None
-
-
-class Path(NamedTuple):
-    exit: Exit
-    changes: Changes
-
-
-class Fork(NamedTuple):
-    paths: list[Path]
-    facts: Facts
-
+from testgen.interpret.trace import Event, Note
+from testgen.interpret.values import MISSING, Maybe, facts_of, join, merge_sequences, sure
 
 NEXT = Exit("next")
 Action = Callable[[], Exit]
 _NEAREST_FIRST = ("next", "continue", "break", "yield", "return", "raise")
+
+
+@dataclass(slots=True)
+class MayRaise(Event):
+    """An exception that only some paths raise, and that nothing catches."""
+
+    raised: Raised
+
+
+def decide(m: Machine, test: Value, then: Action, otherwise: Action) -> Exit:
+    test = m.demand(test)
+    truth = m.truth(test)
+    if truth is None:
+        return branch(m, facts_of(test), [then, otherwise])
+    return then() if truth else otherwise()
 
 
 def explore(m: Machine, action: Action) -> Fork:
@@ -55,7 +53,7 @@ def attempt(m: Machine, action: Action) -> Exit:
     try:
         return action()
     except Raised as raised:
-        return Exit("raise", raised)
+        return Exit("raise", raised=raised)
     except BaseException:
         abandon(m, mark)
         raise
@@ -84,19 +82,17 @@ def choose(m: Machine, facts: Facts, computations: Sequence[Callable[[], Value]]
     return branch(m, facts, [as_action(computation) for computation in computations]).value
 
 
-def each(m: Machine, value: OneOf, operation: Callable[[Value], Value]) -> Value:
-    def on(option: Value) -> Callable[[], Value]:
-        return lambda: operation(option)
-
-    m.spend(len(value.options))
-    return choose(m, value.facts, [on(option) for option in value.options])
+def run_to_end(m: Machine, action: Action, arriving: Collection[str] = ()) -> Exit:
+    """Run a construct, and join the paths that left it early. Exits of the `arriving` kinds go on after it."""
+    mark = len(m.pending)
+    return settle(m, mark, attempt(m, action), arriving)
 
 
 def settle(m: Machine, mark: int, exit: Exit, arriving: Collection[str]) -> Exit:
-    """End a construct that began with `mark` pending forks. Exits of the `arriving` kinds go on after it."""
+    """End a construct that began with `mark` pending forks."""
     if len(m.pending) == mark:
-        if exit.kind == "raise":
-            raise exit.value
+        if exit.raised is not None:
+            raise exit.raised
         return Exit("next", exit.value) if exit.kind in arriving else exit
     fork = _gather(m, mark, exit)
     paths = [Path(Exit("next", e.value) if e.kind in arriving else e, changes) for e, changes in fork.paths]
@@ -105,32 +101,65 @@ def settle(m: Machine, mark: int, exit: Exit, arriving: Collection[str]) -> Exit
 
 def resume(m: Machine, fork: Fork) -> Exit:
     """Go on along the paths that jump least far, and leave the others pending."""
-    kind = min((path.exit.kind for path in fork.paths), key=_NEAREST_FIRST.index)
+    kind = min([path.exit.kind for path in fork.paths], key=_NEAREST_FIRST.index)
     taken = [path for path in fork.paths if path.exit.kind == kind]
     if kind == "raise":
-        taken = [max(taken, key=lambda path: path.exit.value.precedence)]
-    waiting = []
-    for path in fork.paths:
-        if path.exit.kind == kind != "raise" or path is taken[0]:
-            continue
-        if path.exit.kind != "raise" or m.would_catch(path.exit.value):
-            waiting.append(path)
-        elif kind != "raise" or type(path.exit.value) is not type(taken[0].exit.value):
-            m.trace.possible.append((path.exit.value, fork.facts | m.doubt()))
-    if waiting:
-        m.pending.append(Fork(waiting, fork.facts))
-        m.heap.begin()
-    m.spend(len(fork.paths) + sum(len(data) for path in taken for data in path.changes.values()) // 50)
-    m.heap.merge([path.changes for path in taken], fork.facts)
-    if kind == "raise":
-        raise taken[0].exit.value
+        taken = [max(taken, key=lambda path: path.exit.raised.precedence if path.exit.raised else 0)]
+    ending = taken[0].exit.raised
+    if len(taken) < len(fork.paths):
+        _set_aside(m, [path for path in fork.paths if not any(path is each for each in taken)], fork.facts, ending)
+    m.spend(len(fork.paths) + sum([len(data) for path in taken for data in path.changes.values()]) // 50)
+    _merge(m, [path.changes for path in taken], fork.facts)
+    if ending is not None:
+        raise ending
     return Exit(kind, join([path.exit.value for path in taken], fork.facts))
 
 
+def _set_aside(m: Machine, paths: list[Path], facts: Facts, ending: Raised | None) -> None:
+    """A path that raises what nothing catches ends here. `ending` is what the path that is taken raises."""
+    waiting = []
+    for path in paths:
+        raised = path.exit.raised
+        if raised is None or m.would_catch(raised):
+            waiting.append(path)
+        elif not (raised.precedence and type(raised) is type(ending)):
+            m.trace.add(Note(MayRaise(raised), raised.evidence, facts | m.doubt()))
+    if waiting:
+        m.pending.append(Fork(waiting, facts))
+        m.heap.begin()
+
+
 def _gather(m: Machine, mark: int, exit: Exit) -> Fork:
-    paths, facts = [Path(exit, {})], frozenset[str]()
+    paths, facts = [Path(exit, {})], NO_FACTS
     while len(m.pending) > mark:
         layer, fork = m.heap.rollback(), m.pending.pop()
         paths = [*(Path(exit, {**layer, **changes}) for exit, changes in paths), *fork.paths]
         facts |= fork.facts
     return Fork(paths, facts)
+
+
+def _merge(m: Machine, alternatives: Sequence[Changes], facts: Facts) -> None:
+    """Write a state that stands for any of the alternatives."""
+    if len(alternatives) == 1:
+        m.heap.apply(alternatives[0])
+        return
+    merged: Changes = {}
+    for target in {target: None for changes in alternatives for target in changes}:
+        states: list[Any] = [changes.get(target, target.data) for changes in alternatives]
+        merged[target] = merge_sequences(states, facts) if type(target.data) is list else _merge_dicts(states, facts)
+    m.heap.apply(merged)
+
+
+def _merge_dicts(states: Sequence[dict[Value, Value]], facts: Facts) -> dict[Value, Value]:
+    first, *others = states
+    merged = dict(first)
+    differing: dict[Value, None] = {}
+    for other in others:
+        differing.update({key: None for key, value in other.items() if first.get(key, MISSING) is not value})
+        if not first.keys() <= other.keys():
+            differing.update({key: None for key in first if key not in other})
+    for key in differing:
+        found = [state[key] for state in states if key in state]
+        value = join([sure(each) for each in found], facts)
+        merged[key] = value if len(found) == len(states) and Maybe not in map(type, found) else Maybe(value, facts)
+    return merged

@@ -2,46 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
 
+from testgen import limits
 from testgen.interpret.containers import Dict, List
-from testgen.interpret.functions import Bound, Frame, Function, Wrapper, store
-from testgen.interpret.heap import Mutable
-from testgen.interpret.references import Deferred, External
-from testgen.interpret.values import (
-    MISSING,
-    MORE,
-    UNKNOWN,
+from testgen.interpret.core import (
     Args,
-    Builtin,
+    Attributes,
     Entered,
+    Frame,
+    Invocation,
     Keywords,
-    Maybe,
+    Machine,
+    OutOfSteps,
+    Raised,
     Thing,
-    Unknown,
     Value,
-    sure,
 )
+from testgen.interpret.functions import Bound, Function, Wrapper
+from testgen.interpret.references import Deferred, External
+from testgen.interpret.values import MISSING, MORE, UNKNOWN, Builtin, OneOf, Unknown, anything, facts_of, sure, vaguely
 from testgen.model import Symbol
-
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
 
 CONTENTS = "<contents>"
 """Where an instance keeps the tuple, dict or string that its class extends."""
-_MOST_BASES = 50
+DECORATORS = "<decorators>"
+"""Where a class keeps the names of its decorators that were not followed."""
 _HARMLESS_BASES = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol", "typing.NamedTuple"})
 _OPERATORS = {
     "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
-    "+": "add", "-": "sub", "*": "mul", "/": "truediv", "|": "or", "&": "and",
+    "+": "add", "-": "sub", "*": "mul", "/": "truediv", "|": "or", "&": "and", "@": "matmul",
 }  # fmt: skip
 
 
-class Class(Mutable):
+class Class(Attributes):
     """Bases in product code stay unresolved until an attribute is looked for in them."""
 
     __slots__ = ("bases", "line", "metaclass", "module", "name")
+    lineage = ("type", "Callable")
 
     def __init__(self, m: Machine, name: str, bases: Args, names: dict[str, Value], frame: Frame) -> None:
         super().__init__(m.heap, {key if type(key) is str else MORE: value for key, value in names.items()})
@@ -58,15 +56,33 @@ class Class(Mutable):
 
     def mro(self, m: Machine, resolve: bool = True) -> list[Value]:
         """The class and its bases. One that is not in the repository is an `External` or an `Unknown`."""
-        return m.once((self, resolve), lambda: self._linearize(m, resolve, ())) if self.bases else [self]
+        if not self.bases:
+            return [self]
+        if m.loader.stack or not self.owner:  # an import cycle, or the current case, may still change its bases
+            return self._linearize(m, resolve, ())
+        return m.orders.get((self, resolve), lambda: self._linearize_alone(m, resolve))
+
+    def _linearize_alone(self, m: Machine, resolve: bool) -> list[Value]:
+        """Apart from the evaluation that asks first, since later ones get the same answer."""
+        with m.heap.pristine(), m.fresh(limits.COLLECTION_CALL_STEPS.most):
+            m.frames.append(Frame(self.module, self.module, self.module, "", self.line))
+            try:
+                return self._linearize(m, resolve, ())
+            except (OutOfSteps, Raised):
+                return [self, UNKNOWN]
 
     def _linearize(self, m: Machine, resolve: bool, below: tuple[Class, ...]) -> list[Value]:
-        if self in below or len(below) > _MOST_BASES or len(self.bases) > _MOST_BASES:
+        if self in below or max(len(below), len(self.bases)) > limits.BASES.most:
+            m.hit(limits.BASES)
             return [UNKNOWN] if below else [self, UNKNOWN]
         m.spend(1)
         given = (m.demand(base) if resolve else base for base in self.bases)
-        bases = [base if isinstance(base, Class | External | Deferred | Unknown) else UNKNOWN for base in given]
-        lines = [b._linearize(m, resolve, (*below, self)) if isinstance(b, Class) else [b] for b in bases]
+        bases: list[Value] = [
+            base if isinstance(base, Class | External | Deferred | Unknown) else UNKNOWN for base in given
+        ]
+        lines: list[list[Value]] = [
+            b._linearize(m, resolve, (*below, self)) if isinstance(b, Class) else [b] for b in bases
+        ]
         if len(lines) < 2:
             return [self, *(lines[0] if lines else ())]
         order: list[Value] = [self]
@@ -79,7 +95,7 @@ class Class(Mutable):
             lines = [[base for base in line if base != head] for line in lines]
         return order
 
-    def lineage(self, m: Machine, resolve: bool = True) -> list[str]:
+    def base_names(self, m: Machine, resolve: bool = True) -> list[str]:
         """The dotted names of the class and its bases."""
         return [
             b.qualified if isinstance(b, Class) else b.name if isinstance(b, External) else ""
@@ -101,7 +117,7 @@ class Class(Mutable):
             elif not isinstance(base, External):
                 outside = UNKNOWN
             elif base.name not in _HARMLESS_BASES and outside is MISSING:
-                outside = m.inherited(base.name, name)
+                outside = inherited(m, base.name, name)
         return outside
 
     def own(self, m: Machine, name: str, resolve: bool = True) -> Value:
@@ -122,13 +138,21 @@ class Class(Mutable):
                 return Dict(m, [entry for entry in self.data.items() if not entry[0].startswith("<")])
             if name in ("__mro__", "__bases__"):
                 return tuple(self.mro(m)) if name == "__mro__" else self.bases
-        return bind(m, self.member(m, name), None, self)
+        found = self.member(m, name)
+        if isinstance(found, External) and found.inherited and (method := self.dispatched(m, name)) is not MISSING:
+            return Bound(method, UNKNOWN)  # the base supplies the first argument
+        return bind(m, found, None, self)
+
+    def dispatched(self, m: Machine, name: str) -> Value:
+        """The method to which a base outside the repository passes a call of this name, or `MISSING`."""
+        methods = (self.own(m, each) for each in m.library.dispatched(name))
+        return next((method for method in methods if method is not MISSING), MISSING)
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
-        store(m, self, name, value)
+        m.store(self, name, value)
 
     def item(self, m: Machine, key: Value) -> Value:
-        return self.data["__members__"].item(m, key) if "__members__" in self.data else self
+        return m.item(self.data["__members__"], key) if "__members__" in self.data else self
 
     def elements(self, m: Machine) -> list[Value]:
         members = self.data.get("__members__")
@@ -138,28 +162,41 @@ class Class(Mutable):
         return UNKNOWN if self.module.support else f"<class '{self.qualified}'>"
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
-        if model := m.model(self.qualified):
-            return Builtin(model).call(m, args, keywords)
-        if not self.module.support and m.observer.is_described(self.qualified):
-            return m.unfollowed(self, self.qualified, args, keywords)
-        if "<construct>" in self.data:
-            return m.call(self.data["<construct>"], args, keywords)
-        create = self.own(m, "__new__", resolve=False)
-        instance = Instance(m, self) if create is MISSING else m.demand(m.call(create, [self, *args], keywords))
-        if not isinstance(instance, Instance):
-            return instance
-        initializer = self.member(m, "__init__", resolve=not m.in_body or self.module.support)
-        if initializer is not MISSING:
-            m.call(bind(m, initializer, instance, self), args, keywords)
+        return m.dispatch(Invocation(self, self.qualified, args, keywords))
+
+
+def construct(m: Machine, cls: Class, args: Args, keywords: Keywords) -> Value:
+    if "<construct>" in cls.data:
+        return m.call(cls.data["<construct>"], args, keywords)
+    create = cls.own(m, "__new__", resolve=False)
+    instance = Instance(m, cls) if create is MISSING else m.demand(m.call(create, [cls, *args], keywords))
+    if isinstance(instance, OneOf) or not isinstance(instance, Unknown | Instance):
         return instance
+    if isinstance(instance, Unknown):
+        if cls.module.support:
+            return instance
+        instance = Instance(m, cls)  # a `__new__` that was not followed nearly always makes one
+    initializer = cls.member(m, "__init__")
+    if initializer is not MISSING:
+        m.call(bind(m, initializer, instance, cls), args, keywords)
+    return instance
 
 
-class Instance(Mutable):
+def inherited(m: Machine, base: str, name: str) -> External:
+    member = External(m.library.inherited(base, name))
+    member.inherited = True
+    return member
+
+
+class Instance(Attributes):
     __slots__ = ("cls",)
 
     def __init__(self, m: Machine, cls: Class) -> None:
         super().__init__(m.heap, {})
         self.cls = cls
+
+    def parts(self) -> Iterable[Value]:
+        return self.data.values()
 
     def attr(self, m: Machine, name: str) -> Value:
         if name in self.data:
@@ -168,18 +205,18 @@ class Instance(Mutable):
             return self.cls
         if name == "__dict__":
             return Namespace(self)
-        found = self.cls.member(m, name, resolve=not m.in_body or self.cls.module.support)
+        found = self.cls.member(m, name)
         if isinstance(found, External | Unknown) and not name.startswith("__"):
             if CONTENTS in self.data and (inner := m.find(self.data[CONTENTS], name)) is not MISSING:
                 return inner
             if found is MISSING and (fallback := self.special(m, "getattr")) is not MISSING:
                 return m.call(fallback, [name], {})
         if MORE in self.data and not name.startswith("__") and not isinstance(found, Function | Wrapper | Descriptor):
-            return UNKNOWN
+            return vaguely(m, [found], facts_of(self.data[MORE]))
         return bind(m, found, self, self.cls)
 
     def special(self, m: Machine, name: str) -> Value:
-        found = self.cls.own(m, f"__{name}__", resolve=not m.in_body)
+        found = self.cls.own(m, f"__{name}__")
         return bind(m, found, self, self.cls)
 
     def _delegate(self, m: Machine, name: str, args: Args, otherwise: Callable[[Value], Value]) -> Value:
@@ -188,41 +225,48 @@ class Instance(Mutable):
         return otherwise(self.data.get(CONTENTS, UNKNOWN))
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
-        store(m, self, name, value)
+        member = self.cls.member(m, name) if m.in_body and name not in self.data else None
+        if isinstance(member, Descriptor) and member.setter is not None and value is not MISSING:
+            m.call(member.setter, [self, value], {})
+            return
+        m.store(self, name, value)
+        if m.in_body and isinstance(hook := self.special(m, "setattr"), Bound) and m.policy.intercepts_writes(self):
+            m.call(hook, [name, value], {})
 
     def forget(self, m: Machine) -> None:
-        """Code that was not followed has had it, so its attributes are no longer known."""
-        data = m.heap.edit(self)
-        data.clear()
-        data[MORE] = UNKNOWN
+        """Code that was not followed has had it, so its attributes are no longer known. Notable ones may remain."""
+        if len(self.data) == 1 and MORE in self.data:
+            return
+        kept = {name: value for name, value in self.data.items() if m.in_body and m.policy.is_notable(value)}
+        m.heap.apply({self: {**kept, MORE: UNKNOWN}})
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
         method = self.special(m, "call")
-        if method is MISSING:  # a framework's base class, which dispatches to the method that does the work
-            method = next(
-                (f for name in m.dispatched if (f := self.cls.own(m, name, resolve=False)) is not MISSING), MISSING
-            )
-            method = bind(m, method, self, self.cls)
+        if method is MISSING:
+            method = bind(m, self.cls.dispatched(m, "__call__"), self, self.cls)
         return super().call(m, args, keywords) if method is MISSING else m.call(method, args, keywords)
 
     def item(self, m: Machine, key: Value) -> Value:
         return self._delegate(m, "getitem", [key], lambda contents: m.item(contents, key))
 
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
-        self._delegate(m, "setitem", [key, value], lambda contents: m.set_item(contents, key, value))
+        def on_contents(contents: Value) -> None:
+            m.set_item(contents, key, value)
+
+        self._delegate(m, "setitem", [key, value], on_contents)
 
     def elements(self, m: Machine) -> list[Value]:
         source = self._delegate(m, "iter", [], lambda contents: contents)
         return m.elements(UNKNOWN if isinstance(source, Instance) else source)
 
     def contains(self, m: Machine, value: Value) -> Value:
-        return self._delegate(m, "contains", [value], lambda contents: NotImplemented)
+        return self._delegate(m, "contains", [value], lambda contents: MISSING)
 
     def operate(self, m: Machine, op: str, other: Value) -> Value:
         def on_contents(contents: Value) -> Value:
-            return NotImplemented if contents is UNKNOWN else m.operate(op, contents, m.contents(other))
+            return MISSING if contents is UNKNOWN else m.operate(op, contents, m.contents(other))
 
-        return self._delegate(m, _OPERATORS[op], [other], on_contents) if op in _OPERATORS else NotImplemented
+        return self._delegate(m, _OPERATORS[op], [other], on_contents) if op in _OPERATORS else MISSING
 
     def truth(self, m: Machine) -> bool | None:
         for name in ("bool", "len"):
@@ -243,7 +287,7 @@ class Instance(Mutable):
         if start is MISSING or end is MISSING:
             return Entered(UNKNOWN)
 
-        def suppresses(raised: Value) -> bool:
+        def suppresses(raised: Raised) -> bool:
             with m.heap.overlay():
                 return m.truth(m.force(end, [UNKNOWN, raised.value, UNKNOWN], {})) is not False
 
@@ -255,8 +299,11 @@ class Namespace(Thing):
 
     __slots__ = ("holder",)
 
-    def __init__(self, holder: Mutable) -> None:
+    def __init__(self, holder: Attributes) -> None:
         self.holder = holder
+
+    def parts(self) -> Iterable[Value]:
+        return self.holder.parts()
 
     def snapshot(self, m: Machine) -> Dict:
         return Dict(m, [entry for entry in self.holder.data.items() if not entry[0].startswith("<")])
@@ -264,7 +311,7 @@ class Namespace(Thing):
     def attr(self, m: Machine, name: str) -> Value:
         return Builtin(self._update) if name == "update" else self.snapshot(m).attr(m, name)
 
-    def _update(self, m: Machine, *args: Value, **keywords: Value) -> None:
+    def _update(self, m: Machine, /, *args: Value, **keywords: Value) -> None:
         entries = Dict(m)
         entries.update(m, *args, **keywords)
         for key, value in entries.data.items():
@@ -274,7 +321,7 @@ class Namespace(Thing):
         return self.snapshot(m).item(m, key)
 
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
-        store(m, self.holder, key if type(key) is str else MORE, value)
+        m.store(self.holder, key if type(key) is str else MORE, value)
 
     def elements(self, m: Machine) -> list[Value]:
         return self.snapshot(m).elements(m)
@@ -283,14 +330,19 @@ class Namespace(Thing):
 class Descriptor(Thing):
     """`staticmethod`, `classmethod` or `property`."""
 
-    __slots__ = ("function", "kind")
+    __slots__ = ("function", "kind", "setter")
 
-    def __init__(self, kind: str, function: Value) -> None:
-        self.kind, self.function = kind, function
+    def __init__(self, kind: str, function: Value, setter: Value = None) -> None:
+        self.kind, self.function, self.setter = kind, function, setter
+
+    def parts(self) -> Iterable[Value]:
+        return self.function, self.setter
 
     def attr(self, m: Machine, name: str) -> Value:
-        if name in ("setter", "deleter"):
-            return Builtin(lambda m, function: self)
+        if name == "setter":
+            return Builtin(lambda m, setter: Descriptor(self.kind, self.function, setter))
+        if name == "deleter":
+            return Builtin(lambda m, deleter: self)
         return self.function if name in ("__func__", "fget") else m.find(self.function, name)
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
@@ -309,13 +361,17 @@ class Super(Thing):
     def attr(self, m: Machine, name: str) -> Value:
         instance = self.receiver if isinstance(self.receiver, Instance) else None
         cls = self.receiver.cls if isinstance(self.receiver, Instance) else self.receiver
-        found = cls.member(m, name, self.after, resolve=not m.in_body or cls.module.support)
+        found = cls.member(m, name, self.after)
+        if name == "__setattr__" and instance is not None and isinstance(found, External | Unknown):
+            return Bound(m.external("builtins.object.__setattr__"), instance)
         if name == "__new__" and isinstance(found, External | Unknown):
             return Builtin(lambda m, cls, *args, **keywords: Instance(m, cls) if isinstance(cls, Class) else UNKNOWN)
         return Builtin(lambda m, *args, **keywords: None) if found is MISSING else bind(m, found, instance, cls)
 
 
 def bind(m: Machine, member: Value, instance: Instance | None, cls: Class) -> Value:
+    if type(member) is OneOf:
+        return member.each(m, lambda option: bind(m, option, instance, cls))
     if isinstance(member, Descriptor):
         if member.kind == "property":
             return member if instance is None else m.call(member.function, [instance], {})
@@ -337,4 +393,4 @@ def has_abstract_methods(m: Machine, cls: Class) -> bool:
 def attribute_names(m: Machine, cls: Class) -> List:
     """`dir`, for what the repository defines."""
     names = {name for base in cls.mro(m) if isinstance(base, Class) for name in base.data if not name.startswith("<")}
-    return List(m, [Maybe(UNKNOWN, frozenset(), many=True) if name == MORE else name for name in sorted(names)])
+    return List(m, [anything() if name == MORE else name for name in sorted(names)])

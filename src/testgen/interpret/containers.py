@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
 
-from testgen.interpret.heap import Mutable
+from testgen import limits
+from testgen.interpret.core import Machine, Mutable, Unsupported, Value
+from testgen.interpret.facts import Facts
 from testgen.interpret.values import (
     MISSING,
     MORE,
@@ -15,23 +17,16 @@ from testgen.interpret.values import (
     Maybe,
     OneOf,
     Unknown,
-    Value,
+    anything,
     facts_of,
     is_exact,
     join,
     sure,
     unknown,
+    vaguely,
 )
 
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
-
-MAX_ELEMENTS = 200_000
-
-
-def anything(*sources: Value) -> Maybe:
-    """Any number of unknown elements."""
-    return Maybe(unknown(*sources), facts_of(*sources), many=True)
+_SIZED = ("Iterable", "Collection", "Sized", "Container")
 
 
 def length(elements: list[Value]) -> Value:
@@ -58,29 +53,31 @@ def in_order(m: Machine, source: Value) -> list[Value]:
     return [any_one if is_exact(elements) else Maybe(any_one, facts_of(each), many=True) for each in elements]
 
 
-def _is_plain(window: slice) -> bool:
-    return all(type(bound) in (int, type(None)) for bound in (window.start, window.stop, window.step))
+def _is_plain(key: slice) -> bool:
+    return all(type(bound) in (int, type(None)) for bound in (key.start, key.stop, key.step))
 
 
-def index(m: Machine, elements: list[Value] | tuple[Value, ...], key: Value) -> Value:
-    """An element of a sequence or, for a slice, a list of them."""
-    if type(key) is slice:
-        whole = key == slice(None)
-        if (whole or is_exact(elements)) and _is_plain(key):
-            return list(elements[key]) if key.step != 0 else []
-        return [anything(key.start, key.stop, key.step, *elements[:20])]
+def window(elements: Sequence[Value], key: slice) -> list[Value]:
+    if (key == slice(None) or is_exact(elements)) and _is_plain(key):
+        return list(elements[key]) if key.step != 0 else []
+    return [anything(key.start, key.stop, key.step, *elements[:20])]
+
+
+def index(m: Machine, elements: Sequence[Value], key: Value) -> Value:
     if not isinstance(key, int):
-        options = [sure(element) for element in elements]
-        return join(options, facts_of(key)) if 0 < len(options) <= 8 else unknown(key)
+        if 0 < len(elements) <= limits.OPTIONS.most:
+            return join([sure(element) for element in elements], facts_of(key))
+        return vaguely(m, elements, facts_of(key))
     if not is_exact(before := elements[: key + 1] if key >= 0 else elements[key:]):
-        return unknown(*before)
+        return vaguely(m, elements, facts_of(*before))
     return elements[key] if -len(elements) <= key < len(elements) else m.fail("IndexError")
 
 
-class List(Mutable):
+class List(Mutable[list[Value]]):
     """`kind` is `list`, `iterator` or `view`. `unordered` says that its order came from a set, and so can change."""
 
     __slots__ = ("kind", "name", "unordered")
+    lineage = ("list", "List", "Sequence", "MutableSequence", *_SIZED)
 
     def __init__(self, m: Machine, elements: Iterable[Value], unordered: bool = False, kind: str = "list") -> None:
         super().__init__(m.heap, list(elements))
@@ -97,29 +94,30 @@ class List(Mutable):
     def is_list(self) -> bool:
         return self.kind == "list" and self.name is MISSING
 
-    @property
-    def facts(self) -> frozenset[str]:
+    def parts(self) -> Iterable[Value]:
+        return self.data
+
+    def facts_within(self) -> Facts:
         return facts_of(*(element for element in self.data[:50] if isinstance(element, Unknown)))
 
     def attr(self, m: Machine, name: str) -> Value:
-        method = getattr(self, f"_{name}", None) if name[0] != "_" else None
+        method = getattr(self, f"_{name}", None) if hasattr(list, name) else None
         return Builtin(method) if method else self.name if name == "__name__" else MISSING
 
     def item(self, m: Machine, key: Value) -> Value:
         if self.unordered and key != slice(None):
             return List(m, [anything()]) if type(key) is slice else index(m, self.data, UNKNOWN)
-        found = index(m, self.data, key)
-        return List(m, found, self.unordered) if type(key) is slice else found
+        return List(m, window(self.data, key), self.unordered) if type(key) is slice else index(m, self.data, key)
 
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
         data = m.heap.edit(self)
         new = [] if value is MISSING else m.elements(value) if type(key) is slice else [value]
-        if key == slice(None) or (type(key) is slice and _is_plain(key) and key.step is None and is_exact(data)):
+        if type(key) is slice and (key == slice(None) or (_is_plain(key) and key.step is None and is_exact(data))):
             data[key] = new
         elif type(key) is int and is_exact(data) and -len(data) <= key < len(data):
             data[key : key + 1 or None] = new
         else:
-            data[:] = [anything(key)]
+            data[:] = [Maybe(vaguely(m, [*data, *new], facts_of(key)), facts_of(key), many=True)]
 
     def elements(self, m: Machine) -> list[Value]:
         m.unordered += self.unordered
@@ -133,7 +131,7 @@ class List(Mutable):
 
     def _extend(self, m: Machine, values: Value) -> None:
         more = m.elements(values)
-        m.heap.edit(self).extend(more if len(more) + len(self.data) <= MAX_ELEMENTS else [anything()])
+        m.heap.edit(self).extend(more if len(more) + len(self.data) <= limits.ELEMENTS.most else [anything()])
 
     def _insert(self, m: Machine, position: Value, value: Value) -> None:
         if type(position) is int and is_exact(self.data[:position]):
@@ -173,22 +171,25 @@ class List(Mutable):
         return List(m, self.data, self.unordered)
 
 
-class Dict(Mutable):
+class Dict(Mutable[dict[Value, Value]]):
     """An unknown key is stored as `MORE`. `factory` makes it a `defaultdict`."""
 
     __slots__ = ("factory",)
+    lineage: tuple[str, ...] = ("dict", "Dict", "Mapping", "MutableMapping", *_SIZED)
 
     def __init__(self, m: Machine, entries: Iterable[tuple[Value, Value]] = (), factory: Value = None) -> None:
         super().__init__(m.heap, dict(entries))
         m.steps -= len(self.data) >> 2
         self.factory = factory
 
-    @property
-    def facts(self) -> frozenset[str]:
+    def parts(self) -> Iterable[Value]:
+        return self.data.values()
+
+    def facts_within(self) -> Facts:
         return facts_of(*(value for value in self.data.values() if type(value) is Maybe))
 
     def attr(self, m: Machine, name: str) -> Value:
-        method = getattr(self, f"_{name}", None) if name[0] != "_" else None
+        method = getattr(self, f"_{name}", None) if hasattr(OrderedDict, name) or hasattr(set, name) else None
         return Builtin(method) if method else MISSING
 
     def lookup(self, m: Machine, key: Value, default: Value) -> Value:
@@ -196,13 +197,22 @@ class Dict(Mutable):
         if type(key) is OneOf:
             return join([self.lookup(m, option, default) for option in key.options], key.facts)
         if isinstance(key, Unknown):
-            return unknown(key) if self.data else default
-        found = self.data.get(key, MISSING)
+            if not m.in_body or not self.data:
+                return unknown(key) if self.data else default
+            possible = [value for each, value in self.data.items() if m.truth(m.compare("==", key, each)) is not False]
+            return vaguely(m, [*possible, default], key.facts)
+        found = self._entry(m, key)
         if found is MISSING:
-            return unknown(self.data[MORE]) if MORE in self.data else default
+            return vaguely(m, [self.data[MORE], default], facts_of(self.data[MORE])) if MORE in self.data else default
         if type(found) is Maybe:
             return found.value if default is MISSING else join([found.value, default], found.facts)
         return found
+
+    def _entry(self, m: Machine, key: Value) -> Value:
+        """A module's table may be a registry, which modules that are not yet evaluated add to."""
+        if key not in self.data and self.owner and m.in_body and type(key) is str:
+            m.policy.looked_for(key)
+        return self.data.get(key, MISSING)
 
     def item(self, m: Machine, key: Value) -> Value:
         found = self.lookup(m, key, MISSING)
@@ -213,7 +223,8 @@ class Dict(Mutable):
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
         data, key = m.heap.edit(self), m.key(key)
         if isinstance(key, Unknown):
-            data[MORE] = anything(key, data.get(MORE))
+            facts = facts_of(key, data.get(MORE))
+            data[MORE] = Maybe(vaguely(m, [value, data.get(MORE)], facts), facts, many=True)
         elif value is MISSING:
             data.pop(key, None)
         elif type(value) is Maybe and key in data:
@@ -227,8 +238,9 @@ class Dict(Mutable):
     def contains(self, m: Machine, value: Value) -> Value:
         key = m.key(value)
         if isinstance(key, Unknown):
-            return unknown(key) if self.data else False
-        found = self.data.get(key, self.data.get(MORE, MISSING))
+            return m.compare("in", key, tuple(self.elements(m))) if self.data else False
+        found = self._entry(m, key)
+        found = self.data.get(MORE, MISSING) if found is MISSING else found
         return unknown(found) if type(found) is Maybe else found is not MISSING
 
     def truth(self, m: Machine) -> bool | None:
@@ -259,6 +271,8 @@ class Dict(Mutable):
         return value
 
     def _popitem(self, m: Machine, last: Value = True) -> Value:
+        if not self.data:
+            raise Unsupported
         key = list(self.data)[-1 if last else 0]
         return key, m.heap.edit(self).pop(key)
 
@@ -298,6 +312,10 @@ class Set(Dict):
     """The elements are the keys."""
 
     __slots__ = ()
+    lineage: tuple[str, ...] = ("set", "frozenset", "Set", *_SIZED)
+
+    def parts(self) -> Iterable[Value]:
+        return self.data.keys()
 
     @staticmethod
     def of(m: Machine, elements: Iterable[Value]) -> Set:
@@ -315,7 +333,7 @@ class Set(Dict):
 
     def operate(self, m: Machine, op: str, other: Value) -> Value:
         if op not in ("|", "&", "-", "^", "<=", ">="):
-            return NotImplemented
+            return MISSING
         right = other if isinstance(other, Set) else Set.of(m, m.elements(other))
         if op == "|":
             return Set(m, [*right.data.items(), *self.data.items()])
@@ -361,6 +379,8 @@ class Set(Dict):
             m.heap.apply({self: Set.of(m, m.elements(self.operate(m, op, other))).data})
 
     def _pop(self, m: Machine, key: Value = MISSING, default: Value = MISSING) -> Value:
+        if not self.data:
+            raise Unsupported
         taken = in_order(m, self)[0]
         m.heap.apply({self: {MORE: anything()} if len(self.data) > 1 else {}})
         return sure(taken)
@@ -379,6 +399,7 @@ class Keys(Set):
     """A dict's keys: a set that keeps its order."""
 
     __slots__ = ()
+    lineage = ("KeysView", "Set", *_SIZED)
 
     def elements(self, m: Machine) -> list[Value]:
         return Dict.elements(self, m)

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import NoReturn
 
 from testgen.interpret import branching, names
-from testgen.interpret.branching import NEXT, Action, Exit, Fork, Path
+from testgen.interpret.branching import NEXT, Action
 from testgen.interpret.classes import Class, Instance
-from testgen.interpret.functions import Frame
+from testgen.interpret.core import Entered, Exit, Fork, Frame, Machine, Path, Raised, Thing, Value
+from testgen.interpret.facts import NO_FACTS
 from testgen.interpret.references import External
-from testgen.interpret.values import NO_FACTS, UNKNOWN, Entered, Raised, Result, Text, Thing, Value, sure
+from testgen.interpret.values import UNKNOWN, Result, Text, sure
 from testgen.syntax import ir
-
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
 
 _CURRENT = "<exception>"
 _PREDICTABLE = {
@@ -30,10 +28,13 @@ _PREDICTABLE = {
 """Handlers for these are not taken on account of a call that was not followed."""
 
 
-class Skipped(Raised):
-    """A skip, or an expected failure, which ends the test the same way."""
+class _Handled(Thing):
+    """The exception that a handler is running for, which a bare `raise` raises again."""
 
-    precedence = 1
+    __slots__ = ("raised",)
+
+    def __init__(self, raised: Raised) -> None:
+        self.raised = raised
 
 
 def builtin_lineage(name: str) -> list[str]:
@@ -42,36 +43,48 @@ def builtin_lineage(name: str) -> list[str]:
     return [name, *(f"builtins.{base.__name__}" for base in bases)]
 
 
+def throw(m: Machine, builtin: str, message: str) -> NoReturn:
+    raise Raised(builtin_lineage(f"builtins.{builtin}"), UNKNOWN, message, m.evidence(message))
+
+
+def fail(m: Machine, builtin: str) -> Value:
+    if m.catchers:
+        raised = Raised(builtin_lineage(f"builtins.{builtin}"), UNKNOWN, "", ())
+        if m.would_catch(raised):
+            raise raised
+    return UNKNOWN
+
+
 def exception(m: Machine, value: Value) -> Raised:
     """What raising a value raises."""
-    if isinstance(value, Raised):
-        return value
     value = m.demand(value)
     cls = value.cls if isinstance(value, Instance) else value
     if isinstance(cls, Class):
-        lineage = [name for base in cls.lineage(m) for name in builtin_lineage(base)]
+        lineage = [name for base in cls.base_names(m) for name in builtin_lineage(base)]
     else:
-        lineage = builtin_lineage(getattr(value, "origin", None) or getattr(value, "name", ""))
+        lineage = builtin_lineage(value.origin if isinstance(value, Result) else class_names(m, value)[0])
     first = value.args[0] if isinstance(value, Result) and value.args else ""
     message = first if type(first) is str else first.prefix if isinstance(first, Text) else ""
-    skips = {"unittest.SkipTest", "pytest.skip.Exception", "pytest.Skipped"}.intersection(lineage)
-    return (Skipped if skips else Raised)(lineage, value, message, m.evidence(message or "an exception is raised"))
+    return m.library.raised_type(lineage)(lineage, value, message, m.evidence(message or "an exception is raised"))
 
 
 def run_raise(m: Machine, node: ir.Jump, frame: Frame) -> Exit:
-    current = sure(frame.scope.data.get(_CURRENT, UNKNOWN))
-    value = current if node.value is None else m.eval(node.value, frame)
-    raise exception(m, current if isinstance(current, Raised) and current.value is value else value)
+    handled = sure(frame.scope.data.get(_CURRENT))
+    value = UNKNOWN if node.value is None else m.eval(node.value, frame)
+    if isinstance(handled, _Handled) and (node.value is None or value is handled.raised.value):
+        raise handled.raised
+    raise exception(m, value)
 
 
 def catcher(m: Machine, classes: Value) -> Callable[[Raised], bool]:
     """The test that `except classes` applies. An unknown class is taken to match."""
-    return lambda raised: any(not name or raised.matches(name) for name in _class_names(m, classes))
+    return lambda raised: any(not name or raised.matches(name) for name in class_names(m, classes))
 
 
-def _class_names(m: Machine, classes: Value) -> list[str]:
+def class_names(m: Machine, classes: Value) -> list[str]:
+    """The dotted names in a class or a tuple of them. An unknown class has an empty one."""
     if type(classes) is tuple:
-        return [name for each in classes for name in _class_names(m, each)]
+        return [name for each in classes for name in class_names(m, each)] or [""]
     classes = m.demand(classes)
     return [classes.qualified if isinstance(classes, Class) else classes.name if isinstance(classes, External) else ""]
 
@@ -98,8 +111,8 @@ def run_try(m: Machine, node: ir.Try, frame: Frame) -> Exit:
     exit = branching.attempt(m, lambda: _run_handled(m, node, frame))
     if exit.kind != "yield" and (final := m.block(node.final, frame)).kind != "next":
         return final
-    if exit.kind == "raise":
-        raise exit.value
+    if exit.raised is not None:
+        raise exit.raised
     return exit
 
 
@@ -112,18 +125,18 @@ def _run_handled(m: Machine, node: ir.Try, frame: Frame) -> Exit:
     body = _guarded(m, catches, lambda: m.block(node.body, frame))
     work: list[tuple[Path, Action | None]] = []
     for path in body.paths:
-        kind, value = path.exit
-        if kind == "raise" and catches(value):
-            handler = next(h for h, cls in zip(node.handlers, classes, strict=True) if catcher(m, cls)(value))
-            work.append((path, _handling(m, handler, value, frame)))
+        kind, _, raised = path.exit
+        if raised is not None and catches(raised):
+            handler = next(h for h, cls in zip(node.handlers, classes, strict=True) if catcher(m, cls)(raised))
+            work.append((path, _handling(m, handler, raised, frame)))
         else:
             work.append((path, (lambda: m.block(node.otherwise, frame)) if kind == "next" and node.otherwise else None))
         if kind == "yield":
-            frame.cleanups.append(Entered(None, catches))
+            frame.cleanups += (Entered(None, catches),)
     facts = body.facts
     if m.trace.calls != calls and all(path.exit.kind not in ("raise", "yield") for path in body.paths):
         for handler, cls in zip(node.handlers, classes, strict=True):
-            if not _PREDICTABLE.issuperset(name.removeprefix("builtins.") for name in _class_names(m, cls)):
+            if not _PREDICTABLE.issuperset(name.removeprefix("builtins.") for name in class_names(m, cls)):
                 work.append((Path(NEXT, {}), _handling(m, handler, exception(m, UNKNOWN), frame)))
                 facts |= m.last_unfollowed
     m.doubts += [facts] * (len(work) > 1)
@@ -137,7 +150,7 @@ def _run_handled(m: Machine, node: ir.Try, frame: Frame) -> Exit:
 
 def _handling(m: Machine, handler: ir.Handler, raised: Raised, frame: Frame) -> Action:
     def action() -> Exit:
-        m.heap.edit(frame.scope)[_CURRENT] = raised
+        m.heap.edit(frame.scope)[_CURRENT] = _Handled(raised)
         if handler.name:
             names.bind(m, handler.name, raised.value, frame)
         return m.block(handler.body, frame)
@@ -156,7 +169,7 @@ def run_with(m: Machine, node: ir.With, frame: Frame) -> Exit:
         m.assign(node.target, entered.value, frame)
     exit = within(m, entered, lambda: m.block(node.body, frame))
     if exit.kind == "yield":
-        frame.cleanups.append(entered)
+        frame.cleanups += (entered,)
     return exit
 
 
@@ -169,7 +182,7 @@ def within(m: Machine, entered: Entered, action: Action) -> Exit:
             return action()
         fork = _guarded(m, catches, action)
         paths = [
-            Path(NEXT, changes) if e.kind == "raise" and catches(e.value) else Path(e, changes)
+            Path(NEXT, changes) if e.raised is not None and catches(e.raised) else Path(e, changes)
             for e, changes in fork.paths
         ]
         return branching.resume(m, Fork(paths, fork.facts))
@@ -179,6 +192,6 @@ def within(m: Machine, entered: Entered, action: Action) -> Exit:
     exit = branching.attempt(m, run)
     if exit.kind != "yield":
         entered.leave()
-    if exit.kind == "raise":
-        raise exit.value
+    if exit.raised is not None:
+        raise exit.raised
     return exit

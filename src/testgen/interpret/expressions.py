@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from testgen.interpret import branching, loops, names, operators, strings
-from testgen.interpret.branching import NEXT, Exit
-from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set, anything
-from testgen.interpret.functions import Frame, Function, Scope
+from testgen import limits
+from testgen.interpret import branching, calls, loops, names, operators, strings
+from testgen.interpret.branching import NEXT
+from testgen.interpret.containers import Dict, List, Set
+from testgen.interpret.core import Exit, Frame, Keywords, Machine, Scope, Thing, Value
+from testgen.interpret.functions import Function
 from testgen.interpret.values import (
     MORE,
     UNKNOWN,
     Falsy,
-    Keywords,
+    Maybe,
     OneOf,
-    Thing,
     Truthy,
-    Unknown,
-    Value,
+    anything,
     facts_of,
     join,
     unknown,
+    vaguely,
 )
 from testgen.syntax import ir
-
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
 
 
 def evaluate(m: Machine, node: ir.Expr, frame: Frame) -> Value:
@@ -38,7 +36,7 @@ def evaluate_all(m: Machine, nodes: tuple[ir.Expr, ...], frame: Frame) -> list[V
     for node in nodes:
         if type(node) is ir.Star:
             more = m.elements(evaluate(m, node.value, frame))
-            values += more if len(more) + len(values) <= MAX_ELEMENTS else [anything()]
+            values += more if len(more) + len(values) <= limits.ELEMENTS.most else [anything()]
         else:
             values.append(_FORMS[type(node)](m, node, frame))
     return values
@@ -53,28 +51,19 @@ def evaluate_keywords(m: Machine, nodes: tuple[tuple[str | None, ir.Expr], ...],
         elif isinstance(value := m.contents(value), Dict):
             keywords.update((key, entry) for key, entry in value.data.items() if type(key) is str)
         else:
-            keywords[MORE] = anything(value)
+            held = value.parts() if isinstance(value, Thing) else ()
+            keywords[MORE] = Maybe(vaguely(m, held, facts_of(value)), facts_of(value), many=True)
     return keywords
 
 
 def _call(m: Machine, node: ir.Call, frame: Frame) -> Value:
     target = node.function
-    if type(target) is not ir.Attr:
-        callee = evaluate(m, target, frame)
-    else:
-        receiver = evaluate(m, target.value, frame)
-        callee = (
-            receiver if isinstance(receiver, Unknown) and type(receiver) is not OneOf else m.attr(receiver, target.name)
-        )
+    first = evaluate(m, target.value if type(target) is ir.Attr else target, frame)
     args = evaluate_all(m, node.args, frame)
     keywords = evaluate_keywords(m, node.keywords, frame) if node.keywords else {}
-    if (
-        type(target) is ir.Attr
-        and isinstance(callee, Unknown)
-        and (type(callee) is not OneOf or UNKNOWN in callee.options)
-    ):
-        return m.unfollowed(receiver if isinstance(receiver, Unknown) else callee, f".{target.name}", args, keywords)
-    return callee.call(m, args, keywords) if isinstance(callee, Thing) else UNKNOWN
+    if type(target) is ir.Attr:
+        return calls.call_method(m, first, target.name, args, keywords)
+    return first.call(m, args, keywords) if isinstance(first, Thing) else UNKNOWN
 
 
 def _op(m: Machine, node: ir.Op, frame: Frame) -> Value:
@@ -89,9 +78,11 @@ def _op(m: Machine, node: ir.Op, frame: Frame) -> Value:
     if op == "await":
         return values[0]
     if op in ("yield", "yield from"):
-        if frame.yielded is not None:
-            m.heap.edit(frame.yielded).extend(values if op == "yield" else m.elements(values[0]))
-        return None
+        sent = None
+        if frame.on_yield is not None:
+            for value in values if op == "yield" else m.elements(values[0]):
+                sent = frame.on_yield(value)
+        return sent
     if op in ("pattern", "opaque"):
         return unknown(*values)
     return m.operate(op, *values)
@@ -103,7 +94,7 @@ def _shortcut(m: Machine, stops_on: bool, first: ir.Expr, second: ir.Expr, frame
     if truth is not None:
         return left if truth is stops_on else evaluate(m, second, frame)
     facts = facts_of(left)
-    stopped = (Truthy if stops_on else Falsy)(facts)
+    stopped: Value = (Truthy if stops_on else Falsy)(facts)
     if type(left) is OneOf:
         options = [stopped if m.truth(o) is None else o for o in left.options if m.truth(o) in (None, stops_on)]
         stopped = join(options, facts)
@@ -148,7 +139,8 @@ def _dict(m: Machine, node: ir.DictDisplay, frame: Frame) -> Value:
 
 
 def _comprehension(m: Machine, node: ir.Comprehension, frame: Frame) -> Value:
-    inner = Frame(frame.module, Scope(m, frame.scope, {}), None, frame.prefix, frame.line)
+    scope = Scope(m.heap, frame.scope, {})
+    inner = Frame(frame.module, scope, scope, frame.prefix, frame.line)
     found, unordered = List(m, ()), m.unordered
 
     def level(depth: int, passed: int) -> Exit:
@@ -162,7 +154,8 @@ def _comprehension(m: Machine, node: ir.Comprehension, frame: Frame) -> Value:
             return loops.iterate(m, evaluate(m, iterable, inner), target, lambda: level(depth, 0), inner)
         if passed == len(conditions):
             return level(depth + 1, -1)
-        return m.decide(evaluate(m, conditions[passed], inner), lambda: level(depth, passed + 1), lambda: NEXT)
+        test = evaluate(m, conditions[passed], inner)
+        return branching.decide(m, test, lambda: level(depth, passed + 1), lambda: NEXT)
 
     level(0, -1)
     if node.kind == "set":

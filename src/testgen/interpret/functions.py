@@ -1,85 +1,66 @@
-"""Scopes, functions, and calls that are followed."""
+"""Functions, and calls that are followed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
 
+from testgen import limits
 from testgen.interpret import branching
-from testgen.interpret.branching import Exit
-from testgen.interpret.containers import Dict, List, anything
-from testgen.interpret.heap import Mutable
+from testgen.interpret.containers import Dict, List
+from testgen.interpret.core import (
+    Args,
+    Attributes,
+    Entered,
+    Exit,
+    Frame,
+    Invocation,
+    Keywords,
+    Machine,
+    Raised,
+    Scope,
+    Thing,
+    Value,
+)
+from testgen.interpret.references import External
 from testgen.interpret.values import (
     MISSING,
     MORE,
     UNKNOWN,
-    Args,
-    Entered,
-    Keywords,
     Maybe,
-    Raised,
-    Thing,
-    Value,
+    Unknown,
+    anything,
+    facts_of,
     holding,
     is_exact,
     join,
+    same,
     sure,
-    unknown,
+    vaguely,
 )
 from testgen.model import Symbol
 from testgen.syntax import ir
 
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
-    from testgen.interpret.modules import Module
-
-MAX_CALL_DEPTH = 40
-_MAX_RECURSION = 8
+_ENDS_OF_A_CALL = ("return", "yield")
 
 
-class Scope(Mutable):
-    __slots__ = ("parent",)
-
-    def __init__(self, m: Machine, parent: Scope | None, names: dict[str, Value]) -> None:
-        self.data, self.layer, self.owner = names, m.heap.layer, m.heap.owner
-        self.parent = parent
-
-
-class Frame:
-    """A module, class body or function under evaluation."""
-
-    __slots__ = ("arguments", "cleanups", "closure", "function", "line", "module", "prefix", "scope", "yielded")
-
-    def __init__(self, module: Module, scope: Scope, function: Function | None, prefix: str, line: int) -> None:
-        self.module, self.scope, self.function, self.line = module, scope, function, line
-        self.closure = scope
-        """What functions defined here can see: a class body's own names are not part of it."""
-        self.prefix = prefix
-        """The start of the `__qualname__` of what is defined here."""
-        self.yielded: List | None = None
-        """None in a generator that stops at its first `yield`."""
-        self.cleanups: list[Entered] = []
-        self.arguments: Args = ()
-
-
-class Function(Mutable):
-    """`data` has the attributes set on it. Those whose names start with `<` are the evaluator's own notes."""
-
+class Function(Attributes):
     __slots__ = ("closure", "code", "defaults", "line", "module", "name")
+    lineage = ("FunctionType", "Callable")
 
     def __init__(self, m: Machine, code: ir.Code, defaults: dict[str, Value], frame: Frame) -> None:
         super().__init__(m.heap, {})
         self.code, self.defaults = code, defaults
-        self.closure, self.module, self.line, self.name = (
-            frame.closure,
-            frame.module,
-            frame.line,
-            frame.prefix + code.name,
-        )
+        self.closure, self.module, self.line = frame.closure, frame.module, frame.line
+        self.name = frame.prefix + code.name
 
     @property
     def symbol(self) -> Symbol:
         return Symbol(self.module.path, self.name, self.line)
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether it is a lambda, or is defined inside another function."""
+        return "<" in self.name
 
     def attr(self, m: Machine, name: str) -> Value:
         if name in self.data:
@@ -90,17 +71,25 @@ class Function(Mutable):
         return MISSING
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
-        store(m, self, name, value)
+        m.store(self, name, value)
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
-        return m.call_function(self, args, keywords)
+        return m.dispatch(Invocation(self, f"{self.module.name}.{self.name}", args, keywords))
 
 
 class Bound(Thing):
     __slots__ = ("function", "receiver")
+    lineage = ("MethodType", "Callable")
 
     def __init__(self, function: Value, receiver: Value) -> None:
         self.function, self.receiver = function, receiver
+
+    def parts(self) -> Iterable[Value]:
+        return self.function, self.receiver
+
+    def truth(self, m: Machine) -> bool | None:
+        """What a base outside the repository may have need not be a method, or be there at all."""
+        return None if isinstance(self.function, External) else True
 
     def attr(self, m: Machine, name: str) -> Value:
         return {"__self__": self.receiver, "__func__": self.function}.get(name) or m.find(self.function, name)
@@ -109,13 +98,14 @@ class Bound(Thing):
         return m.call(self.function, [self.receiver, *args], keywords)
 
 
-class Wrapper(Mutable):
+class Wrapper(Attributes):
     """A function under a decorator that is modelled or not followed. It binds like one, and shares its attributes.
 
     `run` takes the machine, the arguments and the keywords. `by` names a decorator that was not followed.
     """
 
     __slots__ = ("by", "run", "wrapped")
+    lineage = Function.lineage
 
     def __init__(
         self, m: Machine, wrapped: Value, run: Callable[[Machine, Args, Keywords], Value] | None = None, by: str = ""
@@ -123,11 +113,14 @@ class Wrapper(Mutable):
         super().__init__(m.heap, {"__wrapped__": wrapped})
         self.wrapped, self.run, self.by = wrapped, run, by
 
+    def parts(self) -> Iterable[Value]:
+        return (self.wrapped,)
+
     def attr(self, m: Machine, name: str) -> Value:
         return sure(self.data[name]) if name in self.data else m.find(self.wrapped, name)
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
-        store(m, self, name, value)
+        m.store(self, name, value)
 
     def item(self, m: Machine, key: Value) -> Value:
         return m.external(f"{self.by}[]") if self.by else UNKNOWN
@@ -136,18 +129,10 @@ class Wrapper(Mutable):
         return self.run(m, args, keywords) if self.run else m.call(self.wrapped, args, keywords)
 
 
-def store(m: Machine, target: Mutable, name: str, value: Value) -> None:
-    m.trace.writes += type(target) is not Scope
-    if value is MISSING:
-        m.heap.edit(target).pop(name, None)
-    else:
-        m.heap.edit(target)[name] = value
-
-
 def layers(value: Value) -> list[Value]:
     """A decorated function, then each one that it wraps, as `inspect.unwrap` sees them."""
     found = [value]
-    while len(found) < 100:
+    while len(found) < limits.REFERENCE_HOPS.most:
         if isinstance(value, Bound):
             value = value.function
         elif isinstance(value, Function | Wrapper) and "__wrapped__" in value.data:
@@ -158,47 +143,82 @@ def layers(value: Value) -> list[Value]:
     return found
 
 
-def invoke(m: Machine, function: Function, args: Args, keywords: Keywords, suspend: bool = False) -> Value:
-    """Evaluate a call. A generator runs to its end and gives a list; with `suspend`, it stops at its first
-    `yield` and gives an `Entered`, with the `with` and `try` blocks around that `yield` still in force."""
-    frames = m.frames
-    # Recursion under an unknown condition would never reach its base case.
-    repeats = [frame.function for frame in frames].count(function)
-    if len(frames) > MAX_CALL_DEPTH or repeats > _MAX_RECURSION or (repeats and m.in_doubt and m.in_body):
-        return Entered(UNKNOWN) if suspend else UNKNOWN
+def invoke(
+    m: Machine, function: Function, args: Args, keywords: Keywords, on_yield: Callable[[Value], Value] | None = None
+) -> Value:
+    """Evaluate a call. A generator runs to its end: it calls `on_yield` or, without one, gives a list."""
+    frame = _frame_for(m, function, args, keywords)
+    if frame is None:
+        return UNKNOWN
+    if on_yield is not None or not function.code.generator:
+        frame.on_yield = on_yield
+        return _run(m, frame, function.code.body)[0]
+    yielded = List(m, ())
+    yielded.name = function.code.name
+    frame.on_yield = lambda value: m.heap.edit(yielded).append(value)
+    _run(m, frame, function.code.body)
+    return yielded
+
+
+def start(m: Machine, generator: Function, args: Args, keywords: Keywords) -> Entered:
+    """Run a generator to its first `yield`, with the `with` and `try` blocks around that still in force."""
+    frame = _frame_for(m, generator, args, keywords)
+    if frame is None:
+        return Entered(UNKNOWN)
+    value, paused = _run(m, frame, generator.code.body)
+    rest = _after(generator.code.body, frame.line) if paused else ()
+
+    def resume() -> None:
+        _run(m, frame, rest)
+
+    return holding(value, frame.cleanups, resume)
+
+
+def _frame_for(m: Machine, function: Function, args: Args, keywords: Keywords) -> Frame | None:
+    """None if the call goes too deep."""
+    repeats = [frame for frame in m.frames if frame.function is function]
+    given = [*args, *keywords.values()]
+    if repeats and m.in_body and any(_is_covered(given, frame.given) for frame in repeats):
+        return None  # the call that is under way goes down every path that this one could
+    # Under an unknown condition, recursion reaches its base case only by taking known data apart.
+    endless = m.in_body and m.in_doubt and len(repeats) > (2 if _holds_containers(given) else 1)
+    if endless or len(repeats) > limits.RECURSION.most or len(m.frames) > limits.CALL_DEPTH.most:
+        limit = limits.RECURSION if repeats else limits.CALL_DEPTH
+        m.hit(limit)
+        m.policy.cut_short(Invocation(function, f"{function.module.name}.{function.name}", args, keywords), limit)
+        return None
     m.spend(2)
-    scope = Scope(m, function.closure, _bind(m, function, args, keywords))
-    frame = Frame(function.module, scope, function, f"{function.name}.<locals>.", function.line)
-    frame.arguments = [*args, *keywords.values()]
-    if function.code.generator and not suspend:
-        frame.yielded = List(m, ())
-        frame.yielded.name = function.code.name
     m.trace.entered.add(function)
+    scope = Scope(m.heap, function.closure, _bind(m, function, args, keywords))
+    prefix = f"{function.name}.<locals>."
+    return Frame(function.module, scope, scope, prefix, function.line, function, function.code, function.line, given)
+
+
+def _is_covered(given: Args, earlier: Args) -> bool:
+    if len(given) != len(earlier) or Unknown not in map(type, earlier):
+        return False
+    return all(same(now, then) or type(now) is type(then) is Unknown for now, then in zip(given, earlier, strict=True))
+
+
+def _holds_containers(args: Args) -> bool:
+    return any(isinstance(arg, List | Dict | tuple) for arg in args)
+
+
+def _run(m: Machine, frame: Frame, body: ir.Block) -> tuple[Value, bool]:
+    """The value that it returns or yields, and whether it has paused at a `yield`."""
     mark = len(m.pending)
-    frames.append(frame)
+    m.frames.append(frame)
     try:
-        exit = m.block(function.code.body, frame)
+        exit = m.block(body, frame)
     except Raised as raised:
-        exit = Exit("raise", raised)
+        exit = Exit("raise", raised=raised)
     except BaseException:
         branching.abandon(m, mark)
         raise
     finally:
-        frames.pop()
-    value = branching.settle(m, mark, Exit("next") if exit.kind == "next" else exit, ("return", "yield")).value
-    paused_at = frame.line if exit.kind == "yield" else 0
-    if not suspend:
-        return value if frame.yielded is None else frame.yielded
-
-    def resume() -> None:
-        rest = _after(function.code.body, paused_at)
-        m.frames.append(frame)
-        try:
-            branching.settle(m, len(m.pending), branching.attempt(m, lambda: m.block(rest, frame)), ("return", "yield"))
-        finally:
-            m.frames.pop()
-
-    return holding(value, frame.cleanups, resume)
+        m.frames.pop()
+    ended = branching.settle(m, mark, branching.NEXT if exit.kind == "next" else exit, _ENDS_OF_A_CALL)
+    return ended.value, exit.kind == "yield"
 
 
 def _after(block: ir.Block, line: int) -> ir.Block:
@@ -231,14 +251,15 @@ def _bind(m: Machine, function: Function, args: Args, keywords: Keywords) -> dic
             position += 1
         elif name in rest:
             value = rest.pop(name)
-            doubtful = type(value) is Maybe
-            names[name] = (
-                join([value.value, function.defaults.get(name, value.value)], value.facts) if doubtful else value
-            )
+            if type(value) is Maybe:
+                value = join([value.value, function.defaults.get(name, value.value)], value.facts)
+            names[name] = value
         elif position < count and kind != "keyword-only":
-            names[name] = unknown(*args[position:])
+            names[name] = vaguely(m, [*args[position:], function.defaults.get(name)], facts_of(*args[position:]))
+        elif MORE in rest:
+            names[name] = vaguely(m, [rest[MORE], function.defaults.get(name)], facts_of(rest[MORE]))
         else:
-            names[name] = unknown(rest[MORE]) if MORE in rest else function.defaults.get(name, UNKNOWN)
+            names[name] = function.defaults.get(name, UNKNOWN)
     return names
 
 

@@ -1,4 +1,4 @@
-"""Mutable objects, and the layers of writes over them.
+"""Layers of writes over mutable objects.
 
 A write copies the object's data into the top layer, so dropping the layer undoes it. That gives each branch, case
 and importer its own overlay, and keeps an evaluated module frozen.
@@ -6,24 +6,26 @@ and importer its own overlay, and keeps an evaluated module frozen.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-from testgen.interpret.values import MISSING, Facts, Maybe, Thing, join, merge_sequences, sure
-
-
-class Mutable(Thing):
-    """`data` is a list or a dict. Write only to what `Heap.edit` returns."""
-
-    __slots__ = ("data", "layer", "owner")
-
-    def __init__(self, heap: Heap, data: Any) -> None:
-        self.data, self.layer, self.owner = data, heap.layer, heap.owner
+Data = TypeVar("Data")
 
 
-Changes = dict[Mutable, Any]
-_Trail = list[tuple[Mutable, Any, int]]
+class Cell(Protocol[Data]):
+    data: Data
+    """A list or a dict. Write only to what `Heap.edit` returns."""
+    layer: int
+    """The layer that this copy of the data belongs to."""
+    owner: int
+    """The evaluation of a module that made the object, or 0."""
+
+
+Changes = dict[Cell[Any], Any]
+"""The data that each object has after some writes."""
+_Trail = list[tuple[Cell[Any], Any, int]]
+"""Each object that a layer wrote to, with the data and the layer that it had before."""
 
 
 class Heap:
@@ -31,16 +33,14 @@ class Heap:
         self.layer = 0
         self.owner = 0
         """The layer in which the module under evaluation started."""
-        self.foreign_writes = 0
-        """How many writes went to what another module's evaluation made."""
         self._count = 0
         self._stack: list[tuple[int, _Trail]] = [(0, [])]
 
-    def edit(self, target: Mutable) -> Any:
-        self.foreign_writes += target.owner != self.owner
+    def edit(self, target: Cell[Data]) -> Data:
         if target.layer != self.layer:
-            self._stack[-1][1].append((target, target.data, target.layer))
-            target.data, target.layer = target.data.copy(), self.layer
+            before: Any = target.data
+            self._stack[-1][1].append((target, before, target.layer))
+            target.data, target.layer = before.copy(), self.layer
         return target.data
 
     def begin(self) -> None:
@@ -57,20 +57,15 @@ class Heap:
         self.layer = self._stack[-1][0]
         return changes
 
+    def commit(self) -> None:
+        """Drop the top layer, and keep what it held."""
+        self.apply(self.rollback())
+
     def apply(self, changes: Changes) -> None:
         for target, data in changes.items():
-            self.edit(target)
-            target.data = data.copy()
-
-    def merge(self, alternatives: Sequence[Changes], facts: Facts) -> None:
-        """Write a state that stands for any of the alternatives."""
-        if len(alternatives) == 1:
-            self.apply(alternatives[0])
-            return
-        for target in {target: None for changes in alternatives for target in changes}:
-            states = [changes.get(target, target.data) for changes in alternatives]
-            self.edit(target)
-            target.data = merge_sequences(states, facts) if type(target.data) is list else _merge_dicts(states, facts)
+            if target.layer != self.layer:
+                self._stack[-1][1].append((target, target.data, target.layer))
+            target.data, target.layer = data.copy(), self.layer
 
     @contextmanager
     def overlay(self) -> Iterator[None]:
@@ -102,24 +97,8 @@ class Heap:
                 elif type(data) is list:
                     foreign[target] = data
                 else:
-                    foreign[target] = {
-                        key: new for key, new in data.items() if target.data.get(key, MISSING) is not new
-                    }
+                    old = target.data
+                    foreign[target] = {key: new for key, new in data.items() if key not in old or old[key] is not new}
             self._stack, self.owner, self.layer = hidden, owner, hidden[-1][0]
             for target, data, layer in reversed(visible):
                 target.data, target.layer = data, layer
-
-
-def _merge_dicts(states: Sequence[dict[Any, Any]], facts: Facts) -> dict[Any, Any]:
-    first, *others = states
-    merged = dict(first)
-    differing: dict[Any, None] = {}
-    for other in others:
-        differing.update((key, None) for key, value in other.items() if first.get(key, MISSING) is not value)
-        if not first.keys() <= other.keys():
-            differing.update((key, None) for key in first if key not in other)
-    for key in differing:
-        found = [state[key] for state in states if key in state]
-        value = join([sure(each) for each in found], facts)
-        merged[key] = value if len(found) == len(states) and Maybe not in map(type, found) else Maybe(value, facts)
-    return merged

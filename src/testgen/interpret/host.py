@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from testgen import limits
 from testgen.interpret import strings
-from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set, in_order
-from testgen.interpret.values import MISSING, SCALARS, UNKNOWN, Builtin, Maybe, Thing, Value, is_exact, unknown
+from testgen.interpret.containers import Dict, List, Set, in_order
+from testgen.interpret.core import Machine, Model, Thing, Value
+from testgen.interpret.values import MISSING, SCALARS, UNKNOWN, Builtin, Maybe, call_if_fitting, is_exact, unknown
 
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
-
-MAX_TEXT = strings.MAX_TEXT
 _GROWING = frozenset(
     {"center", "ljust", "rjust", "zfill", "expandtabs", "to_bytes", "replace", "format_map", "translate"}
 )
@@ -37,8 +35,11 @@ class Host(Thing):
 
     def attr(self, m: Machine, name: str) -> Value:
         if isinstance(self.value, re.Pattern) and (model := m.model(f"re.{name}")):
+            pattern, flags = self.value.pattern, self.value.flags
             return Builtin(
-                lambda m, *args, **keywords: model(m, self.value.pattern, *args, flags=self.value.flags, **keywords)
+                lambda m, /, *args, **keywords: call_if_fitting(
+                    model, m, pattern, *args, **{**keywords, "flags": flags}
+                )
             )
         if name not in _READABLE.get(type(self.value), ()):
             return MISSING if name == "__name__" else UNKNOWN
@@ -52,7 +53,7 @@ class Host(Thing):
 def to_python(m: Machine, value: Value, depth: int = 0) -> Any:
     if type(value) in SCALARS:
         strings.charged(m, value)
-        if type(value) is range and len(value[: MAX_ELEMENTS + 1]) > MAX_ELEMENTS:
+        if type(value) is range and value[limits.ELEMENTS.most :]:
             raise NotPlain
         return value
     m.spend(1)
@@ -63,13 +64,19 @@ def to_python(m: Machine, value: Value, depth: int = 0) -> Any:
         found = [to_python(m, element, depth + 1) for element in m.elements(value)]
         return tuple(found) if type(value) is tuple else found
     if depth < 20 and isinstance(value, Dict):
-        return {to_python(m, key, depth + 1): to_python(m, entry, depth + 1) for key, entry in value.data.items()}
+        if any(isinstance(key, Thing) for key in value.data):
+            raise NotPlain
+        return {key: to_python(m, entry, depth + 1) for key, entry in value.data.items()}
     raise NotPlain
 
 
 def from_python(m: Machine, value: Any) -> Value:
     if type(value) in SCALARS:
-        return UNKNOWN if isinstance(value, str | bytes) and len(value) > MAX_TEXT else strings.charged(m, value)
+        return (
+            UNKNOWN
+            if isinstance(value, str | bytes) and len(value) > limits.CHARACTERS.most
+            else strings.charged(m, value)
+        )
     if isinstance(value, list | tuple):
         m.spend(len(value) >> 4)
         found = [from_python(m, element) for element in value]
@@ -79,7 +86,7 @@ def from_python(m: Machine, value: Any) -> Value:
     return Host(value) if type(value) in _READABLE else UNKNOWN
 
 
-def pure(function: Callable[..., Any]) -> Callable[..., Value]:
+def pure(function: Callable[..., Any]) -> Model:
     """The model of a function that has no effects, and whose cost is bounded by the size of its arguments."""
 
     def model(m: Machine, /, *args: Value, **keywords: Value) -> Value:
@@ -88,11 +95,12 @@ def pure(function: Callable[..., Any]) -> Callable[..., Value]:
         except NotPlain:
             return unknown(*args, *keywords.values())
         try:
-            return from_python(m, function(*plain[0], **plain[1]))
-        except (ValueError, TypeError, LookupError) as error:
+            result = function(*plain[0], **plain[1])
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
             return m.fail(next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins"))
         except (re.error, RuntimeError, ArithmeticError):
             return UNKNOWN
+        return from_python(m, result)
 
     return model
 
@@ -106,8 +114,8 @@ def scalar_attribute(value: Value, name: str) -> Value:
         return Builtin(lambda m, pieces: _join(m, value, pieces))
     found = getattr(value, name)
     if not callable(found):
-        return found
-    if type(value) is range and value[MAX_ELEMENTS:]:  # `count` and `index` may walk all of it
+        return found if isinstance(found, int | float) else UNKNOWN
+    if type(value) is range and value[limits.ELEMENTS.most :]:  # `count` and `index` may walk all of it
         return UNKNOWN
     return Builtin(pure(_bounded(value, found) if name in _GROWING else found), name)
 
@@ -122,7 +130,10 @@ def _join(m: Machine, separator: str, source: Value) -> Value:
 def _bounded(value: Value, method: Callable[..., Any]) -> Callable[..., Any]:
     def bounded(*args: Any, **keywords: Any) -> Any:
         sizes = [len(arg) if isinstance(arg, str | bytes) else arg for arg in (*args, *keywords.values())]
-        if not all(type(size) is int for size in sizes) or max(sizes, default=1) * len(str(value)) > 10 * MAX_TEXT:
+        if (
+            not all(type(size) is int for size in sizes)
+            or max(sizes, default=1) * len(str(value)) > 10 * limits.CHARACTERS.most
+        ):
             raise RuntimeError
         return method(*args, **keywords)
 

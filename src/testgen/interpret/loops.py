@@ -2,98 +2,115 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from testgen import limits
 from testgen.interpret import branching
-from testgen.interpret.branching import NEXT, Action, Exit, Fork, Path
-from testgen.interpret.containers import Dict, anything
-from testgen.interpret.functions import Frame
+from testgen.interpret.branching import NEXT, Action
+from testgen.interpret.containers import Dict
+from testgen.interpret.core import Exit, Fork, Frame, Machine, Path, Value
+from testgen.interpret.facts import Facts
 from testgen.interpret.heap import Changes
-from testgen.interpret.values import MISSING, SCALARS, UNKNOWN, Facts, Maybe, Unknown, Value, facts_of, same
+from testgen.interpret.values import MISSING, SCALARS, UNKNOWN, Maybe, Unknown, anything, facts_of, join, same
 from testgen.syntax import ir
 
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
-
-_BODY_LOOP_STEPS = 60
-"""In a test's body, a loop over values that name no device is unrolled only until it has taken this many steps."""
-_ENOUGH_NOTES = 100
-"""Once a body has shown this much, such a loop is not unrolled at all."""
-_BODY_ROUNDS = 3
-_WHILE_ROUNDS = 2000
+_HURRIED_ROUNDS = 3
 
 
-def iterate(m: Machine, source: Value, target: ir.Expr, body: Action, frame: Frame, otherwise: ir.Block = ()) -> Exit:
-    hurried = m.in_body and not m.forcing
-    if hurried and type(source) is range and source[_BODY_LOOP_STEPS:]:
-        source = (*source[:_BODY_ROUNDS], anything())
+def iterate(m: Machine, source: Value, target: ir.Expr, body: Action, frame: Frame, node: ir.For | None = None) -> Exit:
+    """`node` is the statement, where the loop is not a comprehension's."""
+    hurried = m.in_body and m.policy.hurries_loops()
+    if hurried and type(source) is range and source[limits.LOOP_STEPS.most :]:
+        source = (*source[:_HURRIED_ROUNDS], anything())
     elements = m.elements(source)
-    settled = len(m.trace.notes) > _ENOUGH_NOTES
-    hurried = hurried and len(elements) > (1 if settled else 2) and not m.observer.mentions_device(elements)
-    enough = m.steps + 1 if settled else m.steps - _BODY_LOOP_STEPS
+    patience_ends = m.steps - limits.LOOP_STEPS.most
 
     def round_with(value: Value) -> Action:
         def action() -> Exit:
             m.spend(1)
             m.assign(target, value, frame)
-            return _round(m, body)
+            return branching.run_to_end(m, body, ("continue",))
 
         return action
 
+    def repeat_with(value: Value, facts: Facts) -> Exit:
+        _forget_counters(m, node.body if node else (), frame)
+        return _repeat(m, round_with(value), facts)
+
     def rounds() -> Exit:
-        for position, element in enumerate(elements):
-            if hurried and m.steps < enough and position < len(elements) - 1 and not m.trace.setting_up:
-                exit = _repeat(m, round_with(UNKNOWN), facts_of(element))
-                return m.block(otherwise, frame) if exit.kind == "next" else exit
+        remaining = elements[::-1]
+        may_hurry = hurried
+        while remaining:
+            if may_hurry and m.steps < patience_ends and len(remaining) > 1:
+                may_hurry = False
+                remaining = _shortened(m, remaining)
+            element = remaining.pop()
             if type(element) is not Maybe:
                 exit = round_with(element)()
             elif element.many:
-                exit = _repeat(m, round_with(element.value), element.facts)
+                exit = repeat_with(element.value, element.facts)
             else:
                 exit = branching.branch(m, element.facts, [round_with(element.value), lambda: NEXT])
             if exit.kind != "next":
                 return exit
-        return m.block(otherwise, frame)
+        return m.block(node.otherwise, frame) if node else NEXT
 
-    return branching.settle(m, len(m.pending), branching.attempt(m, rounds), ("break",))
+    return branching.run_to_end(m, rounds, ("break",))
+
+
+def _shortened(m: Machine, remaining: list[Value]) -> list[Value]:
+    """One unknown element stands for all the plain ones. The list is in reverse, so it comes last."""
+    notable = [element for element in remaining if m.policy.is_notable(element)]
+    if len(remaining) - len(notable) < 2:
+        return remaining
+    m.hit(limits.LOOP_STEPS)
+    return [Maybe(UNKNOWN, facts_of(*remaining[:20]), many=True), *notable]
 
 
 def run_for(m: Machine, node: ir.For, frame: Frame) -> Exit:
-    return iterate(
-        m, m.eval(node.iterable, frame), node.target, lambda: m.block(node.body, frame), frame, node.otherwise
-    )
+    return iterate(m, m.eval(node.iterable, frame), node.target, lambda: m.block(node.body, frame), frame, node)
 
 
 def run_while(m: Machine, node: ir.While, frame: Frame) -> Exit:
     def one_round() -> Exit:
-        return _round(m, lambda: m.block(node.body, frame))
+        return branching.run_to_end(m, lambda: m.block(node.body, frame), ("continue",))
 
     def rounds() -> Exit:
-        mark, test = len(m.pending), UNKNOWN
-        for _ in range(_BODY_ROUNDS if m.in_body else _WHILE_ROUNDS):
+        mark = len(m.pending)
+        test: Value = UNKNOWN
+        for _ in range(_HURRIED_ROUNDS if m.in_body else limits.WHILE_ROUNDS.most):
             m.spend(1)
-            truth = m.truth(test := m.eval(node.test, frame))
+            test = m.eval(node.test, frame)
+            truth = m.truth(test)
             if truth is False:
                 return m.block(node.otherwise, frame)
             if truth is None or len(m.pending) > mark:
                 break
-            if (exit := one_round()).kind != "next":
+            exit = one_round()
+            if exit.kind != "next":
                 return exit
+        else:
+            m.hit(limits.WHILE_ROUNDS)
+        _forget_counters(m, node.body, frame)
         return _repeat(m, one_round, facts_of(test))
 
-    return branching.settle(m, len(m.pending), branching.attempt(m, rounds), ("break",))
+    return branching.run_to_end(m, rounds, ("break",))
 
 
-def _round(m: Machine, body: Action) -> Exit:
-    return branching.settle(m, len(m.pending), branching.attempt(m, body), ("continue",))
+def _forget_counters(m: Machine, body: ir.Block, frame: Frame) -> None:
+    """The round that stands for all must not see the number that only the first one has."""
+    for node in body:
+        if isinstance(node, ir.Update) and isinstance(node.target, ir.Name):
+            if type(frame.scope.data.get(node.target.id)) is int:
+                m.assign(node.target, UNKNOWN, frame)
+        elif isinstance(node, ir.If | ir.With | ir.Try | ir.For | ir.While):
+            _forget_counters(m, (*node.body, *getattr(node, "otherwise", ())), frame)
 
 
 def _repeat(m: Machine, action: Action, facts: Facts) -> Exit:
-    """An unknown number of rounds. A device that the first round uses counts as used: a test's loop is rarely empty."""
+    """An unknown number of rounds. An error of high precedence in the first counts: such a loop is rarely empty."""
     fork = branching.explore(m, action)
     paths = [Path(exit, _widen(changes, facts)) for exit, changes in fork.paths]
-    proven = all(exit.kind == "raise" and exit.value.precedence > 1 for exit, _ in paths)
-    if not any(path.exit.kind == "next" for path in paths) and not (proven and not m.observer.is_about_devices(facts)):
+    proven = all(exit.raised is not None and exit.raised.precedence > 1 for exit, _ in paths)
+    if not any(path.exit.kind == "next" for path in paths) and (not proven or m.policy.may_be_empty(facts)):
         paths.append(Path(NEXT, {}))
     return branching.resume(m, Fork(paths, facts | fork.facts))
 
@@ -111,6 +128,7 @@ def _widen(changes: Changes, facts: Facts) -> Changes:
             old = before.get(key, MISSING)
             if old is MISSING and isinstance(target, Dict):
                 widened[target][key] = Maybe(value, facts)
-            elif old is not MISSING and type(value) in (*SCALARS, tuple) and not same(old, value):
-                widened[target][key] = Unknown(facts)
+            elif old is not MISSING and (type(value) in SCALARS or type(value) is tuple) and not same(old, value):
+                # A string is kept as a possibility, since it may name what later code acts on.
+                widened[target][key] = join([value, UNKNOWN], facts) if type(value) is str else Unknown(facts)
     return widened

@@ -3,113 +3,88 @@
 from __future__ import annotations
 
 import posixpath
-import re
-from functools import cache
-from typing import TYPE_CHECKING
+from typing import Any
 
+from testgen import limits
+from testgen.index.outlines import may_bind
 from testgen.interpret import branching
 from testgen.interpret.classes import Namespace
-from testgen.interpret.functions import Frame, Scope, store
-from testgen.interpret.heap import Changes, Mutable
+from testgen.interpret.core import Frame, Machine, Module, OutOfSteps, Raised, Value
+from testgen.interpret.heap import Cell
 from testgen.interpret.references import External
-from testgen.interpret.trace import Trace
-from testgen.interpret.values import MISSING, MORE, UNKNOWN, OutOfSteps, Raised, Value, sure
-from testgen.project.files import Reads
+from testgen.interpret.values import MISSING, MORE, UNKNOWN, OneOf, sure
 from testgen.syntax import ir
 
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
-
-MODULE_STEPS = 1_500_000
 ROOT = "/<rootdir>"
 """Where the evaluated code sees the rootdir, so that a result does not depend on the checkout's place."""
 STARS = "<stars>"
-_MAX_IMPORT_DEPTH = 100
-_SUPPORT = re.compile(
-    r"(?:^|[/_])(?:py|conf|unit)?test(?:s|ing|utils?|case)?(?:$|[/_.])|fixture|^(?:helpers?|support)/|testgen.runtime"
-)
+"""The name under which a module keeps those that it star-imports and that have not been evaluated."""
 
 
-class Module(Scope):
-    __slots__ = ("effects", "imports", "name", "path", "problem", "raised", "reads", "support", "trace")
+def attribute(m: Machine, module: Module, name: str) -> Value:
+    qualified = f"{module.name}.{name}"
+    if qualified in m.patches.data or m.constant(qualified) is not None or m.fact(qualified) is not MISSING:
+        return m.external(qualified)
+    found = find_global(m, module, name)
+    if found is not MISSING:
+        return found
+    if name == "__dict__":
+        return Namespace(module)
+    if location := m.project.imports.submodule(module.path, name):
+        return reference(m, qualified, location)
+    certain = module.support and MORE not in module.data and "__getattr__" not in module.data
+    return MISSING if certain or name.startswith("__") or name == "pytestmark" else m.external(qualified)
 
-    def __init__(self, m: Machine, path: str) -> None:
-        self.path, self.name = path, m.project.imports.name_of(path)
-        package = self.name if path.endswith("__init__.py") else self.name.rpartition(".")[0]
-        file = posixpath.normpath(f"{ROOT}/{path}")
-        super().__init__(m, None, {"__name__": self.name, "__file__": file, "__package__": package, "__doc__": UNKNOWN})
-        self.support = is_support(m, path)
-        """Test support code is followed fully, and product code only where it matters."""
-        self.reads = Reads()
-        self.trace = Trace()
-        self.imports: set[str] = set()
-        """Every module that its evaluation looked into."""
-        self.effects: Changes = {}
-        self.raised: Raised | None = None
-        self.problem: ir.Problem | None = None
 
-    def attr(self, m: Machine, name: str) -> Value:
-        qualified = f"{self.name}.{name}"
-        if m.is_overridden(qualified):
-            return m.external(qualified)
-        found = self.find(m, name)
-        if found is not MISSING:
-            return found
-        if name == "__dict__":
-            return Namespace(self)
-        if location := m.project.imports.submodule(self.path, name):
-            return reference(m, qualified, location)
-        certain = self.support and MORE not in self.data and "__getattr__" not in self.data
-        return MISSING if certain or name.startswith("__") or name == "pytestmark" else m.external(qualified)
+def stars_of(m: Machine, module: Module) -> list[Value]:
+    return m.elements(sure(module.data[STARS])) if STARS in module.data else []
 
-    def find(self, m: Machine, name: str) -> Value:
-        """A global name, which may come from a star import of product code."""
-        if name in self.data:
-            return sure(self.data[name])
-        stars = sure(self.data.get(STARS, ()))
-        if not stars or type(stars) is not tuple or (self, name) in m.searching:
-            return MISSING
-        m.searching.add((self, name))
-        try:
-            for star in reversed(stars):
-                if isinstance(star, External) and star.home and m.texts.may_define(star.home, name):
-                    if m.texts.plainly_exports(star.home, name):
-                        return m.external(f"{star.name}.{name}", star.home, (name,))
-                    module = load(m, star.home)
-                    if module.exports(m, name) and (found := module.find(m, name)) is not MISSING:
-                        return found
-        finally:
-            m.searching.discard((self, name))
+
+def find_global(m: Machine, module: Module, name: str) -> Value:
+    """A global name, which may come from a star import."""
+    if name in module.data:
+        return sure(module.data[name])
+    if STARS not in module.data or (module, name) in m.searching:
         return MISSING
-
-    def exports(self, m: Machine, name: str) -> bool:
-        if "__all__" in self.data:
-            return m.truth(m.compare("in", name, sure(self.data["__all__"]))) is not False
-        return not name.startswith(("_", "<"))
-
-    def set_attr(self, m: Machine, name: str, value: Value) -> None:
-        store(m, self, name, value)
-
-
-@cache
-def looks_like_support(location: str) -> bool:
-    return _SUPPORT.search(location) is not None
+    m.searching.add((module, name))
+    try:
+        for star in reversed(stars_of(m, module)):
+            found = _from_star(m, sure(star), name)
+            if found is not MISSING:
+                return found
+    finally:
+        m.searching.discard((module, name))
+    return MISSING
 
 
-def is_support(m: Machine, location: str) -> bool:
-    """Told from the path: a name about testing, or a module outside any package, as pytest's helpers often are."""
-    if looks_like_support(location) or location == m.test_file:
-        return True
-    return (
-        location.endswith(".py")
-        and not location.endswith("__init__.py")
-        and "." not in m.project.imports.name_of(location)
-    )
+def _from_star(m: Machine, star: Value, name: str) -> Value:
+    if type(star) is OneOf:
+        found = [each for option in star.options if (each := _from_star(m, option, name)) is not MISSING]
+        return OneOf(star.facts, tuple(found)) if len(found) > 1 else found[0] if found else MISSING
+    if not isinstance(star, External) or not star.home or not may_bind(m.project, star.home, name):
+        return MISSING
+    source = load(m, star.home)
+    return find_global(m, source, name) if exports(m, source, name) else MISSING
+
+
+def exports(m: Machine, module: Module, name: str) -> bool:
+    if "__all__" in module.data:
+        return m.truth(m.compare("in", name, sure(module.data["__all__"]))) is not False
+    return not name.startswith(("_", "<"))
+
+
+def package_of(module: Module) -> str:
+    return module.name if module.path.endswith("__init__.py") else module.name.rpartition(".")[0]
+
+
+def top_frame(module: Module, line: int = 0) -> Frame:
+    """A frame for the module's own statements or, with no line, for whatever calls into it from outside."""
+    return Frame(module, module, module, "", line)
 
 
 def reference(m: Machine, name: str, location: str | None) -> Value:
-    """What importing a module gives: support code is evaluated now, and product code when it is needed."""
-    if location and location.endswith(".py") and is_support(m, location):
+    """What importing a module gives: support code is evaluated now, and other code when it is needed."""
+    if location and location.endswith(".py") and m.policy.is_support(location):
         return load(m, location)
     made = m.external(name, location)
     if isinstance(made, External):
@@ -121,81 +96,73 @@ def load(m: Machine, path: str) -> Module:
     loader = m.loader
     module = loader.active.get(path) or loader.provisional.get(path)
     if module is None:
-        module = next((each for each in loader.finished.get(path, ()) if _fits(m, each)), None) or _evaluate(m, path)
+        module = loader.finished.find(path, lambda each: each.imports.isdisjoint(loader.active)) or _evaluate(m, path)
     if loader.stack and path not in loader.stack[-1].imports:
         loader.stack[-1].imports |= {path, *module.imports}
     if path not in loader.active:
-        m.files.reads.include(module.reads)
-    if module.effects and module not in m.applied.data:
-        m.heap.edit(m.applied)[module] = True
+        m.project.files.reads.include(module.reads)
+    if module.effects and module not in loader.applied.data:
+        m.heap.edit(loader.applied)[module] = True
         for target, data in module.effects.items():
             _replay(m, target, data)
     return module
 
 
-class Loader:
-    """In an import cycle, a module's value depends on where the cycle was entered. Such a module is kept only until
-    the cycle ends, and a finished one is not used while any module that it imports is under evaluation."""
-
-    def __init__(self) -> None:
-        self.finished: dict[str, list[Module]] = {}
-        self.provisional: dict[str, Module] = {}
-        self.active: dict[str, Module] = {}
-        self.stack: list[Module] = []
-
-    def forget(self, path: str) -> None:
-        self.finished.pop(path, None)
-
-
-def _fits(m: Machine, module: Module) -> bool:
-    return m.agrees(module.reads) and module.imports.isdisjoint(m.loader.active)
-
-
 def _evaluate(m: Machine, path: str) -> Module:
     loader = m.loader
-    with m.heap.pristine() as writes, m.files.recording() as reads, m.fresh(MODULE_STEPS) as trace:
+    with m.heap.pristine() as writes, m.project.files.recording() as reads, m.fresh(limits.MODULE_STEPS.most) as trace:
         module = Module(m, path)
         module.reads, module.trace = reads, trace
+        file = posixpath.normpath(f"{ROOT}/{path}")
+        module.data.update(__name__=module.name, __file__=file, __package__=package_of(module), __doc__=UNKNOWN)
         syntax = m.project.syntax(path) if path.endswith(".py") else ir.Module()
         module.problem = syntax.problem
         loader.active[path] = module
         loader.stack.append(module)
-        frame = Frame(module, module, None, "", 1)
-        m.frames.append(frame)
         try:
-            if len(loader.stack) > _MAX_IMPORT_DEPTH:
-                raise OutOfSteps
-            for statement in syntax.body:
-                _run_top_level(m, statement, frame)
-        except Raised as raised:
-            module.raised = raised
-        except (OutOfSteps, RecursionError):
-            module.problem = ir.Problem(frame.line, 1, f"takes more than {MODULE_STEPS:,} steps to evaluate, the limit")
+            _run_module(m, module, syntax.body)
         finally:
             branching.abandon(m, 0)
             del loader.active[path]
             loader.stack.pop()
         if module.problem or module.raised:
-            store(m, module, MORE, UNKNOWN)
-    module.effects = {target: data for target, data in writes.items() if target is not m.applied}
+            m.store(module, MORE, UNKNOWN)
+    module.effects = {target: data for target, data in writes.items() if target is not loader.applied}
     loader.provisional = {key: each for key, each in loader.provisional.items() if path not in each.imports}
     if module.imports.isdisjoint(loader.active):
-        loader.finished.setdefault(path, []).append(module)
+        loader.finished.store(path, reads, module)
     else:
         loader.provisional[path] = module
     return module
 
 
+def _run_module(m: Machine, module: Module, body: ir.Block) -> None:
+    frame = top_frame(module, 1)
+    m.frames.append(frame)
+    limit = limits.IMPORT_DEPTH if len(m.loader.stack) > limits.IMPORT_DEPTH.most else limits.MODULE_STEPS
+    try:
+        if limit is limits.IMPORT_DEPTH:
+            raise OutOfSteps
+        for statement in body:
+            _run_top_level(m, statement, frame)
+    except Raised as raised:
+        module.raised = raised
+    except (OutOfSteps, RecursionError):
+        m.hit(limit)
+        module.problem = ir.Problem(frame.line, 1, f"is past the limit of {limit}")
+
+
 def _run_top_level(m: Machine, statement: ir.Statement, frame: Frame) -> None:
     """An ordinary error does not end the module: the project imports it every day, so the mistake is likely ours."""
+    m.trace.steps_in_calls = 0
     try:
-        branching.settle(m, 0, branching.attempt(m, lambda: m.block((statement,), frame)), ())
+        branching.run_to_end(m, lambda: m.block((statement,), frame))
     except Raised as raised:
         if raised.precedence or raised.matches("builtins.ModuleNotFoundError"):
             raise
 
 
-def _replay(m: Machine, target: Mutable, written: Value) -> None:
+def _replay(m: Machine, target: Cell[Any], written: Any) -> None:
     """Two importers may both carry a third module's write, so replaying one twice must change nothing."""
     data = m.heap.edit(target)
     if isinstance(data, list):

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import builtins
-import re
 import sys
-from typing import TYPE_CHECKING
 
-from testgen.interpret.functions import Frame, Scope, store
-from testgen.interpret.modules import STARS, Module, load, reference
+from testgen import limits
+from testgen.interpret.branching import MayRaise
+from testgen.interpret.core import Frame, Machine, Module, Raised, Scope, Value
+from testgen.interpret.modules import STARS, exports, find_global, load, package_of, reference, stars_of
 from testgen.interpret.references import Deferred, External
-from testgen.interpret.values import MISSING, MORE, UNKNOWN, Maybe, Value, sure
+from testgen.interpret.values import MISSING, MORE, UNKNOWN, Maybe, sure
 from testgen.syntax import ir
-
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
 
 BUILTINS: dict[str, Value] = {name: External(f"builtins.{name}") for name in dir(builtins)}
 _ALIASES = {
@@ -26,8 +23,12 @@ _ALIASES = {
     "posixpath": "os.path",
     "_pytest.outcomes": "pytest",
 }
-_MAX_HOPS = 60
-_TESTING_NAME = re.compile(r"test|fixture")
+_NO_MODULE = Raised(
+    ("builtins.ModuleNotFoundError", "builtins.ImportError", "builtins.Exception", "builtins.BaseException"),
+    UNKNOWN,
+    "",
+    (),
+)
 
 
 def lookup(m: Machine, node: ir.Name, frame: Frame) -> Value:
@@ -36,33 +37,33 @@ def lookup(m: Machine, node: ir.Name, frame: Frame) -> Value:
     while scope is not None:
         if name in scope.data:
             value = scope.data[name]
-            if m.answerable and scope.parent is None and m.is_answered(f"{frame.module.name}.{name}"):
+            if scope.parent is None and m.oracle.answerable and m.fact(f"{frame.module.name}.{name}") is not MISSING:
                 return External(f"{frame.module.name}.{name}")
             return value.value if type(value) is Maybe else value
         scope = scope.parent
     if name in BUILTINS:
         return BUILTINS[name]
-    found = frame.module.find(m, name)
+    found = find_global(m, frame.module, name)
     if found is not MISSING:
         return found
-    stars = sure(frame.module.data.get(STARS, ()))
-    outside = [star for star in stars if isinstance(star, External) and not star.home] if type(stars) is tuple else []
+    outside = [star for star in stars_of(m, frame.module) if isinstance(star, External) and not star.home]
     return m.external(f"{outside[-1].name}.{name}") if outside else UNKNOWN
 
 
 def bind(m: Machine, name: str, value: Value, frame: Frame) -> None:
     scope = frame.scope
-    if frame.function is not None:
-        code = frame.function.code
+    code = frame.code
+    if code is not None:
         if code.globals and name in code.globals:
             scope = frame.module
+            m.policy.stored(scope, value)
         elif code.nonlocals and name in code.nonlocals:
             while scope.parent is not None and (scope is frame.scope or name not in scope.data):
                 scope = scope.parent
     if scope.layer == m.heap.layer and value is not MISSING:
         scope.data[name] = value
     else:
-        store(m, scope, name, value)
+        m.store(scope, name, value)
 
 
 def external(m: Machine, name: str, home: str | None = None, attrs: tuple[str, ...] = ()) -> Value:
@@ -72,7 +73,7 @@ def external(m: Machine, name: str, home: str | None = None, attrs: tuple[str, .
     if constant := m.constant(name):
         answer = m.fact(name)
         return constant(m) if answer is MISSING else answer
-    if home and attrs and _TESTING_NAME.search(attrs[-1]):
+    if home and attrs and m.policy.may_be_support(attrs[-1]):
         location: str | None = home
         for attr in attrs:
             location = location and m.project.imports.submodule(location, attr)
@@ -81,21 +82,36 @@ def external(m: Machine, name: str, home: str | None = None, attrs: tuple[str, .
     return External(_ALIASES.get(name, name), home, attrs)
 
 
+def missing_packages(m: Machine) -> tuple[Value, ...]:
+    listed = m.fact("missing-packages")
+    return () if listed is MISSING else listed if isinstance(listed, tuple) else (listed,)
+
+
 def import_module(m: Machine, name: str, importer: str) -> Value:
-    if name.partition(".")[0] in m.missing_packages() or sure(m.patches.data.get(f"<module>{name}", True)) is None:
+    first, imports = name.partition(".")[0], m.project.imports
+    if first in missing_packages(m) or sure(m.patches.data.get(f"<module>{name}", True)) is None:
         m.throw("ModuleNotFoundError", f"No module named {name!r}")
-    first = name.partition(".")[0]
-    location = None if first in sys.stdlib_module_names else m.project.imports.locate(name, importer)
-    if location is None and first not in sys.stdlib_module_names and (top := m.project.imports.locate(first, importer)):
-        return m.external(name, top, tuple(name.split(".")[1:]))  # compiled, generated, or made at import time
+    if m.catchers and m.would_catch(_NO_MODULE) and m.library.is_absent(first):
+        m.throw("ModuleNotFoundError", f"No module named {name!r}")
+    if first in sys.stdlib_module_names:
+        return reference(m, name, None)
+    location = imports.locate(name, importer)
+    if location is None and (top := imports.locate(first, importer)):
+        # A module of the repository may be compiled or generated. A whole package that is absent, and that the
+        # importer is ready to do without, is one that the checkout does not have.
+        if imports.locate(name.rpartition(".")[0], importer) is None and m.would_catch(_NO_MODULE):
+            m.throw("ModuleNotFoundError", f"No module named {name!r}")
+        return m.external(name, top, tuple(name.split(".")[1:]))
     return _imported(m, reference(m, name, location))
 
 
 def _imported(m: Machine, module: Value) -> Value:
     """A support module that skips or fails takes its importer with it."""
     if isinstance(module, Module) and module.path not in m.loader.active:
-        m.trace.possible += [entry for entry in module.trace.possible if entry[0].precedence]
-        m.trace.notes += [note for note in module.trace.notes if note.kind in ("use at import", "importorskip")]
+        for kind, notes in module.trace.notes.items():
+            for note in notes if kind.reaches_importer or kind is MayRaise else ():
+                if kind is not MayRaise or note.event.raised.precedence:
+                    m.trace.add(note)
         if module.raised is not None and module.raised.precedence:
             raise module.raised
     return module
@@ -116,7 +132,7 @@ def run_import_from(m: Machine, node: ir.ImportFrom, frame: Frame) -> None:
     elif location := imports.locate_relative(node.module, node.level, frame.module.path):
         source = _imported(m, reference(m, imports.name_of(location), location))
     else:
-        package = frame.module.data["__package__"].rsplit(".", node.level - 1)[0]
+        package = package_of(frame.module).rsplit(".", node.level - 1)[0]
         source = m.external(f"{package}.{node.module}")
     for name, alias in node.names:
         value = _imported(m, m.attr(source, name))
@@ -127,37 +143,48 @@ def run_import_from(m: Machine, node: ir.ImportFrom, frame: Frame) -> None:
         return
     stars = [source]
     if isinstance(source, Module):
-        stars = list(m.elements(sure(source.data.get(STARS, ()))))
+        stars = stars_of(m, source)
         for name, value in list(source.data.items()):
-            if name == MORE or (source.exports(m, name) and not name.startswith("<")):
-                store(m, frame.module, name, value)
-    store(m, frame.module, STARS, (*m.elements(sure(frame.module.data.get(STARS, ()))), *stars))
+            if name == MORE or (exports(m, source, name) and not name.startswith("<")):
+                m.store(frame.module, name, value)
+    m.store(frame.module, STARS, (*stars_of(m, frame.module), *stars))
 
 
 def demand(m: Machine, value: Value) -> Value:
     """The value behind a reference or a deferred call. A name outside the repository stays as it is."""
     if type(value) is not External and type(value) is not Deferred:
         return value
-    for _ in range(_MAX_HOPS):
+    for _ in range(limits.REFERENCE_HOPS.most):
         if type(value) is Deferred:
             value = value.value(m)
         elif type(value) is not External:
             return value
-        elif m.answerable and (answer := m.fact(value.name)) is not MISSING:
+        elif m.oracle.answerable and (answer := m.fact(value.name)) is not MISSING:
             return answer
         elif (resolved := step(m, value)) is value:
             return value
         else:
             value = resolved
+    m.hit(limits.REFERENCE_HOPS)
     return UNKNOWN
 
 
 def step(m: Machine, target: External) -> Value:
     """Follow a reference through one module, or return it if it cannot be followed."""
-    if target.home is None or m.model(target.name) or m.observer.is_opaque(target.name):
+    if target.home is None or m.model(target.name) or m.library.is_opaque(target.name):
         return target
     m.spend(1)
-    value: Value = load(m, target.home)
+    module = load(m, target.home)
+    if (module, target.name) in m.searching:  # modules that take the name from each other
+        return UNKNOWN
+    m.searching.add((module, target.name))
+    try:
+        return _attribute_of(m, module, target)
+    finally:
+        m.searching.discard((module, target.name))
+
+
+def _attribute_of(m: Machine, value: Value, target: External) -> Value:
     for name in target.attrs:
         found = m.attr(value, name)
         if (

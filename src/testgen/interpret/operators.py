@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from testgen import limits
 from testgen.interpret import strings
 from testgen.interpret.classes import CONTENTS, Class, Instance, Namespace
-from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set, anything, index, is_nonempty
-from testgen.interpret.functions import Function
-from testgen.interpret.host import MAX_TEXT, scalar_attribute
+from testgen.interpret.containers import Dict, List, Set, index, is_nonempty, window
+from testgen.interpret.core import Machine, Mutable, Thing, Value
+from testgen.interpret.functions import Bound, Function
+from testgen.interpret.host import scalar_attribute
 from testgen.interpret.references import External
 from testgen.interpret.values import (
     MISSING,
@@ -18,20 +20,18 @@ from testgen.interpret.values import (
     UNKNOWN,
     Maybe,
     OneOf,
+    Presumed,
     Result,
     Text,
-    Thing,
     Truthy,
     Unknown,
-    Value,
+    anything,
+    facts_of,
     is_exact,
     join,
     sure,
     unknown,
 )
-
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv,
@@ -44,7 +44,6 @@ ORDER: dict[str, Callable[[Any, Any], Any]] = {
 }  # fmt: skip
 _MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _NEGATED = {"!=": "==", "not in": "in", "is not": "is"}
-_MAX_BITS = 4096
 
 
 def find(m: Machine, value: Value, name: str) -> Value:
@@ -62,10 +61,19 @@ def attr(m: Machine, value: Value, name: str) -> Value:
 
 
 def set_attr(m: Machine, target: Value, name: str, value: Value) -> None:
-    if isinstance(target, External) and not m.in_body:
-        target = m.demand(target)
+    if isinstance(target, External):
+        resolved = m.demand(target)
+        if m.in_body and resolved is not target:  # so that it is seen by this name too, without another look
+            target.set_attr(m, name, value)
+        target = resolved
     if isinstance(target, Thing):
         target.set_attr(m, name, value)
+        _tell_if_shared(m, target, value)
+
+
+def _tell_if_shared(m: Machine, target: Thing, value: Value) -> None:
+    if isinstance(target, Mutable) and target.owner not in (0, m.heap.owner):
+        m.policy.stored(target, value)
 
 
 def item(m: Machine, value: Value, key: Value) -> Value:
@@ -73,8 +81,9 @@ def item(m: Machine, value: Value, key: Value) -> Value:
     if isinstance(value, Thing):
         return value.item(m, key)
     if type(value) is tuple:
-        found = index(m, value, key)
-        return strings.charged(m, tuple(found)) if type(key) is slice else found
+        return strings.charged(m, tuple(window(value, key))) if type(key) is slice else index(m, value, key)
+    if not isinstance(value, str | bytes | range) or not isinstance(key, int | slice):
+        return unknown(key)
     try:
         return strings.charged(m, value[key])
     except IndexError:
@@ -86,16 +95,20 @@ def item(m: Machine, value: Value, key: Value) -> Value:
 def set_item(m: Machine, target: Value, key: Value, value: Value) -> None:
     if isinstance(target := m.demand(target), Thing):
         target.set_item(m, key, value)
+        _tell_if_shared(m, target, value)
 
 
 def elements(m: Machine, value: Value) -> list[Value]:
     value = m.demand(value)
     if isinstance(value, Thing):
         found = value.elements(m)
-    elif type(value) in (tuple, str, bytes, range) and len(value[: MAX_ELEMENTS + 1]) <= MAX_ELEMENTS:
-        found = list(value)
-    else:
+    elif not isinstance(value, tuple | str | bytes | range):
         return [anything()]
+    elif value[limits.ELEMENTS.most :]:
+        m.hit(limits.ELEMENTS)
+        return [anything()]
+    else:
+        found = list(value)
     m.steps -= len(found) >> 4
     return found
 
@@ -130,6 +143,8 @@ def truth(m: Machine, value: Value) -> bool | None:
 
 def negate(m: Machine, value: Value) -> Value:
     value = m.demand(value)
+    if type(value) is Presumed:
+        return Presumed(value.facts, not value.likely)
     answer = truth(m, value)
     return unknown(value) if answer is None else not answer
 
@@ -137,8 +152,12 @@ def negate(m: Machine, value: Value) -> Value:
 def operate(m: Machine, op: str, *operands: Value) -> Value:
     if op in ORDER or op in _NEGATED:
         return compare(m, op, *operands)
-    if m.in_body and not m.forcing and any(type(operand) in (Unknown, Result) for operand in operands):
-        return Text(operands[1].facts, operands[0]) if op == "+" and type(operands[0]) is str else unknown(*operands)
+    if m.in_body and not m.forcing and not isinstance(operands[0], str | tuple | List | Instance):
+        for operand in operands:  # the other operand need not be looked into
+            if type(operand) is Result and m.library.keeps_type(operand.origin, "operators"):
+                return operand
+            if type(operand) is Unknown or type(operand) is Result:
+                return unknown(*operands)
     values = [m.demand(operand) for operand in operands]
     left, right = values[0], values[-1]
     if op == "%" and type(left) is str:
@@ -151,7 +170,7 @@ def operate(m: Machine, op: str, *operands: Value) -> Value:
             return join(results, value.facts)
     if len(values) == 1:
         return unknown(left)
-    if isinstance(left, Thing) and (result := left.operate(m, op, right)) is not NotImplemented:
+    if isinstance(left, Thing) and (result := left.operate(m, op, right)) is not MISSING:
         return result
     return strings.charged(m, _combine(m, op, left, right))
 
@@ -160,14 +179,15 @@ def _calculate(op: str, values: list[Value]) -> Value:
     left, right = values[0], values[-1]
     if isinstance(left, int) and isinstance(right, int):
         bits = left.bit_length() * right if op == "**" else left.bit_length() + (right if op == "<<" else 0)
-        if max(bits, right.bit_length()) > _MAX_BITS:
+        if max(bits, right.bit_length()) > limits.BITS.most:
             return UNKNOWN
     elif op in ("*", "+", "%") and (sized := [value for value in values if isinstance(value, str | bytes)]):
         times = max(value if isinstance(value, int) else 1 for value in values)
-        if op == "%" or sum(map(len, sized)) * times > MAX_TEXT:
+        if op == "%" or sum(map(len, sized)) * times > limits.CHARACTERS.most:
             return UNKNOWN
     try:
-        return _ARITHMETIC[op](*values)
+        result: Value = _ARITHMETIC[op](*values)
+        return result
     except (TypeError, ValueError, ArithmeticError):
         return UNKNOWN
 
@@ -189,25 +209,28 @@ def _combine(m: Machine, op: str, left: Value, right: Value) -> Value:
         found = m.elements(left) + m.elements(right)
     else:
         times, once = right if sequence is left else left, m.elements(sequence)
-        found = once * times if isinstance(times, int) and len(once) * times <= MAX_ELEMENTS else [anything(times)]
-    if len(found) > MAX_ELEMENTS:
+        found = (
+            once * times if isinstance(times, int) and len(once) * times <= limits.ELEMENTS.most else [anything(times)]
+        )
+    if len(found) > limits.ELEMENTS.most:
+        m.hit(limits.ELEMENTS)
         found = [anything()]
     return tuple(found) if type(sequence) is tuple else List(m, found, m.unordered != unordered)
 
 
 def compare(m: Machine, op: str, left: Value, right: Value) -> Value:
     if op in _NEGATED:
-        answer = compare(m, _NEGATED[op], left, right)
-        return (not answer) if type(answer) is bool else unknown(answer)
+        return negate(m, compare(m, _NEGATED[op], left, right))
     if type(left) in SCALARS and type(right) in SCALARS:
         return _compare_scalars(op, left, right)
-    if (
-        m.in_body
-        and op != "in"
-        and op != "is"
-        and (type(left) in (Unknown, Result) or type(right) in (Unknown, Result))
-    ):
-        return unknown(left, right)
+    if m.in_body and op != "is":
+        for vague, other in ((left, right), (right, left)):
+            if type(vague) is Unknown or type(vague) is Result:
+                likely = m.policy.presume(vague, op, other)
+                if likely is not None:
+                    return Presumed(facts_of(vague), likely)
+                if op != "in":
+                    return unknown(left, right)
     m.spend(1)
     left, right = m.demand(left), m.demand(right)
     if type(left) is OneOf:
@@ -220,17 +243,16 @@ def compare(m: Machine, op: str, left: Value, right: Value) -> Value:
         return _compare_scalars(op, left, right)
     if op != "is":
         for first, relation, second in ((left, op, right), (right, _MIRRORED[op], left)):
-            if isinstance(first, Thing) and (answer := first.operate(m, relation, second)) is not NotImplemented:
+            if isinstance(first, Thing) and (answer := first.operate(m, relation, second)) is not MISSING:
                 return answer
-        for kind in (tuple, List):
-            if isinstance(left, kind) and isinstance(right, kind):
-                return _compare_sequences(m, op, m.elements(left), m.elements(right))
+        if (type(left) is tuple and type(right) is tuple) or (isinstance(left, List) and isinstance(right, List)):
+            return _compare_sequences(m, op, m.elements(left), m.elements(right))
         if op == "==" and isinstance(left, Dict) and isinstance(right, Dict):
             return _equal_dicts(m, left, right)
     return _identical(m, left, right) if op in ("is", "==") else unknown(left, right)
 
 
-def _compare_scalars(op: str, left: Value, right: Value) -> Value:
+def _compare_scalars(op: str, left: Any, right: Any) -> Value:
     try:
         if op == "in":
             return left in right if type(right) is not range or type(left) is int else UNKNOWN
@@ -240,22 +262,30 @@ def _compare_scalars(op: str, left: Value, right: Value) -> Value:
 
 
 def _agreed(answers: list[Value], source: OneOf) -> Value:
-    return answers[0] if all(answer is answers[0] for answer in answers) else unknown(source, *answers)
+    if all(answer is answers[0] for answer in answers):
+        return answers[0]
+    likely = {answer.likely if type(answer) is Presumed else answer for answer in answers}
+    if likely in ({True}, {False}):
+        return Presumed(facts_of(source, *answers), True in likely)
+    return unknown(source, *answers)
 
 
 def _identical(m: Machine, left: Value, right: Value) -> Value:
     if left is None or right is None:
         other = right if left is None else left
+        if isinstance(other, Bound) and other.truth(m) is None:
+            return UNKNOWN
         if isinstance(other, External):
             return False if other.imported or other.truth(m) else unknown(other)
-        solid = isinstance(other, Text | Truthy) or (isinstance(other, Result) and other.constructed)
+        made = isinstance(other, Result) and (other.constructed or m.library.keeps_type(other.origin, "operators"))
+        solid = made or isinstance(other, Text | Truthy)
         return unknown(other) if isinstance(other, Unknown) and not solid else False
-    if isinstance(left, Unknown) or isinstance(right, Unknown):
+    if any(isinstance(each, Unknown) or (isinstance(each, Bound) and each.truth(m) is None) for each in (left, right)):
         return unknown(left, right)
     if isinstance(left, External) and isinstance(right, External):
         siblings = left.name.rpartition(".")[0] == right.name.rpartition(".")[0]
         return left == right if siblings or left.name.startswith("builtins.") else unknown(left, right)
-    if isinstance(left, Class | Function) and type(left) is type(right):
+    if isinstance(left, Class | Function) and isinstance(right, Class | Function):
         return left.symbol == right.symbol
     for outside, other in ((left, right), (right, left)):
         if (
@@ -268,13 +298,13 @@ def _identical(m: Machine, left: Value, right: Value) -> Value:
 
 
 def _contains(m: Machine, container: Value, value: Value) -> Value:
-    if isinstance(container, Thing) and (answer := container.contains(m, value)) is not NotImplemented:
+    if isinstance(container, Thing) and (answer := container.contains(m, value)) is not MISSING:
         return answer
     if type(container) is str:
         return value in container if type(value := m.contents(value)) is str else unknown(value)
     if isinstance(container, Text) and type(value) is str and value in container.prefix:
         return True
-    doubts = []
+    doubts: list[Value] = []
     for element in m.elements(container):
         answer = element == value if type(element) is str is type(value) else compare(m, "==", sure(element), value)
         if answer is True and type(element) is not Maybe:
@@ -291,7 +321,7 @@ def _compare_sequences(m: Machine, op: str, left: list[Value], right: list[Value
         equal = compare(m, "==", first, second)
         if equal is not True:
             return compare(m, op, first, second) if equal is False else unknown(equal)
-    return ORDER[op](len(left), len(right)) if is_exact(left + right) else unknown(*left, *right)
+    return bool(ORDER[op](len(left), len(right))) if is_exact(left + right) else unknown(*left, *right)
 
 
 def _equal_dicts(m: Machine, left: Dict, right: Dict) -> Value:

@@ -1,14 +1,12 @@
-"""Names and calls that have not been looked into, so that product code is parsed only when its value matters."""
+"""Names and calls that have not been looked into, so that a module is parsed only when its value matters."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
-from testgen.interpret.heap import Mutable
-from testgen.interpret.values import Args, Facts, Keywords, Thing, Unknown, Value, is_class_name, sure
-
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
+from testgen.interpret.core import Args, Attributes, Invocation, Keywords, Machine, Thing, Value
+from testgen.interpret.facts import Facts
+from testgen.interpret.values import is_class_name, sure
 
 
 class External(Thing):
@@ -29,22 +27,23 @@ class External(Thing):
     def __hash__(self) -> int:
         return hash(self.name)
 
-    @property
-    def facts(self) -> Facts:
+    def facts_within(self) -> Facts:
         return frozenset((self.name,))
 
     def attr(self, m: Machine, name: str) -> Value:
-        if name == "__name__" and (resolved := m.demand(self)) is not self:
-            return m.find(resolved, name)
-        if name == "__name__" and (known := m.observer.name_of(self.name)) is not None:
-            return known
+        if name == "__name__":
+            resolved = m.demand(self)
+            known = m.library.name_of(self.name) if resolved is self else m.find(resolved, name)
+            if known is not None:
+                return known
         return m.external(f"{self.name}.{name}", self.home, (*self.attrs, name))
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
         m.heap.edit(m.patches)[f"{self.name}.{name}"] = value
+        m.policy.stored(m.patches, value)
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
-        return m.call_external(self, args, keywords)
+        return m.dispatch(Invocation(self, self.name, args, keywords))
 
     def item(self, m: Machine, key: Value) -> Value:
         return self if self.name.startswith("typing.") else super().item(m, key)
@@ -55,20 +54,28 @@ class External(Thing):
         return True if is_object or m.model(self.name) or (self.imported and "." not in self.name) else None
 
 
-class Deferred(Mutable):
-    """A call of product code that is evaluated when, and if, its result is needed."""
+class Deferred(Attributes):
+    """A call that is evaluated when, and if, its result is needed."""
 
-    __slots__ = ("args", "callee", "keywords", "name")
+    __slots__ = ("invocation",)
 
-    def __init__(self, m: Machine, callee: Value, name: str, args: Args, keywords: Keywords) -> None:
+    def __init__(self, m: Machine, invocation: Invocation) -> None:
         super().__init__(m.heap, {})
-        self.callee, self.name, self.args, self.keywords = callee, name, args, keywords
+        self.invocation = invocation
+
+    @property
+    def name(self) -> str:
+        return self.invocation.name
 
     def value(self, m: Machine) -> Value:
         if "value" not in self.data:
-            value = m.force(self.callee, self.args, self.keywords)
+            callee, _, args, keywords = self.invocation
+            value = m.force(callee, args, keywords)
             m.heap.edit(self)["value"] = value
         return sure(self.data["value"])
+
+    def parts(self) -> Iterable[Value]:
+        return self.data.values() if self.data else (self.invocation.callee, *self.invocation.given)
 
     def attr(self, m: Machine, name: str) -> Value:
         return m.find(self.value(m), name)
@@ -77,6 +84,4 @@ class Deferred(Mutable):
         m.set_attr(self.value(m), name, value)
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
-        if any(isinstance(arg, Unknown) for arg in args) and not m.observer.carries_device(args, keywords):
-            return m.unfollowed(self, "", args, keywords)
-        return m.call(self.value(m), args, keywords)
+        return m.dispatch(Invocation(self, "", args, keywords))

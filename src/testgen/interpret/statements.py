@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from testgen.interpret import branching, calls, exceptions, loops, names
-from testgen.interpret.branching import NEXT, Action, Exit
+from testgen.interpret.branching import NEXT
 from testgen.interpret.classes import Class, Descriptor
 from testgen.interpret.containers import Dict, List, Set
+from testgen.interpret.core import Exit, Frame, Machine, OutOfSteps, Scope, Thing, Value
+from testgen.interpret.events import Defined, ReturnsEarly
 from testgen.interpret.expressions import evaluate, evaluate_all, evaluate_keywords, make_function
-from testgen.interpret.functions import Frame, Function, Scope
-from testgen.interpret.library.records import FIELDS, finish_class
-from testgen.interpret.references import Deferred
-from testgen.interpret.trace import EarlyReturn
-from testgen.interpret.values import MISSING, OutOfSteps, Value, facts_of, is_exact, sure, unknown
+from testgen.interpret.functions import Function
+from testgen.interpret.records import FIELDS, finish_class
+from testgen.interpret.references import Deferred, External
+from testgen.interpret.values import MISSING, Falsy, OneOf, Truthy, facts_of, is_exact, sure, unknown, vaguely
 from testgen.model import Evidence
 from testgen.syntax import ir
-
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
 
 
 def run_block(m: Machine, block: ir.Block, frame: Frame) -> Exit:
@@ -32,14 +31,6 @@ def run_block(m: Machine, block: ir.Block, frame: Frame) -> Exit:
         if exit is not None and exit.kind != "next":
             return exit
     return NEXT
-
-
-def decide(m: Machine, test: Value, then: Action, otherwise: Action) -> Exit:
-    test = m.demand(test)
-    truth = m.truth(test)
-    if truth is None:
-        return branching.branch(m, facts_of(test), [then, otherwise])
-    return then() if truth else otherwise()
 
 
 def assign(m: Machine, target: ir.Expr, value: Value, frame: Frame) -> None:
@@ -67,7 +58,7 @@ def _unpack(m: Machine, targets: tuple[ir.Expr, ...], value: Value) -> list[Valu
         parts[star:end] = [List(m, parts[star:end])]
     if len(parts) == len(targets) and is_exact(parts):
         return parts
-    return [unknown(value, *parts[:20])] * len(targets)
+    return [vaguely(m, parts, facts_of(value, *parts[:20]))] * len(targets)
 
 
 def _eval(m: Machine, node: ir.Eval, frame: Frame) -> Exit | None:
@@ -81,7 +72,7 @@ def _eval(m: Machine, node: ir.Eval, frame: Frame) -> Exit | None:
 
 def _pause(m: Machine, node: ir.Expr, frame: Frame) -> Exit | None:
     """The exit of a fixture or context manager that has reached its `yield`."""
-    if type(node) is not ir.Op or frame.yielded is not None or node.op not in ("yield", "yield from"):
+    if type(node) is not ir.Op or frame.on_yield is not None or node.op not in ("yield", "yield from"):
         return None
     value = evaluate(m, node.operands[0], frame)
     return Exit("yield", value if node.op == "yield" else sure(next(iter(m.elements(value)), None)))
@@ -113,18 +104,21 @@ def _update(m: Machine, node: ir.Update, frame: Frame) -> None:
     assign(m, node.target, current, frame)
 
 
-def _decorated(m: Machine, node: ir.Def | ir.ClassDef, frame: Frame, make: Callable[[], Value], name: str) -> None:
+def _decorated(
+    m: Machine, node: ir.Def | ir.ClassDef, frame: Frame, make: Callable[[], Function | Class], name: str
+) -> None:
     decorators = []
     for line, expression in node.decorators:
         frame.line = line
         decorators.append((line, evaluate(m, expression, frame)))
     frame.line = node.line
-    value = defined = make()
+    defined = make()
+    value: Value = defined
     for frame.line, decorator in reversed(decorators):
         value = calls.decorate(m, decorator, value)
     frame.line = node.line
     if frame.module.support and not m.in_body:
-        m.note("definition", (frame.scope, name, defined, frame.scope.data.get(name), value))
+        m.note(Defined(frame.scope, name, defined, value, frame.scope.data.get(name)))
     names.bind(m, name, value, frame)
 
 
@@ -136,9 +130,8 @@ def _class(m: Machine, node: ir.ClassDef, frame: Frame) -> None:
     def make() -> Class:
         bases = evaluate_all(m, node.bases, frame)
         keywords = evaluate_keywords(m, node.keywords, frame)
-        closure = Scope(m, frame.closure, {})
-        inner = Frame(frame.module, Scope(m, closure, {}), None, f"{frame.prefix}{node.name}.", node.line)
-        inner.closure = closure
+        closure = Scope(m.heap, frame.closure, {})
+        inner = Frame(frame.module, Scope(m.heap, closure, {}), closure, f"{frame.prefix}{node.name}.", node.line)
         m.frames.append(inner)
         try:
             run_block(m, node.body, inner)
@@ -149,7 +142,7 @@ def _class(m: Machine, node: ir.ClassDef, frame: Frame) -> None:
         cls.metaclass = keywords.pop("metaclass", None)
         finish_class(m, cls)
         hook = cls.member(m, "__init_subclass__", after=cls, resolve=False)
-        if isinstance(hook, Function | Descriptor) and frame.module.support:
+        if isinstance(hook, Function | Descriptor):
             m.call(hook, [cls], keywords)
         return cls
 
@@ -160,28 +153,45 @@ def _if(m: Machine, node: ir.If, frame: Frame) -> Exit:
     test = evaluate(m, node.test, frame)
     if test is True or test is False:
         return run_block(m, node.body if test else node.otherwise, frame)
-    return decide(m, test, lambda: run_block(m, node.body, frame), lambda: run_block(m, node.otherwise, frame))
+    return branching.decide(
+        m, test, lambda: run_block(m, node.body, frame), lambda: run_block(m, node.otherwise, frame)
+    )
 
 
 def _jump(m: Machine, node: ir.Jump, frame: Frame) -> Exit:
     if node.kind == "raise":
         return exceptions.run_raise(m, node, frame)
     value = None if node.value is None else evaluate(m, node.value, frame)
-    function, trace = frame.function, m.trace
-    if node.kind == "return" and value is None and m.in_body and function and function.code.body[-1] is not node:
-        where = Evidence(frame.module.path, node.line, f"{function.code.name}() returns early")
-        trace.returns.append(EarlyReturn(function, where, m.doubt() if m.in_doubt else None, trace.checks, trace.calls))
+    if node.kind == "return" and value is None and m.in_body and frame.code and frame.code.body[-1] is not node:
+        assert frame.function is not None
+        where = Evidence(frame.module.path, node.line, f"{frame.code.name}() returns early")
+        m.note(ReturnsEarly(frame.function, m.trace.checks, m.trace.calls), evidence=(where,))
     return Exit(node.kind, value)
 
 
 def _assert(m: Machine, node: ir.Assert, frame: Frame) -> None:
-    """Only an assertion about the hardware can fail: any other may look false because a call was not followed."""
-    value = evaluate(m, node.test, frame)
-    if type(value) is Deferred and m.observer.is_about_devices([value.name]):
-        value = m.demand(value)
+    check(m, evaluate(m, node.test, frame))
+
+
+def check(m: Machine, value: Value, expected: bool = True) -> None:
+    """An assertion. One may look false only because a call was not followed, so the policy says what it means."""
     m.trace.checks += 1
-    if value is False and (frame, node.line) in m.trace.probed and frame.module.support:
-        m.throw("AssertionError", "an assertion about the GPU fails")
+    if not m.in_body:
+        return
+    if isinstance(value, External) and m.policy.is_notable(value):
+        value = m.demand(value)
+    # Finding the truth of an object would mean following code for no other purpose.
+    options = value.options if type(value) is OneOf else (value,)
+    truths = [
+        None if isinstance(each, Thing) and not isinstance(each, Falsy | Truthy | List | Dict) else m.truth(each)
+        for each in options
+    ]
+    if all(truth is (not expected) for truth in truths):
+        m.policy.asserted(False, facts_of(value))
+    elif any(each is (not expected) for each in options):
+        m.choose(facts_of(value), [partial(m.policy.asserted, holds, facts_of(value)) for holds in (False, True)])
+    else:
+        m.policy.asserted(None if None in truths else True, facts_of(value))
 
 
 _FORMS: dict[type, Callable[[Machine, Any, Frame], Exit | None]] = {

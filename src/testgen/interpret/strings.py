@@ -5,24 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from string import Formatter
-from typing import TYPE_CHECKING
 
+from testgen import limits
 from testgen.interpret.containers import Dict, List, in_order
-from testgen.interpret.values import SCALARS, UNKNOWN, OneOf, Text, Thing, Value, facts_of, is_exact, join, unknown
+from testgen.interpret.core import Frame, Machine, Mutable, Thing, Unsupported, Value
+from testgen.interpret.values import SCALARS, UNKNOWN, OneOf, Text, facts_of, is_exact, join, unknown
 from testgen.syntax import ir
 
-if TYPE_CHECKING:
-    from testgen.interpret.functions import Frame
-    from testgen.interpret.machine import Machine
-
-MAX_TEXT = 1_000_000
 _HUGE_WIDTH = re.compile(r"\d{5}|\*")
 _PERCENT = re.compile(r"%(?:\((\w+)\))?([-#0 +\d.]*)([a-zA-Z%])")
 
 
 def charged(m: Machine, made: Value) -> Value:
     """A long text or tuple costs steps, so that the limit on steps also bounds memory."""
-    if type(made) in (str, bytes, tuple) and len(made) > 64:
+    if isinstance(made, str | bytes | tuple) and len(made) > 64:
         m.spend(len(made) >> (4 if type(made) is tuple else 7))
     return made
 
@@ -33,7 +29,7 @@ def concatenate(pieces: Iterable[Value]) -> Value:
     for position, piece in enumerate(pieces):
         if type(piece) is OneOf and sum(type(each) is not str for each in pieces) == 1:
             return join([concatenate([text, option, *pieces[position + 1 :]]) for option in piece.options], piece.facts)
-        if type(piece) is not str or len(text) + len(piece) > MAX_TEXT:
+        if type(piece) is not str or len(text) + len(piece) > limits.CHARACTERS.most:
             return Text(facts_of(*pieces), text + (piece.prefix if isinstance(piece, Text) else ""))
         text += piece
     return text
@@ -43,7 +39,7 @@ def to_text(m: Machine, value: Value, conversion: str = "s", depth: int = 0) -> 
     value = m.demand(value)
     if type(value) in SCALARS:
         try:
-            return charged(m, {"s": str, "r": repr, "a": ascii}[conversion](value))
+            return charged(m, str(value) if conversion == "s" else repr(value) if conversion == "r" else ascii(value))
         except ValueError:  # a number of thousands of digits
             return UNKNOWN
     m.spend(1)
@@ -69,8 +65,8 @@ def separated(separator: str, pieces: Iterable[Value]) -> Value:
 
 
 def format_value(m: Machine, value: Value, spec: Value = "", conversion: str | None = None) -> Value:
-    if m.in_body and not m.forcing and isinstance(value, Thing) and not m.observer.mentions_device([value]):
-        return unknown(value)  # most text in a test's body is a message, and not worth following product code for
+    if m.in_body and not m.forcing and isinstance(value, Mutable) and not m.policy.is_notable(value):
+        return unknown(value)  # most text in a test's body is a message, and not worth following code for
     value = to_text(m, value, conversion) if conversion else m.demand(value)
     if spec == "":
         return to_text(m, value)
@@ -95,13 +91,18 @@ def evaluate_format(m: Machine, node: ir.Format, frame: Frame) -> Value:
 
 
 def format_method(m: Machine, template: str, /, *args: Value, **keywords: Value) -> Value:
-    pieces = []
+    try:
+        fields = list(Formatter().parse(template))
+    except ValueError:
+        raise Unsupported from None
+    given: dict[str, Value] = {**{str(n): arg for n, arg in enumerate(args)}, **keywords}
+    pieces: list[Value] = []
     automatic = iter(args)
-    for literal, field, spec, conversion in Formatter().parse(template):
+    for literal, field, spec, conversion in fields:
         pieces.append(literal)
         if field is not None:
             first, *attributes = field.split(".")
-            value = next(automatic, UNKNOWN) if not first else args[int(first)] if first.isdigit() else keywords[first]
+            value = given.get(first, UNKNOWN) if first else next(automatic, UNKNOWN)
             for name in attributes:
                 value = m.attr(value, name)
             pieces.append(format_value(m, value, UNKNOWN if spec and "{" in spec else spec, conversion))

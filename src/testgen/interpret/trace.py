@@ -2,54 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, ClassVar, Generic, TypeVar
 
-from testgen.interpret.values import Facts, Raised, Value
+from testgen.interpret.facts import Facts
 from testgen.model import Evidence
 
 
-class EarlyReturn(NamedTuple):
-    function: Value
-    evidence: Evidence
-    doubt: Facts | None
-    """None if it is sure to be taken."""
-    checks: int
-    calls: int
+class Event:
+    """Something worth noting. Each layer defines the events that its models leave."""
+
+    __slots__ = ()
+    reaches_importer: ClassVar[bool] = False
+    """Whether a module that imports the one in which it happened takes the note over."""
 
 
-class Note(NamedTuple):
-    """Left by a model, for the layer that supplied the model."""
+E = TypeVar("E", bound=Event, covariant=True)
+State = TypeVar("State")
 
-    kind: str
-    value: Value
+
+@dataclass(slots=True)
+class Note(Generic[E]):
+    event: E
     evidence: tuple[Evidence, ...]
     doubt: Facts | None
+    """The unknown conditions on which it happens, or None if it surely does."""
 
 
 @dataclass(slots=True)
 class Trace:
-    possible: list[tuple[Raised, Facts]] = field(default_factory=list)
-    """Exceptions that only some paths raise."""
-    returns: list[EarlyReturn] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-    cleanups: list[Callable[[], Value]] = field(default_factory=list)
-    """What a test has asked to be called after it."""
-    wanted: tuple[Value, ...] = ()
-    """The test's own functions, which are always evaluated."""
-    entered: set[Value] = field(default_factory=set)
+    notes: dict[type[Event], list[Note[Any]]] = field(default_factory=dict)
+    entered: set[object] = field(default_factory=set)
     """The functions that were called."""
-    setting_up: bool = False
-    """Hooks and fixtures are under evaluation, and not yet the test."""
-    ambient: bool = False
-    """What is under evaluation is an autouse fixture from another file."""
     checks: int = 0
     """How many assertions were made."""
-    product_steps: int = 0
-    writes: int = 0
-    """How many attributes and globals were set."""
     calls: int = 0
     """How many calls were not followed."""
-    probed: list[tuple[Value, int]] = field(default_factory=list)
-    """The frames, with their lines, when the world was last asked about its devices."""
+    blind_calls: int = 0
+    """How many of those are of code that nothing describes, and so may have raised anything."""
+    steps_in_calls: int = 0
+    """Those taken by calls that had a budget of their own, since the current top-level statement began."""
+    states: dict[type, Any] = field(default_factory=dict)
+
+    def add(self, note: Note[Event]) -> None:
+        self.notes.setdefault(type(note.event), []).append(note)
+
+    def notes_of(self, kind: type[E]) -> list[Note[E]]:
+        """In the order in which they were made."""
+        return self.notes.get(kind, [])
+
+    def state(self, kind: type[State]) -> State:
+        """What a layer above keeps during this evaluation. It is made on first use."""
+        found: State | None = self.states.get(kind)
+        if found is None:
+            found = self.states[kind] = kind()
+        return found

@@ -1,91 +1,31 @@
-"""The evaluator's immutable values. Known numbers, strings and tuples are Python's own; the rest are `Thing`s."""
+"""Unknown values, from those of which nothing is known to those of which a little is; and modelled functions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TypeGuard, TypeVar
 
-from testgen.model import Evidence
+from testgen import limits
+from testgen.interpret.core import (
+    Args,
+    Entered,
+    Invocation,
+    Keywords,
+    Machine,
+    Model,
+    Scalar,
+    Thing,
+    Unsupported,
+    Value,
+)
+from testgen.interpret.facts import NO_FACTS, Facts, Marker
 
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
+T = TypeVar("T")
 
-Value = Any
-Args = Sequence[Value]
-Keywords = dict[str, Value]
-Facts = frozenset[str]
-"""What an unknown value depends on: names that a lane's `facts` could answer, and markers that start with `<`."""
-
-NO_FACTS: Facts = frozenset()
 MORE = "**"
 """The key that stands for unknown further keys, in keyword arguments, dicts and namespaces."""
-PLACEMENT = "<placement>"
-"""Marks what comes from asking an unknown object which device it is on."""
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, type(...), range})
-_MAX_OPTIONS = 8
-
-
-class Entered(NamedTuple):
-    """What entering a context manager gives."""
-
-    value: Value
-    catches: Callable[[Raised], bool] | None = None
-    leave: Callable[[], None] | None = None
-
-
-def holding(value: Value, managers: Sequence[Entered], resume: Callable[[], None] = lambda: None) -> Entered:
-    """A manager that holds others open, innermost first. It calls `resume` before it leaves them."""
-
-    def leave() -> None:
-        resume()
-        for entered in managers:
-            if entered.leave:
-                entered.leave()
-
-    return Entered(value, lambda raised: any(each.catches and each.catches(raised) for each in managers), leave)
-
-
-class Thing:
-    """A value that is not plain data. Each operation that a subclass leaves alone gives an unknown result."""
-
-    __slots__ = ()
-
-    def attr(self, m: Machine, name: str) -> Value:
-        """The attribute, or `MISSING` if it surely has none."""
-        return unknown(self)
-
-    def set_attr(self, m: Machine, name: str, value: Value) -> None:
-        """Passing `MISSING` deletes it."""
-
-    def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
-        return m.unfollowed(self, "", args, keywords)
-
-    def item(self, m: Machine, key: Value) -> Value:
-        return unknown(self, key)
-
-    def set_item(self, m: Machine, key: Value, value: Value) -> None:
-        """Passing `MISSING` deletes it."""
-
-    def elements(self, m: Machine) -> list[Value]:
-        return [Maybe(unknown(self), facts_of(self), many=True)]
-
-    def contains(self, m: Machine, value: Value) -> Value:
-        """`NotImplemented` asks for a search of the elements."""
-        return NotImplemented
-
-    def operate(self, m: Machine, op: str, other: Value) -> Value:
-        """A binary operator or comparison, with this value on the left."""
-        return NotImplemented
-
-    def truth(self, m: Machine) -> bool | None:
-        return True
-
-    def text(self, m: Machine, conversion: str) -> Value:
-        """`str` for the conversion `s`, and `repr` for `r`."""
-        return unknown(self)
-
-    def enter(self, m: Machine) -> Entered:
-        return Entered(self)
 
 
 class Unknown(Thing):
@@ -96,8 +36,18 @@ class Unknown(Thing):
     def __init__(self, facts: Facts = NO_FACTS) -> None:
         self.facts = facts
 
+    def facts_within(self) -> Facts:
+        return self.facts
+
     def attr(self, m: Machine, name: str) -> Value:
-        return Unknown(self.facts | {PLACEMENT}) if name in m.placements else unknown(self)
+        known = m.library.attribute_of(self, name)
+        return unknown(self) if known is MISSING else known
+
+    def set_attr(self, m: Machine, name: str, value: Value) -> None:
+        m.policy.stored(self, value)
+
+    def set_item(self, m: Machine, key: Value, value: Value) -> None:
+        m.policy.stored(self, value)
 
     def truth(self, m: Machine) -> bool | None:
         return None
@@ -124,6 +74,31 @@ class Truthy(Unknown):
         return True
 
 
+class Presumed(Unknown):
+    """A truth that is not known, but that the policy has an assumption about. It says where that may be relied on."""
+
+    __slots__ = ("likely",)
+
+    def __init__(self, facts: Facts, likely: bool) -> None:
+        self.facts, self.likely = facts, likely
+
+    def truth(self, m: Machine) -> bool | None:
+        return self.likely if m.policy.trusts_presumptions() else None
+
+
+class Likely(Unknown):
+    """A value that is presumed to be this one."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, facts: Facts, value: Value) -> None:
+        self.facts, self.value = facts, value
+
+    def operate(self, m: Machine, op: str, other: Value) -> Value:
+        answer = m.compare(op, self.value, other) if op == "==" else None
+        return Presumed(self.facts, answer) if type(answer) is bool else MISSING
+
+
 class AtLeast(Unknown):
     """The length of a sequence of which some elements are sure."""
 
@@ -137,8 +112,8 @@ class AtLeast(Unknown):
 
     def operate(self, m: Machine, op: str, other: Value) -> Value:
         if type(other) is int and (other < self.minimum or (other == self.minimum and op in ("<", ">="))):
-            return {">": True, ">=": True, "!=": True, "<": False, "<=": False, "==": False}.get(op, NotImplemented)
-        return NotImplemented
+            return {">": True, ">=": True, "!=": True, "<": False, "<=": False, "==": False}.get(op, MISSING)
+        return MISSING
 
 
 class Text(Unknown):
@@ -154,7 +129,7 @@ class Text(Unknown):
 
 
 class Result(Unknown):
-    """What a call that was not followed returned."""
+    """What a call that was not followed returned. `origin` is the dotted name that was called."""
 
     __slots__ = ("args", "keywords", "origin")
 
@@ -164,6 +139,15 @@ class Result(Unknown):
     @property
     def constructed(self) -> bool:
         return is_class_name(self.origin)
+
+    def elements(self, m: Machine) -> list[Value]:
+        """More may have been added by a method that was not followed."""
+        given = self.args if m.library.holds_arguments(self.origin) else ()
+        first = [] if len(given) == 1 and type(given[0]) is not Result else given  # one may be a table of them
+        return [*first, anything(self)]
+
+    def item(self, m: Machine, key: Value) -> Value:
+        return self if m.library.keeps_type(self.origin, "[]") else unknown(self, key)
 
 
 class Member(Unknown):
@@ -175,7 +159,7 @@ class Member(Unknown):
         self.facts, self.name = facts, name
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
-        return m.unfollowed(self, f".{self.name}", args, keywords)
+        return m.unfollowed(Invocation(self, f".{self.name}", args, keywords))
 
 
 class Embedded(Unknown):
@@ -197,10 +181,14 @@ class Maybe(Unknown):
 
     def __init__(self, value: Value, facts: Facts, many: bool = False) -> None:
         if type(value) is Maybe:
-            value, facts, many = value.value, facts | value.facts, many or value.many
+            facts, many = facts | value.facts, many or value.many
+            value = value.value
         self.value: Value = value
         self.facts = facts
         self.many: bool = many
+
+    def parts(self) -> Iterable[Value]:
+        return (self.value,)
 
 
 class OneOf(Unknown):
@@ -209,14 +197,22 @@ class OneOf(Unknown):
     def __init__(self, facts: Facts, options: tuple[Value, ...]) -> None:
         self.facts, self.options = facts, options
 
+    def each(self, m: Machine, operation: Callable[[Value], Value]) -> Value:
+        """The operation on whichever option is the true one."""
+        m.spend(len(self.options))
+        return m.choose(self.facts, [partial(operation, option) for option in self.options])
+
+    def parts(self) -> Iterable[Value]:
+        return self.options
+
     def attr(self, m: Machine, name: str) -> Value:
-        return m.each(self, lambda option: m.attr(option, name))
+        return self.each(m, lambda option: m.attr(option, name))
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
-        return m.each(self, lambda option: m.call(option, args, dict(keywords)))
+        return self.each(m, lambda option: m.call(option, args, dict(keywords)))
 
     def item(self, m: Machine, key: Value) -> Value:
-        return m.each(self, lambda option: m.item(option, key))
+        return self.each(m, lambda option: m.item(option, key))
 
     def elements(self, m: Machine) -> list[Value]:
         return merge_sequences([m.elements(option) for option in self.options], self.facts)
@@ -227,11 +223,11 @@ class OneOf(Unknown):
 
 
 class Builtin(Thing):
-    """A callable that testgen models. `function` takes the machine, then the call's own arguments."""
+    """A callable that testgen models."""
 
     __slots__ = ("function", "name")
 
-    def __init__(self, function: Callable[..., Value], name: str = "") -> None:
+    def __init__(self, function: Model, name: str = "") -> None:
         self.function, self.name = function, name
 
     def attr(self, m: Machine, name: str) -> Value:
@@ -241,31 +237,48 @@ class Builtin(Thing):
         return run_model(m, self.function, args, keywords)
 
 
-def run_model(m: Machine, model: Callable[..., Value], args: Args, keywords: Keywords) -> Value:
-    """Models assume well-formed arguments: those that the real function would refuse give an unknown result."""
+def run_model(m: Machine, model: Model, args: Args, keywords: Keywords) -> Value:
+    """Arguments that a model cannot handle give an unknown result. Any other error in it is a bug, and stays one."""
     if MORE in keywords:
         keywords = {name: value for name, value in keywords.items() if name != MORE}
     try:
-        return model(m, *args, **keywords)
-    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
+        return call_if_fitting(model, m, *args, **keywords)
+    except Unsupported:
         return unknown(*args)
 
 
-class Raised(Exception):
-    """An exception in the user's code. `lineage` has the dotted names of its class and bases."""
-
-    precedence = 0
-    """Where every path raises, the exception with the highest one stands for them all."""
-
-    def __init__(self, lineage: Sequence[str], value: Value, message: str, evidence: tuple[Evidence, ...]) -> None:
-        self.lineage, self.value, self.message, self.evidence = lineage, value, message, evidence
-
-    def matches(self, name: str) -> bool:
-        return name in self.lineage
+def call_if_fitting(function: Callable[..., T], /, *args: object, **keywords: object) -> T:
+    """Call one of testgen's own functions with the user's arguments, which may not fit its signature."""
+    try:
+        return function(*args, **keywords)
+    except TypeError as error:
+        never_entered = error.__traceback__ is not None and error.__traceback__.tb_next is None
+        if never_entered:
+            raise Unsupported from None
+        raise
 
 
-class OutOfSteps(Exception):
-    """The budget of the module, case or call under evaluation is spent."""
+def expect(value: object, kind: type[T]) -> T:
+    """For a model that can handle only this kind of value."""
+    if not isinstance(value, kind):
+        raise Unsupported
+    return value
+
+
+def holding(value: Value, managers: Sequence[Entered], resume: Callable[[], None] = lambda: None) -> Entered:
+    """A manager that holds others open, innermost first. It calls `resume` before it leaves them."""
+
+    def leave() -> None:
+        resume()
+        for entered in managers:
+            if entered.leave:
+                entered.leave()
+
+    return Entered(value, lambda raised: any(each.catches and each.catches(raised) for each in managers), leave)
+
+
+def is_scalar(value: Value) -> TypeGuard[Scalar]:
+    return type(value) in SCALARS
 
 
 def is_class_name(dotted: str) -> bool:
@@ -276,7 +289,12 @@ def is_class_name(dotted: str) -> bool:
 def facts_of(*values: Value) -> Facts:
     facts = NO_FACTS
     for value in values:
-        more = facts_of(*_leaves(value)) if type(value) is tuple else getattr(value, "facts", None)
+        if isinstance(value, Thing):
+            more = value.facts_within()
+        elif type(value) is tuple:
+            more = facts_of(*_leaves(value))
+        else:
+            continue
         if more and more is not facts:
             facts = facts | more if facts else more
     return facts
@@ -301,6 +319,24 @@ def unknown(*values: Value) -> Unknown:
     return Unknown(facts) if facts else UNKNOWN
 
 
+def undecided(*sources: str | Marker) -> Unknown:
+    """An unknown value that depends on these facts."""
+    return Unknown(frozenset(sources))
+
+
+def anything(*sources: Value) -> Maybe:
+    """Any number of unknown elements."""
+    return Maybe(unknown(*sources), facts_of(*sources), many=True)
+
+
+def vaguely(m: Machine, candidates: Iterable[Value], facts: Facts) -> Value:
+    """An unknown value that may be one of the candidates. Only those that the policy cares about are kept."""
+    notable = [each for each in map(sure, candidates) if m.policy.is_notable(each)] if m.in_body else []
+    if not notable:
+        return Unknown(facts) if facts else UNKNOWN
+    return join([*notable[: limits.OPTIONS.most - 1], UNKNOWN], facts)
+
+
 def sure(value: Value) -> Value:
     """An element or entry, given that it is there."""
     return value.value if type(value) is Maybe else value
@@ -313,29 +349,48 @@ def is_exact(elements: Iterable[Value]) -> bool:
 def same(left: Value, right: Value) -> bool:
     if left is right:
         return True
-    if type(left) is not type(right):
-        return False
-    if type(left) is tuple:
+    if type(left) is tuple and type(right) is tuple:
         return len(left) == len(right) and all(map(same, left, right))
-    return bool(left == right)
+    return type(left) is type(right) and left == right
 
 
 def join(values: Sequence[Value], facts: Facts) -> Value:
     """One value that stands for any of these, the choice depending on `facts`."""
+    if len(values) == 1:
+        return values[0]
     options: list[Value] = []
     for value in values:
         for option in value.options if type(value) is OneOf else (value,):
-            if not any(same(option, other) for other in options):
+            for other in options:
+                if same(option, other):
+                    break
+            else:
                 options.append(option)
     if len(options) == 1:
         return options[0]
-    if all(type(option) is tuple and len(option) == len(options[0]) and is_exact(option) for option in options):
-        return tuple(join(column, facts) for column in zip(*options, strict=True))
+    rows = [option for option in options if type(option) is tuple and is_exact(option)]
+    if len(rows) == len(options) and len(set(map(len, rows))) == 1:
+        return tuple(join(column, facts) for column in zip(*rows, strict=True))
     facts |= facts_of(*values)
     known = [option for option in options if type(option) not in (Unknown, Result)]
-    if not known or len(known) > _MAX_OPTIONS:
-        return Unknown(facts)
+    if not known:
+        origins = {option.origin if type(option) is Result else "" for option in options}
+        return Result(facts, origins.pop(), (), {}) if len(origins) == 1 and "" not in origins else Unknown(facts)
+    if len(known) > limits.OPTIONS.most:
+        return Crowd(facts, tuple(known))
     return OneOf(facts, tuple(known) if len(known) == len(options) else (*known, UNKNOWN))
+
+
+class Crowd(Unknown):
+    """One of more values than are worth trying in turn. What they hold can still be reached through it."""
+
+    __slots__ = ("members",)
+
+    def __init__(self, facts: Facts, members: tuple[Value, ...]) -> None:
+        self.facts, self.members = facts, members
+
+    def parts(self) -> Iterable[Value]:
+        return self.members
 
 
 def merge_sequences(sequences: Sequence[Sequence[Value]], facts: Facts) -> list[Value]:
@@ -345,6 +400,6 @@ def merge_sequences(sequences: Sequence[Sequence[Value]], facts: Facts) -> list[
     for other in sequences[1:]:
         common = next((n for n in range(common) if first[n] is not other[n] and not same(first[n], other[n])), common)
     rest = [value for sequence in sequences for value in sequence[common:]]
-    if len(rest) > 1000:
+    if len(rest) > limits.ENDLESS_ELEMENTS.most:
         return [*first[:common], Maybe(Unknown(facts), facts, many=True)]
     return [*first[:common], *(Maybe(value, facts) for value in rest)]

@@ -28,6 +28,19 @@ class ArgumentRule:
 
 
 @dataclass(frozen=True)
+class ObjectType:
+    """A class of objects that code tells apart before it moves them, such as tensors."""
+
+    name: str
+    made_by: tuple[str, ...] = ()
+    """The calls that give one. A class among them is a subclass."""
+    kept_by: tuple[str, ...] = ()
+    """Its methods that give another, with `operators` for arithmetic and `[]` for subscripts."""
+    tested_by: tuple[str, ...] = ()
+    """Functions that say whether their argument is one."""
+
+
+@dataclass(frozen=True)
 class Profile:
     """Names are dotted, and may have `*`. A kind may be several, as in `cuda|rocm`, and end in a count, as in `cuda:2`.
 
@@ -53,6 +66,9 @@ class Profile:
     target_lists: tuple[str, ...] = ()
     uses: Mapping[str, str] = field(default_factory=dict)
     housekeeping: Mapping[str, str] = field(default_factory=dict)
+    namespaces: tuple[str, ...] = ()
+    sequences: tuple[str, ...] = ()
+    types: tuple[ObjectType, ...] = ()
     harmless: tuple[str, ...] = ()
     placing: tuple[str, ...] = ()
     device_keywords: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -68,6 +84,7 @@ class Profile:
     callers: tuple[str, ...] = ()
     expect_errors: tuple[str, ...] = ()
     dispatch: tuple[str, ...] = ()
+    class_dispatch: Mapping[str, str] = field(default_factory=dict)
     opaque: tuple[str, ...] = ()
     test_cases: tuple[str, ...] = ()
     named: tuple[str, ...] = ()
@@ -75,5 +92,7 @@ class Profile:
     renamed: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
     returns: Mapping[str, Any] = field(default_factory=dict)
+    presumed: Mapping[str, str] = field(default_factory=dict)
+    device_packages: Mapping[str, str] = field(default_factory=dict)
     random: Mapping[str, int] = field(default_factory=dict)
     seeds: tuple[str, ...] = ()

@@ -10,10 +10,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from testgen.syntax.limits import MAX_SOURCE_BYTES
+from testgen import limits
+from testgen.model import LimitHit
 
 Look = tuple[str, str]
-"""`read`, `kind`, `list` or `glob`, and a path."""
+"""`read`, `kind`, `list` or `glob`, and a path; or `holds`, and a word before a path."""
+Question = tuple[str, str]
+"""A topic and a subject: something that was asked of the world, or of a package's summaries."""
 Footprint = dict[Look, str | None]
 _CHANGED = "\0changed"
 """What a look gave if it gave two answers in one run. No file matches it, so the result is never used again."""
@@ -26,13 +29,15 @@ def merge(footprint: Footprint, more: Footprint) -> None:
 
 
 class Reads:
-    """What one computation read: files, facts of the world, and other computations."""
+    """What one computation read: files, facts of the world, summaries, and other computations."""
 
-    __slots__ = ("facts", "files", "parts")
+    __slots__ = ("facts", "files", "limits", "parts", "summaries")
 
     def __init__(self) -> None:
         self.files: Footprint = {}
-        self.facts: dict[tuple[str, str], object] = {}
+        self.facts: dict[Question, object] = {}
+        self.summaries: dict[Question, object] = {}
+        self.limits: set[LimitHit] = set()
         self.parts: set[Reads] = set()
 
     def include(self, other: Reads) -> None:
@@ -40,15 +45,21 @@ class Reads:
             self.parts.add(other)
             self.facts.update(other.facts)
 
-    def footprint(self) -> Footprint:
-        looks: Footprint = {}
+    def flattened(self) -> Reads:
+        """With all that its parts read."""
+        whole = Reads()
         seen, pending = {self}, [self]
         while pending:
             reads = pending.pop()
-            merge(looks, reads.files)
+            merge(whole.files, reads.files)
+            whole.summaries.update(reads.summaries)
+            whole.limits |= reads.limits
             pending.extend(reads.parts - seen)
             seen |= reads.parts
-        return looks
+        return whole
+
+    def footprint(self) -> Footprint:
+        return self.flattened().files
 
 
 def digest(data: bytes) -> str:
@@ -84,6 +95,14 @@ class Files:
         self.look("read", path)
         return data
 
+    def holds(self, path: str, word: str) -> bool:
+        """Whether the word is anywhere in the file. Code cannot use a name without that, so a no spares parsing it."""
+        return self.look("holds", f"{word} {path}") is not None
+
+    def spoil(self) -> None:
+        """Keep the result that is being recorded from ever being used again."""
+        self.reads.files["kind", "."] = _CHANGED
+
     def names(self, path: str) -> list[str]:
         """A folder's entries, sorted."""
         return [name for name in (self.look("list", path) or "").split("/") if name]
@@ -109,6 +128,9 @@ class Files:
             if how == "read":
                 data = self._read(path)
                 return None if data is None else digest(data)
+            if how == "holds":
+                word, _, path = path.partition(" ")
+                return word if word.encode() in (self._read(path) or b"") else None
             if how == "glob":
                 return "\0".join(sorted(glob.iglob(path, root_dir=self.root, recursive=True)))
             if how == "list":
@@ -125,6 +147,6 @@ class Files:
             return None
         try:
             with open(f"{self.root}/{path}", "rb") as stream:
-                return stream.read(min(os.fstat(stream.fileno()).st_size, MAX_SOURCE_BYTES + 1))
+                return stream.read(min(os.fstat(stream.fileno()).st_size, limits.SOURCE_BYTES.most + 1))
         except OSError:
             return None

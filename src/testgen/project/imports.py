@@ -13,7 +13,8 @@ from testgen.config.pytest_config import read_ini
 from testgen.config.settings import Settings
 from testgen.config.tables import read_toml
 from testgen.errors import UserError
-from testgen.project.files import Files, Reads
+from testgen.project.files import Files
+from testgen.project.memo import Memo
 
 _SOURCE_FOLDERS = ("src", "python", "lib")
 T = TypeVar("T")
@@ -36,7 +37,7 @@ class Imports:
         self.settings = settings
         self.files = files
         self.top = Path(os.path.relpath(settings.top, settings.rootdir)).as_posix()
-        self._found: dict[tuple[object, ...], tuple[Any, Reads]] = {}
+        self._found: Memo[Any] = Memo(files)
         with files.recording() as self._root_reads:
             self.plugins: list[str] = []
             """Modules that the project's own packaging registers with pytest."""
@@ -69,14 +70,11 @@ class Imports:
         return self._once(Imports._name_of, location)
 
     def _once(self, find: Callable[..., T], *args: str) -> T:
-        """Whoever asks again depends on the same files."""
-        key = find, *args
-        if key not in self._found:
-            with self.files.recording() as reads:
-                reads.include(self._root_reads)
-                self._found[key] = find(self, *args), reads
-        self.files.reads.include(self._found[key][1])
-        found: T = self._found[key][0]
+        def compute() -> T:
+            self.files.reads.include(self._root_reads)
+            return find(self, *args)
+
+        found: T = self._found.get((find, *args), compute)
         return found
 
     def _submodule(self, package: str, name: str) -> str | None:

@@ -6,14 +6,17 @@ import posixpath
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import Any, TypeVar
 
+from testgen import limits
 from testgen.config.settings import Settings
 from testgen.project.cache import Cache, code_version
 from testgen.project.files import Files, digest
 from testgen.project.imports import Imports
 from testgen.syntax import ir
-from testgen.syntax.limits import MAX_SOURCE_BYTES
 from testgen.syntax.parse_quickly import parse_quickly
+
+T = TypeVar("T")
 
 
 class Project:
@@ -28,6 +31,7 @@ class Project:
         self.announce: Callable[[str], None] = lambda digest: None
         """Told each source's digest before it is parsed, and "" after."""
         self._modules: dict[str, ir.Module] = {}
+        self._derived: dict[tuple[str, str | None], Any] = {}
 
     @cached_property
     def imports(self) -> Imports:
@@ -44,6 +48,21 @@ class Project:
             module = self._modules[digest(source)] = self.syntax_of(source, path)
         return module
 
+    def derived(self, path: str, derive: Callable[[ir.Module], T]) -> T:
+        """A table made from a file's IR, and cached by the file's content. The IR itself is not kept."""
+        name = f"{derive.__module__}.{derive.__name__}"
+        table: T | None = self._derived.get((name, self.files.look("read", path)))
+        if table is None:
+            source = self.files.read(path) or b""
+            source_digest = digest(source)
+            key = f"{name} {code_version()} {source_digest}"
+            table = self.cache.get(key)
+            if table is None:
+                table = derive(self._modules.get(source_digest) or self.syntax_of(source, path))
+                self.cache.put(key, table)
+            self._derived[name, source_digest] = table
+        return table
+
     def forget(self, path: str) -> None:
         self._modules.pop(self.files.look("read", path) or "", None)
 
@@ -54,8 +73,10 @@ class Project:
 
     def syntax_of(self, source: bytes, path: str = "") -> ir.Module:
         """Test modules go to libcst, as their fixes do. So does other code that this Python cannot parse."""
-        if len(source) > MAX_SOURCE_BYTES:
-            return ir.Module(problem=ir.Problem(1, 1, f"is larger than {MAX_SOURCE_BYTES // 10**6} MB, the limit"))
+        if len(source) > limits.SOURCE_BYTES.most:
+            return ir.Module(
+                problem=ir.Problem(1, 1, f"is larger than {limits.SOURCE_BYTES.most // 10**6} MB, the limit")
+            )
         source_digest = digest(source)
         if source_digest in self.crashed:
             return ir.Module(problem=ir.Problem(1, 1, "crashed the parser; it is too large or too deeply nested"))

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,7 @@ from testgen.config.settings import Settings
 from testgen.errors import UserError
 from testgen.project.cache import decode, encode
 from testgen.project.garbage import Sweeper
+from testgen.project.progress import Progress
 from testgen.project.sources import Project
 
 Task = TypeVar("Task")
@@ -37,14 +39,24 @@ def run_tasks(
     Each process calls `start` once, and what that returns for each task. `start` and the tasks must pickle, and
     results must be what the cache can store. `what` labels the progress bar. Messages name a tuple by its first item.
     """
-    finished = _run(settings, start, tasks)
-    if len(tasks) > 1 and sys.stderr.isatty():
-        from tqdm import tqdm
-
-        tqdm.monitor_interval = 0  # its thread would make forking unsafe
-        finished = iter(tqdm(finished, desc=what, total=len(tasks), unit="file", delay=1, leave=False))
-    results = dict(finished)
+    results = dict(stream_tasks(settings, start, tasks, what))
     return [results[index] for index in range(len(tasks))]
+
+
+def stream_tasks(
+    settings: Settings, start: Callable[[Project], Callable[[Task], Result]], tasks: Sequence[Task], what: str
+) -> Iterator[tuple[int, Result]]:
+    """The same, with each result given as soon as it is there, after its task's position."""
+    with Progress(what, len(tasks)) as progress:
+        for index, result, seconds in _run(settings, start, tasks, progress.tick):
+            progress.advance(_name_of(tasks[index]), seconds)
+            yield index, result
+
+
+def _name_of(task: object) -> str:
+    while isinstance(task, tuple) and task:
+        task = task[0]
+    return task if isinstance(task, str) else "a file"
 
 
 class _Worker:
@@ -58,6 +70,7 @@ class _Worker:
         self.process.start()
         theirs.close()
         self.task = -1
+        self.started = 0.0
 
     def stop(self) -> None:
         self.process.terminate()
@@ -65,32 +78,34 @@ class _Worker:
         self.pipe.close()
 
 
-def _run(settings: Settings, start: Callable[[Project], Any], tasks: Sequence[object]) -> Iterator[tuple[int, Any]]:
+def _run(
+    settings: Settings, start: Callable[[Project], Any], tasks: Sequence[object], tick: Callable[[], None]
+) -> Iterator[tuple[int, Any, float]]:
+    """Each task's position, result and seconds. `tick` is called now and then, even while none finishes."""
     waiting = deque(range(len(tasks)))
     crashed: frozenset[str] = frozenset()
     busy: dict[Connection, _Worker] = {}
 
-    def name(index: int) -> object:
-        return task[0] if type(task := tasks[index]) is tuple else task
-
     def assign(worker: _Worker) -> None:
         busy[worker.pipe] = worker
-        worker.task = waiting.popleft()
+        worker.task, worker.started = waiting.popleft(), time.monotonic()
         worker.pipe.send(tasks[worker.task])
 
     try:
         while waiting or busy:
             while waiting and len(busy) < settings.jobs:
                 assign(_Worker(settings, start, crashed))
-            for pipe in cast(list[Connection], wait(list(busy))):
+            tick()
+            for pipe in cast(list[Connection], wait(list(busy), timeout=1)):
                 worker = busy[pipe]
-                index = worker.task
+                index, seconds = worker.task, time.monotonic() - worker.started
+                name = _name_of(tasks[index])
                 try:
                     reply = pipe.recv_bytes()
                 except (EOFError, ConnectionError):
                     busy.pop(pipe).stop()
                     if not worker.parsing.value:
-                        raise UserError(f"a worker died while analysing {name(index)}; is memory short?") from None
+                        raise UserError(f"a worker died while analysing {name}; is memory short?") from None
                     crashed |= {worker.parsing.value.decode()}
                     waiting.appendleft(index)
                     continue
@@ -100,8 +115,8 @@ def _run(settings: Settings, start: Callable[[Project], Any], tasks: Sequence[ob
                     busy.pop(pipe).stop()
                 status, value = decode(reply)
                 if status != "done":
-                    raise UserError(value) if status == "refused" else RuntimeError(f"on {name(index)}:\n{value}")
-                yield index, value
+                    raise UserError(value) if status == "refused" else RuntimeError(f"on {name}:\n{value}")
+                yield index, value, seconds
     finally:
         for worker in busy.values():
             worker.stop()

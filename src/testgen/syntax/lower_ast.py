@@ -6,8 +6,8 @@ import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from testgen import limits
 from testgen.syntax import forms, ir
-from testgen.syntax.limits import MAX_NESTING
 
 _OPERATORS = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
@@ -186,7 +186,7 @@ class AstLowering:
 
     def descend(self) -> None:
         self.depth += 1
-        if self.depth > MAX_NESTING:
+        if self.depth > limits.NESTING.most:
             raise RecursionError
 
     def expressions(self, nodes: Iterable[ast.expr]) -> tuple[ir.Expr, ...]:
@@ -202,7 +202,7 @@ class AstLowering:
         return tuple([(node.arg, self.expression(node.value)) for node in nodes])
 
     def boolean(self, node: ast.BoolOp) -> ir.Expr:
-        if self.depth + len(node.values) > MAX_NESTING:
+        if self.depth + len(node.values) > limits.NESTING.most:
             raise RecursionError
         return forms.chained(_OPERATORS[type(node.op)], self.expressions(node.values))
 

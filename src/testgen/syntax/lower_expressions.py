@@ -9,9 +9,9 @@ from typing import Any
 
 import libcst as cst
 
+from testgen import limits
 from testgen.syntax import forms, ir
 from testgen.syntax.forms import NONE
-from testgen.syntax.limits import MAX_NESTING
 
 OPERATORS = {
     "Add": "+", "Subtract": "-", "Multiply": "*", "Divide": "/", "FloorDivide": "//", "Modulo": "%", "Power": "**",
@@ -40,7 +40,7 @@ class ExpressionLowering:
 
     def descend(self) -> None:
         self.depth += 1
-        if self.depth > MAX_NESTING:
+        if self.depth > limits.NESTING.most:
             raise RecursionError
 
     def optional(self, node: cst.CSTNode | None) -> ir.Expr | None:

@@ -7,8 +7,8 @@ import warnings
 
 import libcst as cst
 
+from testgen import limits
 from testgen.syntax import ir
-from testgen.syntax.limits import MAX_NESTING
 from testgen.syntax.lines import scan
 from testgen.syntax.lower_statements import StatementLowering
 
@@ -19,7 +19,7 @@ def parse(source: bytes) -> ir.Module:
         try:
             return _lower(cst.parse_module(source), source)
         except RecursionError:
-            problem = ir.Problem(1, 1, f"nests more than {MAX_NESTING} levels deep, which is the limit")
+            problem = ir.Problem(1, 1, f"nests more than {limits.NESTING.most} levels deep, which is the limit")
         except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError) as error:
             problem = _locate(source, error)
     return ir.Module(problem=problem)

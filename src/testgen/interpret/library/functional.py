@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
 
-from testgen.interpret import exceptions
-from testgen.interpret.branching import Exit
-from testgen.interpret.classes import Instance
+from testgen.interpret import branching, exceptions
+from testgen.interpret.classes import Class, Instance
 from testgen.interpret.containers import Dict, List
-from testgen.interpret.functions import Bound, Function, Wrapper, invoke, layers
-from testgen.interpret.heap import Mutable
-from testgen.interpret.values import (
-    MISSING,
-    UNKNOWN,
+from testgen.interpret.core import (
     Args,
-    Builtin,
+    Attributes,
     Entered,
+    Exit,
+    Follow,
+    Frame,
+    Invocation,
     Keywords,
-    Maybe,
+    Machine,
+    Model,
+    Mutable,
     Thing,
     Value,
-    holding,
-    sure,
 )
+from testgen.interpret.functions import Bound, Function, Wrapper, layers, start
+from testgen.interpret.references import External
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Maybe, expect, holding, sure
 
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
 
-
-class Partial(Mutable):
+class Partial(Attributes):
     __slots__ = ("args", "function", "keywords")
     lineage = ("partial", "Callable")
 
@@ -37,10 +35,13 @@ class Partial(Mutable):
         super().__init__(m.heap, {})
         self.function, self.args, self.keywords = function, args, keywords
 
+    def parts(self) -> Iterable[Value]:
+        return self.function, *self.args, *self.keywords.values()
+
     def attr(self, m: Machine, name: str) -> Value:
         if name == "keywords":
             return Dict(m, self.keywords.items())
-        return sure({"func": self.function, "args": self.args, **self.data}.get(name, MISSING))
+        return sure(self.data.get(name, self.function if name == "func" else self.args if name == "args" else MISSING))
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
         m.heap.edit(self)[name] = value
@@ -78,20 +79,69 @@ def suspended(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Ente
     if isinstance(callee, Bound):
         return suspended(m, callee.function, [callee.receiver, *args], keywords)
     if isinstance(callee, Function) and callee.code.generator:
-        entered: Entered = invoke(m, callee, args, keywords, suspend=True)
-        return entered
+        return start(m, callee, args, keywords)
     value = m.call(callee, args, keywords)
     inner = layers(callee)[-1]
-    yielded = isinstance(inner, Function) and inner.code.generator and isinstance(value, List) and value.data
-    return Entered(sure(value.data[0]) if yielded else value)
+    if isinstance(inner, Function) and inner.code.generator and isinstance(value, List) and value.data:
+        return Entered(sure(value.data[0]))
+    return Entered(value)
 
 
 def _contextmanager(m: Machine, function: Value) -> Value:
-    def start(m: Machine, args: Args, keywords: Keywords) -> Manager:
-        followed = isinstance(function, Function) and (function.module.support or m.observer.concerns(function))
-        return Manager(lambda m: suspended(m, function, args, keywords) if followed else Entered(UNKNOWN))
+    def manager(m: Machine, args: Args, keywords: Keywords) -> Manager:
+        def enter(m: Machine) -> Entered:
+            name = f"{function.module.name}.{function.name}" if isinstance(function, Function) else ""
+            if name and not isinstance(m.policy.route(Invocation(function, name, args, keywords)), Follow):
+                return Entered(UNKNOWN)
+            return suspended(m, function, args, keywords)
 
-    return Wrapper(m, function, start)
+        return Manager(enter)
+
+    return Wrapper(m, function, manager)
+
+
+class _SingleDispatch(Wrapper):
+    """Each implementation is kept, with its class, under an attribute of its own: modules add to it one by one."""
+
+    __slots__ = ("position",)
+
+    def __init__(self, m: Machine, default: Value, position: int) -> None:
+        super().__init__(m, default)
+        self.position = position
+        """Of the argument whose class decides."""
+
+    def parts(self) -> Iterable[Value]:
+        return self.data.values()
+
+    def attr(self, m: Machine, name: str) -> Value:
+        return Builtin(self._register) if name == "register" else super().attr(m, name)
+
+    def _register(self, m: Machine, cls: Value, func: Value = None) -> Value:
+        if isinstance(cls, Function):
+            annotations = [each.annotation for each in cls.code.parameters if each.annotation is not None]
+            frame = Frame(cls.module, cls.closure, cls.closure, "", cls.line)
+            return self._register(m, m.eval(annotations[0], frame) if annotations else UNKNOWN, cls)
+        if func is None:
+            return Builtin(lambda m, func: self._register(m, cls, func))
+        label = cls.name if isinstance(cls, External | Class) else len(self.data)
+        m.store(self, f"<for {label}>", (cls, func))
+        return func
+
+    def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
+        subject = args[self.position] if len(args) > self.position else UNKNOWN
+        registered = [sure(entry) for name, entry in self.data.items() if name.startswith("<for ")]
+
+        def try_from(count: int) -> Exit:
+            """The latest first, as the one for a subclass is usually registered after the one for its base."""
+            if not count:
+                return Exit("next", m.call(self.wrapped, args, keywords))
+            cls, implementation = m.item(registered[count - 1], 0), m.item(registered[count - 1], 1)
+            fits = m.call(m.builtin("isinstance"), [subject, cls], {})
+            return branching.decide(
+                m, fits, lambda: Exit("next", m.call(implementation, args, keywords)), lambda: try_from(count - 1)
+            )
+
+        return try_from(len(registered)).value
 
 
 class _ExitStack(Thing):
@@ -165,7 +215,9 @@ def _copy(m: Machine, value: Value, depth: int) -> Value:
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "or_": "|", "and_": "&", "eq": "==", "ne": "!=",
               "lt": "<", "le": "<=", "gt": ">", "ge": ">="}  # fmt: skip
-MODELS: dict[str, Callable[..., Value]] = {
+MODELS: dict[str, Model] = {
+    "functools.singledispatch": lambda m, function: _SingleDispatch(m, function, 0),
+    "functools.singledispatchmethod": lambda m, function: _SingleDispatch(m, function, 1),
     "functools.partial": Partial,
     "functools.update_wrapper": update_wrapper,
     "functools.wraps": lambda m, wrapped, *args, **keywords: Builtin(lambda m, new: update_wrapper(m, new, wrapped)),
@@ -184,6 +236,6 @@ MODELS: dict[str, Callable[..., Value]] = {
     "operator.methodcaller": lambda m, name, /, *args, **keywords: Builtin(
         lambda m, value: m.call(m.call(m.builtin("getattr"), [value, name], {}), args, keywords)
     ),
-    "operator.attrgetter": lambda m, name: Builtin(lambda m, value: m.attr(value, name)),
+    "operator.attrgetter": lambda m, name: Builtin(lambda m, value: m.attr(value, expect(name, str))),
     **{f"operator.{name}": lambda m, a, b, op=op: m.operate(op, a, b) for name, op in _OPERATORS.items()},
 }

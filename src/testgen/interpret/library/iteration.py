@@ -4,28 +4,42 @@ from __future__ import annotations
 
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterable
 from functools import cmp_to_key, wraps
-from typing import TYPE_CHECKING, Any
 
-from testgen.interpret.containers import MAX_ELEMENTS, Dict, List, Set, anything, in_order, length
+from testgen import limits
+from testgen.interpret.containers import Dict, List, Set, in_order, length
+from testgen.interpret.core import Machine, Model, Thing, Unsupported, Value
 from testgen.interpret.functions import Bound
-from testgen.interpret.values import MISSING, Maybe, Thing, Value, facts_of, is_exact, sure, unknown
+from testgen.interpret.values import (
+    MISSING,
+    Maybe,
+    anything,
+    call_if_fitting,
+    expect,
+    facts_of,
+    is_exact,
+    sure,
+    unknown,
+    vaguely,
+)
 
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
-
-_ENDLESS = 1000
-"""How much of an endless iterator is known."""
+_MOST_FACTORS = 64
+"""Of a product or a selection. With more, even two choices for each would pass the limit on elements."""
 
 
 def listing(produce: Callable[..., Iterable[Value]], kind: str = "iterator") -> Callable[..., List]:
     @wraps(produce)
     def model(m: Machine, /, *args: Value, **keywords: Value) -> List:
         unordered = m.unordered
-        found = list(itertools.islice(produce(m, *args, **keywords), MAX_ELEMENTS + 1))
+        produced = call_if_fitting(produce, m, *args, **keywords)
+        found = list(itertools.islice(produced, limits.ELEMENTS.most + 1))
         m.spend(len(found) >> 3)
-        return List(m, found if len(found) <= MAX_ELEMENTS else [anything()], m.unordered != unordered, kind)
+        if len(found) > limits.ELEMENTS.most:
+            m.hit(limits.ELEMENTS)
+            found = [anything()]
+        return List(m, found, m.unordered != unordered, kind)
 
     return model
 
@@ -50,7 +64,7 @@ def _zip(m: Machine, *sources: Value, strict: Value = False) -> Iterable[Value]:
     rows = list(zip(*map(_known_start, columns), strict=False))
     rest = [column[len(rows) :] for column in columns]
     return (
-        [*rows, Maybe(tuple(unknown(*r[:9]) for r in rest), facts_of(*(r[0] for r in rest)), True)]
+        [*rows, Maybe(tuple(vaguely(m, r, facts_of(*r[:9])) for r in rest), facts_of(*(r[0] for r in rest)), True)]
         if rest and all(rest)
         else rows
     )
@@ -59,13 +73,16 @@ def _zip(m: Machine, *sources: Value, strict: Value = False) -> Iterable[Value]:
 def _enumerate(m: Machine, source: Value, start: Value = 0) -> Iterable[Value]:
     unordered = m.unordered
     elements = m.elements(source)
-    known = len(_known_start(elements)) if type(start) is int and m.unordered == unordered else 0
-    return [_row((start + n if n < known else unknown(element, start), element)) for n, element in enumerate(elements)]
+    counted = _known_start(elements) if m.unordered == unordered else []
+    return [
+        _row((start + n if n < len(counted) and type(start) is int else unknown(element, start), element))
+        for n, element in enumerate(elements)
+    ]
 
 
 def _map(m: Machine, function: Value, *sources: Value) -> Iterable[Value]:
     for row in [_row((element,)) for element in m.elements(sources[0])] if len(sources) == 1 else _zip(m, *sources):
-        result = m.call(function, sure(row), {})
+        result = m.call(function, expect(sure(row), tuple), {})
         yield Maybe(result, row.facts, row.many) if type(row) is Maybe else result
 
 
@@ -76,9 +93,17 @@ def _filter(m: Machine, function: Value, source: Value, keep: bool = True) -> It
             yield element if truth is keep else Maybe(element, facts_of(test))
 
 
+def _count(value: Value) -> int:
+    if type(value) is not int or not 0 <= value <= sys.maxsize:
+        raise Unsupported
+    return value
+
+
 def _product(m: Machine, *sources: Value, repeat: Value = 1) -> Iterable[Value]:
     columns = [m.elements(source) for source in sources]
-    if repeat > 64 or math.prod(map(len, columns)) ** repeat > MAX_ELEMENTS:
+    repeat = _count(repeat)
+    if repeat > _MOST_FACTORS or math.prod(map(len, columns)) ** repeat > limits.ELEMENTS.most:
+        m.hit(limits.ELEMENTS)
         return [anything()]
     return map(_row, itertools.product(*columns, repeat=repeat))
 
@@ -86,13 +111,16 @@ def _product(m: Machine, *sources: Value, repeat: Value = 1) -> Iterable[Value]:
 def _selections(function: Callable[..., Iterable[tuple[Value, ...]]]) -> Callable[..., List]:
     def produce(m: Machine, source: Value, r: Value = None) -> Iterable[Value]:
         elements = in_order(m, source) if function is not itertools.permutations else m.elements(source)
-        return map(_row, function(elements, r)) if (r or len(elements)) <= 64 else [anything()]
+        size = len(elements) if r is None else _count(r)
+        return map(_row, function(elements, size)) if size <= _MOST_FACTORS else [anything()]
 
     return listing(produce)
 
 
 def _islice(m: Machine, source: Value, *bounds: Value) -> Iterable[Value]:
-    elements, window = in_order(m, source), slice(*bounds)
+    if not 0 < len(bounds) <= 3 or bounds[2:] == (0,):
+        raise Unsupported
+    elements, window = in_order(m, source), slice(*(None if bound is None else _count(bound) for bound in bounds))
     known = _known_start(elements)
     whole = len(known) == len(elements) or (window.stop is not None and window.stop <= len(known))
     return known[window] if whole else [anything(*elements[len(known) :][:9])]
@@ -110,20 +138,20 @@ def _sorted(m: Machine, source: Value, *, key: Value = None, reverse: Value = Fa
     m.spend(len(elements) >> 1)
     keyed = [(m.demand(e if key is None else m.call(key, [sure(e)], {})), e) for e in elements]
 
-    def order(left: Any, right: Any) -> int:
+    def order(left: tuple[Value, Value], right: tuple[Value, Value]) -> int:
         if type(less := m.compare("<", left[0], right[0])) is not bool:
-            raise TypeError
+            raise Unsupported
         return -1 if less else 1
 
     try:
         if is_exact(elements) and type(reverse) is bool:
             return List(m, [element for _, element in sorted(keyed, key=cmp_to_key(order), reverse=reverse)])
-    except TypeError:
-        pass
+    except Unsupported:
+        pass  # the order is unknown
     return List(m, [Maybe(element, facts_of(rank)) for rank, element in keyed])
 
 
-def _extreme(last: bool) -> Callable[..., Value]:
+def _extreme(last: bool) -> Model:
     def model(m: Machine, *args: Value, key: Value = None, default: Value = MISSING) -> Value:
         ordered = _sorted(m, args[0] if len(args) == 1 else args, key=key, reverse=last).data
         return (ordered[0] if ordered else default) if is_exact(ordered) else unknown(*args, *ordered[:9])
@@ -131,9 +159,9 @@ def _extreme(last: bool) -> Callable[..., Value]:
     return model
 
 
-def _quantifier(stops_on: bool) -> Callable[..., Value]:
+def _quantifier(stops_on: bool) -> Model:
     def model(m: Machine, source: Value) -> Value:
-        doubts = []
+        doubts: list[Value] = []
         for element in m.elements(source):
             value = m.demand(sure(element))
             truth = m.truth(value)
@@ -158,16 +186,16 @@ def _fold(m: Machine, source: Value, start: Value, combine: Callable[[Value, Val
 
 def _next(m: Machine, iterator: Value, default: Value = MISSING) -> Value:
     if not isinstance(iterator := m.demand(iterator), List) or not is_exact(iterator.data[:1]):
-        return unknown(iterator)
+        return vaguely(m, iterator.data if isinstance(iterator, List) else (), facts_of(iterator))
     if iterator.data:
-        return iterator.attr(m, "pop").call(m, [0], {})
+        return m.call(iterator.attr(m, "pop"), [0], {})
     return m.fail("StopIteration") if default is MISSING else default
 
 
 def _len(m: Machine, value: Value) -> Value:
     value = m.contents(value)
-    if type(value) in (str, bytes, range):
-        return len(value)
+    if isinstance(value, str | bytes | range):
+        return unknown() if value[sys.maxsize :] else len(value)
     if isinstance(value, Thing) and isinstance(method := m.find(value, "__len__"), Bound):
         return m.call(method, [], {})
     unordered = m.unordered
@@ -178,12 +206,14 @@ def _len(m: Machine, value: Value) -> Value:
 
 def _range(m: Machine, *bounds: Value) -> Value:
     bounds = tuple(map(m.demand, bounds))
-    return range(*bounds) if all(isinstance(bound, int) for bound in bounds) else unknown(*bounds)
+    numbers = [bound for bound in bounds if isinstance(bound, int)]
+    valid = 0 < len(numbers) == len(bounds) <= 3 and numbers[2:] != [0]
+    return range(*numbers) if valid else unknown(*bounds)
 
 
 def _dict(m: Machine, /, *args: Value, **keywords: Value) -> Dict:
     made = Dict(m)
-    made.update(m, *args, **keywords)
+    call_if_fitting(made.update, m, *args, **keywords)
     return made
 
 
@@ -203,8 +233,9 @@ def _chain(m: Machine, *sources: Value) -> Iterable[Value]:
 
 def _compress(m: Machine, source: Value, selectors: Value) -> Iterable[Value]:
     for row in _zip(m, source, selectors):
-        if (truth := m.truth(sure(row)[1]) if type(row) is tuple else None) is not False:
-            yield row[0] if truth else anything(row)
+        truth = m.truth(row[1]) if type(row) is tuple else None
+        if truth is not False:
+            yield m.item(row, 0) if truth else anything(row)
 
 
 def _accumulate(m: Machine, source: Value, function: Value = None) -> Iterable[Value]:
@@ -214,10 +245,10 @@ def _accumulate(m: Machine, source: Value, function: Value = None) -> Iterable[V
 
 
 def _endless(elements: Iterable[Value]) -> Iterable[Value]:
-    return [*itertools.islice(elements, _ENDLESS), anything()]
+    return [*itertools.islice(elements, limits.ENDLESS_ELEMENTS.most), anything()]
 
 
-MODELS: dict[str, Callable[..., Value]] = {
+MODELS: dict[str, Model] = {
     "builtins.len": _len,
     "builtins.range": _range,
     "builtins.list": listing(lambda m, source=(): m.elements(source), "list"),
@@ -261,9 +292,11 @@ MODELS: dict[str, Callable[..., Value]] = {
     "itertools.pairwise": listing(lambda m, source: _zip(m, (items := tuple(m.elements(source))), items[1:])),
     "itertools.repeat": listing(
         lambda m, value, times=None: (
-            _endless(itertools.repeat(value)) if times is None else itertools.repeat(value, times)
+            _endless(itertools.repeat(value)) if times is None else itertools.repeat(value, _count(times))
         )
     ),
     "itertools.cycle": listing(lambda m, source: _endless(itertools.cycle(m.elements(source)))),
-    "itertools.count": listing(lambda m, start=0, step=1: _endless(itertools.count(start, step))),
+    "itertools.count": listing(
+        lambda m, start=0, step=1: _endless(itertools.count(expect(start, int), expect(step, int)))
+    ),
 }

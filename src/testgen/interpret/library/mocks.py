@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 from testgen.interpret import names
 from testgen.interpret.classes import Class
 from testgen.interpret.containers import Dict
+from testgen.interpret.core import Args, Attributes, Entered, Keywords, Machine, Model, Thing, Value
 from testgen.interpret.exceptions import exception
-from testgen.interpret.functions import Bound, Function, Wrapper, store
-from testgen.interpret.heap import Mutable
+from testgen.interpret.functions import Bound, Function, Wrapper
+from testgen.interpret.heap import Cell
 from testgen.interpret.library.functional import call_within
 from testgen.interpret.library.system import Environ, Modules
 from testgen.interpret.references import External
-from testgen.interpret.values import MISSING, UNKNOWN, Args, Builtin, Entered, Keywords, Result, Thing, Value, sure
-
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Result, call_if_fitting, sure
 
 MOCKED = "<mocked>"
 """In `Machine.patches`, this prefix and a name say that something of that name is patched."""
@@ -25,7 +23,7 @@ INJECTED = "<injected>"
 """A note on a decorated function: how many positional arguments its patches pass it."""
 
 
-class Mock(Mutable):
+class Mock(Attributes):
     """What a mock has recorded is unknown, since calls that are not followed may use it too."""
 
     __slots__ = ()
@@ -47,7 +45,7 @@ class Mock(Mutable):
         return sure(self.data[name])
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
-        store(m, self, name, value)
+        m.store(self, name, value)
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
         effect = self.data.get("side_effect") or self.data.get("wraps")
@@ -65,10 +63,11 @@ class Mock(Mutable):
 Undo = Callable[[], None]
 
 
-def overwrite(m: Machine, holder: Mutable, name: str, value: Value) -> Undo:
+def overwrite(m: Machine, holder: Attributes, name: str, value: Value) -> Undo:
     old = holder.data.get(name, MISSING)
-    store(m, holder, name, value)
-    return lambda: store(m, holder, name, old)
+    m.store(holder, name, value)
+    m.policy.stored(holder, value)
+    return lambda: m.store(holder, name, old)
 
 
 def replace(m: Machine, owner: Value, name: Value, value: Value, label: str = "") -> Undo:
@@ -84,7 +83,7 @@ def replace(m: Machine, owner: Value, name: Value, value: Value, label: str = ""
     for target in (owner, m.demand(owner)):
         if isinstance(target, External):
             undos.append(overwrite(m, m.patches, f"{target.name}.{name}", value))
-        elif isinstance(target, Mutable) and type(target.data) is dict and not isinstance(target, Dict):
+        elif isinstance(target, Attributes):
             undos.append(overwrite(m, target, name, value))
     return lambda: undo_all(undos)
 
@@ -104,8 +103,8 @@ class Patch(Thing):
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
         wrapped = args[0] if args else UNKNOWN
         if isinstance(wrapped, Class):
-            for base in reversed(wrapped.mro(m)):
-                for name in [name for name in getattr(base, "data", ()) if name.startswith("test")]:
+            for base in [each for each in reversed(wrapped.mro(m)) if isinstance(each, Class)]:
+                for name in [name for name in base.data if name.startswith("test")]:
                     if isinstance(method := base.data[name], Function | Wrapper):
                         wrapped.set_attr(m, name, self.call(m, [method], {}))
             return wrapped
@@ -147,20 +146,25 @@ def _patch_object(
 
 
 def _patch(m: Machine, target: Value, *args: Value, **options: Value) -> Patch:
-    owner, _, name = target.rpartition(".") if type(target := m.demand(target)) is str else (UNKNOWN, "", UNKNOWN)
-    return _patch_object(m, owner, name, *args, **options)
+    target = m.demand(target)
+    options.pop("attribute", None)
+    if type(target) is not str:
+        return call_if_fitting(_patch_object, m, UNKNOWN, UNKNOWN, *args, **options)
+    owner, _, name = target.rpartition(".")
+    return call_if_fitting(_patch_object, m, owner, name, *args, **options)
 
 
 def _patch_dict(m: Machine, target: Value, values: Value = (), clear: Value = False, **more: Value) -> Patch:
     def apply(m: Machine) -> Entered:
         mapping = m.external(target) if type(target) is str else m.demand(target)
-        holder = mapping if isinstance(mapping, Dict) else m.patches
+        holder: Cell[Any] = mapping if isinstance(mapping, Dict) else m.patches
         saved = dict(holder.data)
         if clear is True and isinstance(mapping, Environ):
             kept = {key: value for key, value in saved.items() if not key.startswith("<env>")}
             m.heap.apply({holder: {**kept, "<env>": True}})
-        if isinstance(mapping, Dict | Environ | Modules):
-            for key, value in m.call(m.builtin("dict"), [values], more).data.items():
+        entries = m.call(m.builtin("dict"), [values], more)
+        if isinstance(mapping, Dict | Environ | Modules) and isinstance(entries, Dict):
+            for key, value in entries.data.items():
                 mapping.set_item(m, key, value)
         return Entered(mapping, None, lambda: m.heap.apply({holder: saved}))
 
@@ -180,7 +184,7 @@ def undo_all(undos: list[Undo]) -> None:
         undo()
 
 
-MODELS: dict[str, Callable[..., Value]] = {
+MODELS: dict[str, Model] = {
     "unittest.mock.patch": _patch,
     "unittest.mock.patch.object": _patch_object,
     "unittest.mock.patch.dict": _patch_dict,

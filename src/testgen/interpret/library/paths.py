@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
 
-from testgen.interpret.containers import List, anything
+from testgen.interpret.containers import List
+from testgen.interpret.core import Machine, Model, Thing, Value
+from testgen.interpret.events import FileRead
 from testgen.interpret.host import from_python, pure
 from testgen.interpret.modules import ROOT
 from testgen.interpret.operators import ORDER
-from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Thing, Unknown, Value, unknown
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, anything, call_if_fitting, expect, unknown
 from testgen.project.imports import join
-
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
 
 _PURE = {"name", "stem", "suffix", "parts", "parent", "parents", "with_name", "with_suffix", "joinpath", "relative_to",
          "is_relative_to", "as_posix", "match", "is_absolute"}  # fmt: skip
@@ -33,9 +30,7 @@ def _absolute(path: str) -> str:
 
 def in_repository(m: Machine, value: Value) -> str | None:
     """The rootdir-relative form of a path, or None if it leads outside."""
-    path = as_text(m, value)
-    if type(path) is not str:
-        raise TypeError
+    path = expect(as_text(m, value), str)
     relative = posixpath.relpath(_absolute(path), ROOT)
     return (
         relative
@@ -46,14 +41,14 @@ def in_repository(m: Machine, value: Value) -> str | None:
 
 def _kind(m: Machine, value: Value) -> str | None:
     path = in_repository(m, value)
-    return path and m.files.kind(path)
+    return path and m.project.files.kind(path)
 
 
 def _read(m: Machine, value: Value, *args: Value, **keywords: Value) -> Value:
     path = in_repository(m, value)
-    if path is None or (data := m.files.read(path)) is None:
+    if path is None or (data := m.project.files.read(path)) is None:
         return m.fail("FileNotFoundError")
-    m.note("read", path)
+    m.note(FileRead(path))
     return from_python(m, data.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
 
 
@@ -65,14 +60,19 @@ def _glob(m: Machine, folder: str, pattern: str) -> list[str]:
             found = [
                 join(base, name)
                 for base in found
-                for name in m.files.names(join(folder, base))
+                for name in m.project.files.names(join(folder, base))
                 if fnmatchcase(name, part)
             ]
         level = found
         for _ in range(8 * (part == "**")):
             m.spend(len(level) * 10)
-            names = [join(base, name) for base in level for name in m.files.names(join(folder, base)) if name[0] != "."]
-            found = found + (level := [name for name in names if m.files.kind(join(folder, name)) == "folder"])
+            names = [
+                join(base, name)
+                for base in level
+                for name in m.project.files.names(join(folder, base))
+                if name[0] != "."
+            ]
+            found = found + (level := [name for name in names if m.project.files.kind(join(folder, name)) == "folder"])
     return found
 
 
@@ -91,7 +91,7 @@ class Path(Thing):
 
     def attr(self, m: Machine, name: str) -> Value:
         if name in _METHODS:
-            return Builtin(lambda m, *args, **keywords: _METHODS[name](m, self, *args, **keywords))
+            return Builtin(lambda m, *args, **keywords: call_if_fitting(_METHODS[name], m, self, *args, **keywords))
         if name not in _PURE:
             return MISSING if name == "__name__" else UNKNOWN
         found = getattr(self.path, name)
@@ -99,23 +99,24 @@ class Path(Thing):
             return tuple(map(Path, found)) if name == "parents" else _wrapped(found)
 
         def method(m: Machine, *args: Value) -> Value:
+            texts = [expect(as_text(m, arg), str) for arg in args]
             try:
-                return _wrapped(found(*(as_text(m, arg) for arg in args)))
-            except ValueError:
+                return _wrapped(found(*texts))
+            except (ValueError, TypeError, NotImplementedError):
                 return m.fail("ValueError")
 
         return Builtin(method)
 
     def operate(self, m: Machine, op: str, other: Value) -> Value:
         if op in ORDER and isinstance(other, Path):
-            return ORDER[op](self.path, other.path)
-        return make_path(m, self, other) if op == "/" else NotImplemented
+            return bool(ORDER[op](self.path, other.path))
+        return make_path(m, self, other) if op == "/" else MISSING
 
     def text(self, m: Machine, conversion: str) -> Value:
         return str(self.path) if conversion == "s" else UNKNOWN
 
-    def matching(self, m: Machine, pattern: str) -> List:
-        folder = in_repository(m, self)
+    def matching(self, m: Machine, given: Value, prefix: str = "") -> List:
+        folder, pattern = in_repository(m, self), prefix + expect(given, str)
         return List(m, [Path(self.path / name) for name in _glob(m, folder, pattern)] if folder else [anything()])
 
 
@@ -126,38 +127,39 @@ class Stream(Thing):
         self.content = content
 
     def attr(self, m: Machine, name: str) -> Value:
-        methods = {"read": lambda m: self.content, "readlines": lambda m: List(m, self.elements(m))}
+        methods: dict[str, Model] = {"read": lambda m: self.content, "readlines": lambda m: List(m, self.elements(m))}
         return Builtin(methods[name]) if name in methods else UNKNOWN
 
     def elements(self, m: Machine) -> list[Value]:
         return list(self.content.splitlines(keepends=True))
 
 
-def _wrapped(value: Value) -> Value:
+def _wrapped(value: PurePosixPath | Value) -> Value:
     return Path(value) if isinstance(value, PurePosixPath) else value
 
 
 def make_path(m: Machine, *parts: Value) -> Value:
     texts = [as_text(m, part) for part in parts]
-    return Path(PurePosixPath(*texts)) if all(type(text) is str for text in texts) else unknown(*texts)
+    known = [text for text in texts if type(text) is str]
+    return Path(PurePosixPath(*known)) if len(known) == len(texts) else unknown(*texts)
 
 
 def _open(m: Machine, file: Value, mode: Value = "r", *args: Value, **keywords: Value) -> Value:
     content = _read(m, file) if mode in ("r", "rt") else UNKNOWN
-    return content if isinstance(content, Unknown) else Stream(content)
+    return Stream(content) if type(content) is str else content
 
 
-def _on_text(function: Callable[..., Value]) -> Callable[..., Value]:
+def _on_text(function: Model) -> Model:
     return lambda m, *args: pure(function)(m, *(as_text(m, arg) for arg in args))
 
 
 def _glob_text(m: Machine, pattern: Value, recursive: Value = False) -> Value:
     relative = in_repository(m, pattern)
-    prefix = f"{ROOT}/" if as_text(m, pattern).startswith("/") else ""
+    prefix = f"{ROOT}/" if str(as_text(m, pattern)).startswith("/") else ""
     return List(m, [prefix + name for name in _glob(m, ".", relative)] if relative else [])
 
 
-_METHODS: dict[str, Callable[..., Value]] = {
+_METHODS: dict[str, Model] = {
     "exists": lambda m, path: _kind(m, path) is not None,
     "is_file": lambda m, path: _kind(m, path) == "file",
     "is_dir": lambda m, path: _kind(m, path) == "folder",
@@ -167,17 +169,17 @@ _METHODS: dict[str, Callable[..., Value]] = {
     "absolute": lambda m, path: make_path(m, ROOT, path),
     "expanduser": lambda m, path: path,
     "glob": lambda m, path, pattern: path.matching(m, pattern),
-    "rglob": lambda m, path, pattern: path.matching(m, f"**/{pattern}"),
+    "rglob": lambda m, path, pattern: path.matching(m, pattern, "**/"),
     "iterdir": lambda m, path: path.matching(m, "*"),
 }
-MODELS: dict[str, Callable[..., Value]] = {
+MODELS: dict[str, Model] = {
     **dict.fromkeys(("pathlib.Path", "pathlib.PurePath", "pathlib.PurePosixPath"), make_path),
     "pathlib.Path.cwd": lambda m: make_path(m, ROOT),
     "builtins.open": _open,
     "os.getcwd": lambda m: ROOT,
     "os.fspath": as_text,
     "os.listdir": lambda m, path: List(
-        m, m.files.names(folder) if (folder := in_repository(m, path)) else [anything()]
+        m, m.project.files.names(folder) if (folder := in_repository(m, path)) else [anything()]
     ),
     "os.access": lambda m, path, mode: _kind(m, path) is not None,
     "glob.glob": _glob_text,

@@ -8,23 +8,32 @@ import string
 import sys
 import textwrap
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from testgen import limits
 from testgen.interpret import names
+from testgen.interpret.classes import Class
 from testgen.interpret.containers import Dict, List
-from testgen.interpret.host import pure
-from testgen.interpret.modules import Module
+from testgen.interpret.core import Machine, Model, Thing, Unsupported, Value
+from testgen.interpret.facts import AnyMachine, Unstable, facts
+from testgen.interpret.functions import Function
+from testgen.interpret.host import from_python, pure
 from testgen.interpret.operators import ORDER
-from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Thing, Truthy, Unknown, Value, join, sure, unknown
+from testgen.interpret.values import (
+    MISSING,
+    UNKNOWN,
+    Builtin,
+    Maybe,
+    Truthy,
+    expect,
+    join,
+    undecided,
+    unknown,
+    vaguely,
+)
 
-if TYPE_CHECKING:
-    from testgen.interpret.machine import Machine
-
-UNSTABLE = "<unstable>"
-"""Marks a value from a clock or a random source."""
 _SEEDED = "<seeded>"
 _BACKTRACKS = re.compile(r"\)[*+{]|(?:[*+].*){5}")
-_MAX_SUBJECT = 500
 
 
 class Environ(Thing):
@@ -36,14 +45,16 @@ class Environ(Thing):
         if type(key := m.demand(key)) is not str:
             return unknown(key)
         written = m.patches.data.get(f"<env>{key}", MISSING)
-        if written is MISSING or written is not sure(written):
-            given = None if "<env>" in m.patches.data else m.ask("env", key)
-            given = default if given is None else given
-            return given if written is MISSING else join([sure(written), given], written.facts)
-        return default if written is None else written
+        if written is not MISSING and type(written) is not Maybe:
+            return default if written is None else written
+        given: Value = None if "<env>" in m.patches.data else m.oracle.variable(key)
+        if m.any_machine:
+            return vaguely(m, [given, default], facts(AnyMachine()))
+        given = default if given is None else given
+        return join([written.value, given], written.facts) if type(written) is Maybe else given
 
     def attr(self, m: Machine, name: str) -> Value:
-        method = getattr(self, f"_{name}", None) if name[0] != "_" else None
+        method = getattr(self, f"_{name}", None) if hasattr(dict, name) else None
         return Builtin(method) if method else self._copy(m).attr(m, name)
 
     def item(self, m: Machine, key: Value) -> Value:
@@ -53,6 +64,7 @@ class Environ(Thing):
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
         if type(key) is str:
             m.heap.edit(m.patches)[f"<env>{key}"] = None if value is MISSING else value
+            m.policy.stored(m.patches, value)
 
     def contains(self, m: Machine, value: Value) -> Value:
         return m.compare("is not", self._get(m, value), None)
@@ -62,7 +74,7 @@ class Environ(Thing):
 
     def _copy(self, m: Machine) -> Dict:
         written = [key[5:] for key in m.patches.data if key.startswith("<env>") and key != "<env>"]
-        values = {key: self._get(m, key) for key in (*dict(m.ask("environment", "")), *written)}
+        values = {key: self._get(m, key) for key in (*m.oracle.variable_names(), *written)}
         return Dict(m, [entry for entry in values.items() if entry[1] is not None])
 
     def _pop(self, m: Machine, key: Value, default: Value = None) -> Value:
@@ -75,7 +87,7 @@ class Environ(Thing):
         return value
 
     def _update(self, m: Machine, *args: Value, **keywords: Value) -> None:
-        for key, value in m.call(m.builtin("dict"), args, keywords).data.items():
+        for key, value in expect(m.call(m.builtin("dict"), args, keywords), Dict).data.items():
             self.set_item(m, key, value)
 
 
@@ -100,10 +112,14 @@ class Version(Thing):
         self.value = value
 
     def attr(self, m: Machine, name: str) -> Value:
-        return getattr(self.value, name) if name in ("major", "minor", "micro", "release", "base_version") else UNKNOWN
+        return (
+            from_python(m, getattr(self.value, name))
+            if name in ("major", "minor", "micro", "release", "base_version")
+            else UNKNOWN
+        )
 
     def operate(self, m: Machine, op: str, other: Value) -> Value:
-        return ORDER[op](self.value, other.value) if op in ORDER and isinstance(other, Version) else NotImplemented
+        return bool(ORDER[op](self.value, other.value)) if op in ORDER and isinstance(other, Version) else MISSING
 
     def text(self, m: Machine, conversion: str) -> Value:
         return str(self.value) if conversion == "s" else UNKNOWN
@@ -115,20 +131,28 @@ ENVIRON = Environ()
 def _version(m: Machine, text: Value) -> Value:
     import packaging.version
 
-    return Version(packaging.version.Version(text)) if type(text := m.demand(text)) is str else unknown(text)
+    text = m.demand(text)
+    try:
+        return Version(packaging.version.Version(expect(text, str)))
+    except (Unsupported, packaging.version.InvalidVersion):
+        return unknown(text)
 
 
 def _python(m: Machine) -> tuple[Value, ...]:
     given = m.fact("python")
     if given is MISSING:
         return tuple(sys.version_info)
-    return (*(int(part) for part in f"{given}.0.0".split(".")[:3] if part.isdecimal()), "final", 0)
+    return (*(int(part) for part in f"{given!s}.0.0".split(".")[:3] if part.isdecimal()), "final", 0)
 
 
 def _platform(linux: Value, darwin: Value, win32: Value) -> Callable[[Machine], Value]:
     def model(m: Machine) -> Value:
+        if m.any_machine:
+            return undecided(AnyMachine())
         given = m.fact("platform")
-        return linux if given is MISSING else {"linux": linux, "darwin": darwin, "win32": win32}.get(given, UNKNOWN)
+        return {"linux": linux, "darwin": darwin, "win32": win32}.get(
+            "linux" if given is MISSING else str(given), UNKNOWN
+        )
 
     return model
 
@@ -137,26 +161,31 @@ def _import(m: Machine, name: Value, package: Value = None, *args: Value, **keyw
     if type(name := m.demand(name)) is not str:
         return Truthy(unknown(name).facts)
     if name.startswith("."):
-        name = f"{package.rsplit('.', len(name) - len(name.lstrip('.')) - 1)[0]}.{name.lstrip('.')}"
+        name = f"{expect(package, str).rsplit('.', len(name) - len(name.lstrip('.')) - 1)[0]}.{name.lstrip('.')}"
     return names.import_module(m, name, m.frames[-1].module.path)
 
 
 def _find_spec(m: Machine, name: Value, package: Value = None) -> Value:
     if type(name := m.demand(name)) is not str:
-        return unknown(name) if m.missing_packages() else Truthy(unknown(name).facts)
-    return None if name.partition(".")[0] in m.missing_packages() else Truthy(frozenset((f"{name}.__spec__",)))
+        return unknown(name) if names.missing_packages(m) else Truthy(unknown(name).facts)
+    package = name.partition(".")[0]
+    return (
+        None
+        if package in names.missing_packages(m) or m.library.is_absent(package)
+        else Truthy(frozenset((f"{name}.__spec__",)))
+    )
 
 
 def _installed_version(m: Machine, name: Value) -> Value:
-    if name in m.missing_packages():
+    if name in names.missing_packages(m):
         m.throw("ModuleNotFoundError", f"No package named {name!r}")
     return m.demand(m.external(f"{name}.__version__")) if type(name) is str else UNKNOWN
 
 
-def _regex(function: Callable[..., Any]) -> Callable[..., Value]:
+def _regex(function: Callable[..., Any]) -> Model:
     def bounded(pattern: Any, *args: Any, **keywords: Any) -> Any:
         if _BACKTRACKS.search(getattr(pattern, "pattern", pattern)) or any(
-            len(str(arg)) > _MAX_SUBJECT for arg in args
+            len(str(arg)) > limits.MATCHED_CHARACTERS.most for arg in args
         ):
             raise RuntimeError  # matching could take for ever
         return function(pattern, *args, **keywords)
@@ -174,7 +203,7 @@ def random(m: Machine, *args: Value, **keywords: Value) -> Value:
 
 
 def clock(m: Machine, *args: Value, **keywords: Value) -> Value:
-    return Unknown(frozenset((UNSTABLE,)))
+    return undecided(Unstable())
 
 
 def _shuffle(m: Machine, values: Value) -> None:
@@ -183,7 +212,11 @@ def _shuffle(m: Machine, values: Value) -> None:
 
 
 def _getmodule(m: Machine, value: Value) -> Value:
-    return value.module if isinstance(value.module, Module) else UNKNOWN
+    return value.module if isinstance(value, Function | Class) else UNKNOWN
+
+
+def _fixed(value: Value) -> Model:
+    return lambda m: value
 
 
 _RANDOM = ("random", "randint", "randrange", "uniform", "choice", "choices", "sample", "gauss", "getrandbits")
@@ -191,7 +224,7 @@ _CLOCKS = ("time.time", "time.time_ns", "time.monotonic", "time.perf_counter", "
            "datetime.datetime.utcnow", "datetime.date.today", "uuid.uuid1", "uuid.uuid4", "os.urandom", "builtins.id",
            "secrets.token_hex")  # fmt: skip
 """Not `tempfile`: a parameter is more often what was read from such a path than the path itself."""
-MODELS: dict[str, Callable[..., Value]] = {
+MODELS: dict[str, Model] = {
     "os.getenv": ENVIRON._get,
     "platform.system": _platform("Linux", "Darwin", "Windows"),
     "platform.python_implementation": lambda m: "CPython",
@@ -218,7 +251,7 @@ MODELS: dict[str, Callable[..., Value]] = {
         ("warnings.warn", "logging.info", "logging.warning", "logging.debug"), lambda m, *args, **keywords: None
     ),
 }
-CONSTANTS: dict[str, Callable[..., Value]] = {
+CONSTANTS: dict[str, Model] = {
     "os.environ": lambda m: ENVIRON,
     "os.name": _platform("posix", "posix", "nt"),
     "os.sep": lambda m: "/",
@@ -232,9 +265,9 @@ CONSTANTS: dict[str, Callable[..., Value]] = {
         {},
     ),
     **{
-        f"string.{name}": lambda m, name=name: getattr(string, name)
+        f"string.{name}": _fixed(getattr(string, name))
         for name in ("ascii_lowercase", "ascii_uppercase", "ascii_letters", "digits")
     },
-    **{f"re.{flag.name}": lambda m, flag=flag: int(flag) for flag in re.RegexFlag},
+    **{f"re.{flag.name}": _fixed(int(flag)) for flag in re.RegexFlag},
     "re.I": lambda m: int(re.IGNORECASE),
 }

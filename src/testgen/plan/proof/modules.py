@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from testgen import limits
 from testgen.project.files import Files
 from testgen.project.imports import Imports
-from testgen.syntax.limits import MAX_SOURCE_BYTES
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -24,7 +24,7 @@ class Module:
         self.path = path
         self._source = source or b""
         self.body: list[ast.stmt] = []
-        self.is_read = source is not None and len(source) <= MAX_SOURCE_BYTES
+        self.is_read = source is not None and len(source) <= limits.SOURCE_BYTES.most
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")

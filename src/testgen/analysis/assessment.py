@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from testgen import limits
 from testgen.collect.collector import Collection
 from testgen.collect.discovery import Candidate
+from testgen.collect.events import ImportedOrSkipped, Skipped
 from testgen.collect.marks import definition_of
 from testgen.collect.nodes import Definition
 from testgen.collect.oddities import listed_ids, oddities
-from testgen.devices.behaviours import CaseKey, Seen, Survey
-from testgen.devices.needs import Finding, cases_in, needs_in, target_of
-from testgen.devices.observer import make_machine
+from testgen.devices.cargo import Inspector
+from testgen.devices.catalog import Catalog
+from testgen.devices.events import UseAtImport
+from testgen.devices.handles import spelled
+from testgen.devices.machines import make_rig
+from testgen.devices.needs import Finding, cases_in, is_place_word, needs_in, target_of
+from testgen.devices.signs import Signs
+from testgen.devices.summaries import PackageSummaries, Summaries, store_summaries, stored_summaries, variables_of
+from testgen.devices.summarizer import Summarizer
+from testgen.devices.survey import CaseKey, Seen, Survey
 from testgen.devices.switches import switches
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.errors import UserError
 from testgen.interpret.classes import Class
 from testgen.interpret.containers import List
-from testgen.interpret.exceptions import Skipped
+from testgen.interpret.core import Module
+from testgen.interpret.events import FileRead
 from testgen.interpret.functions import Function
-from testgen.interpret.machine import Machine
-from testgen.interpret.modules import MODULE_STEPS, Module
 from testgen.model import (
     ANY_GPU,
     Behaviour,
@@ -38,38 +47,70 @@ from testgen.model import (
     TestFile,
     World,
 )
-from testgen.project.files import Footprint
+from testgen.project.files import Footprint, Question
 from testgen.project.sources import Project
 from testgen.syntax import ir
 
 _UNKNOWN = Finding(Need.UNKNOWN)
 
 
+class Assessment(NamedTuple):
+    file: TestFile
+    footprint: Footprint
+    summaries: dict[Question, object]
+    """What it asked of the summaries of product code, with the answers."""
+
+
 class Assessor:
     """`worlds` starts with the base world."""
 
-    def __init__(self, worlds: Sequence[World], needs: bool, project: Project) -> None:
-        self.worlds, self.needs = worlds, needs
-        self.m = make_machine(project, worlds)
+    def __init__(self, worlds: tuple[World, ...], needs: bool, project: Project) -> None:
+        self.worlds, self.needs, self.project = worlds, needs, project
+        self.variables = variables_of(worlds)
+        self.signs = Signs(Catalog(project.settings), frozenset(name for name, _ in self.variables))
+        self._packages: dict[str, PackageSummaries] = {}
+        self._start_afresh()
 
-    def __call__(self, candidate: Candidate) -> tuple[Footprint, TestFile]:
+    def _start_afresh(self) -> None:
+        self.rig = make_rig(self.project, self.worlds, self.signs, Summaries(self.project, self.summaries_of))
+        self.m = self.rig.m
+
+    def summaries_of(self, root: str) -> PackageSummaries:
+        """What they read is not the asking file's business: it depends only on the answers that it gets."""
+        if root not in self._packages:
+            project = self.project
+            with project.files.recording() as reads:
+                found = stored_summaries(project.settings, project.files, root, self.variables)
+                if found is None:
+                    leads = Summarizer(project, root, self.signs, self.variables).run()
+                    whole = reads.flattened()
+                    found = PackageSummaries(leads, tuple(sorted(whole.limits)))
+                    store_summaries(project.settings, root, self.variables, whole.files, found)
+            self._packages[root] = found
+        return self._packages[root]
+
+    def __call__(self, candidate: Candidate) -> Assessment:
         m, path = self.m, candidate.path
-        m.begin_file(path)
-        m.loader.forget(path)
-        with m.files.recording() as reads:
+        self.rig.policy.test_file = path
+        m.loader.finished.forget(path)
+        with m.project.files.recording() as reads:
             try:
-                with m.fresh(MODULE_STEPS):
-                    file = self._assess(Survey(m, candidate, self.needs))
+                with m.fresh(limits.MODULE_STEPS.most):
+                    file = self._assess(Survey(self.rig, candidate, self.needs))
             except Exception as error:  # one odd file must not cost the others their results, nor itself its shard
                 if isinstance(error, UserError) or os.environ.get("TESTGEN_DEBUG"):
                     raise
-                self.m = make_machine(m.project, self.worlds)
+                self._start_afresh()
                 message = f"{path} hit a bug in testgen ({error!r}); TESTGEN_DEBUG=1 shows where"
                 problem = Observation(Sighting.NOT_ANALYSED, path, 1, message)
                 file = TestFile(path, (self._unlisted(path, [problem]),), False, (problem,))
-        m.loader.forget(path)
+        # These hold the file's own objects, which no other file needs.
+        m.loader.finished.forget(path)
+        m.orders.clear()
+        self.rig.inspector.forget_code()
         m.project.forget(path)
-        return reads.footprint(), file
+        whole = reads.flattened()
+        return Assessment(file._replace(limits=tuple(sorted(whole.limits))), whole.files, whole.summaries)
 
     def _assess(self, survey: Survey) -> TestFile:
         m, path = self.m, survey.candidate.path
@@ -122,7 +163,7 @@ class Assessor:
             observations=tuple(dict.fromkeys(observations)),
             comments=m.project.syntax(path).comments if first.module else (),
             plugins=tuple(dict.fromkeys(plugin.path for plugin in plugins)),
-            lists=tuple(sorted({note.value for trace in traces for note in trace.notes if note.kind == "read"})),
+            lists=tuple(sorted({note.event.path for trace in traces for note in trace.notes_of(FileRead)})),
             references=tuple(entry for plugin in first.plugins.modules for entry in listed_ids(m, plugin)),
             skipped=stopper.message or "skipped" if stopper else None,
         )
@@ -152,7 +193,7 @@ class Assessor:
             finding.need,
             finding.devices,
             evidence,
-            target_of(self.m, listed[0]),
+            target_of(self.rig.inspector, listed[0]),
             item.call_spec.positions,
             switch and switch._replace(behaviour=_chained(switch.behaviour, item.definition)),
         )
@@ -200,7 +241,7 @@ class Assessor:
         if stop := next((note for each in cases if each.body for note in each.body.breakpoints), None):
             chain = _from_test(stop.evidence, definition)
             yield Observation(Sighting.BREAKPOINT, path, definition.line, "can stop in the debugger", test, chain)
-        if (function := definition.function) and self.needs and (line := _target_loop(self.m, function)):
+        if (function := definition.function) and self.needs and (line := _target_loop(self.rig.inspector, function)):
             evidence = (Evidence(function.module.path, line, "the loop is here"),)
             message = "loops over targets, so they share one id and no target's marks apply"
             yield Observation(Sighting.TARGET_LOOP, path, definition.line, message, test, evidence)
@@ -208,14 +249,12 @@ class Assessor:
 
 def _uses_at_import(module: Module) -> Iterator[Observation]:
     """After `importorskip` of a GPU package nothing is reported: machines without a GPU rarely have the package."""
-    for note in module.trace.notes:
-        if note.kind == "importorskip" and GPU_WORD.search(note.value):
-            return
-        if note.kind == "use at import" and note.doubt is None:
+    uses = [note for note in module.trace.notes_of(UseAtImport) if note.doubt is None]
+    if not any(GPU_WORD.search(note.event.module) for note in module.trace.notes_of(ImportedOrSkipped)):
+        for note in uses[:1]:
             line = next((each.line for each in note.evidence if each.path == module.path), 1)
             message = f"{module.path} touches a GPU while it is imported, so collecting it fails without one"
             yield Observation(Sighting.GPU_USE_AT_IMPORT, module.path, line, message, None, note.evidence)
-            return
 
 
 def _stopper(collection: Collection) -> Skipped | None:
@@ -243,29 +282,30 @@ def _from_test(evidence: tuple[Evidence, ...], definition: Definition) -> tuple[
     return tuple(each for each in evidence if not (function and each.message == f"pytest calls {function.code.name}()"))
 
 
-def _target_loop(m: Machine, function: Function) -> int | None:
+def _target_loop(inspector: Inspector, function: Function) -> int | None:
     pending: list[ir.Statement] = list(function.code.body)
     while pending:
         node = pending.pop(0)
-        if isinstance(node, ir.For) and _lists_targets(m, node.iterable, function):
+        if isinstance(node, ir.For) and _lists_targets(inspector, node.iterable, function):
             return node.line
         pending += getattr(node.code if isinstance(node, ir.Def) else node, "body", ())
     return None
 
 
-def _lists_targets(m: Machine, source: ir.Expr, function: Function) -> bool:
+def _lists_targets(inspector: Inspector, source: ir.Expr, function: Function) -> bool:
     """A call that a profile names, or a literal or constant of several devices, or of rows that start with one."""
     if isinstance(source, ir.Call):
-        return m.observer.lists_targets(ir.dotted(source.function) or "")
+        return (ir.dotted(source.function) or "").endswith(inspector.catalog.names("target_lists"))
     if isinstance(source, ir.Display):
         firsts = [row.items[0] if isinstance(row, ir.Display) and row.items else row for row in source.items]
-        values = [first.value if isinstance(first, ir.Const) else None for first in firsts]
+        values: list[object] = [first.value if isinstance(first, ir.Const) else None for first in firsts]
     else:
         constant = function.module.data.get(source.id) if isinstance(source, ir.Name) else None
         rows = constant.data if isinstance(constant, List) else constant if type(constant) is tuple else ()
         values = [row[0] if type(row) is tuple and row else row for row in rows]
-    named = len(values) > 1 and all(type(value) is str and m.observer.mentions_device([value]) for value in values)
-    return named and m.observer.carries_device(values, {})
+    words = [parts[0] if type(value) is str and (parts := spelled(inspector.m, value)) else "" for value in values]
+    all_places = len(words) > 1 and all(is_place_word(inspector, word) for word in words)
+    return all_places and any(word in inspector.catalog.spellings for word in words)
 
 
 def _test(definitions: list[Definition], cases: tuple[Case, ...]) -> Test:

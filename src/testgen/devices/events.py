@@ -1,0 +1,145 @@
+"""What evaluation raises, notes and keeps about devices."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from testgen.devices.vocabulary import GPU_WORD
+from testgen.interpret.core import Expectation, Frame, Raised, Value
+from testgen.interpret.facts import Facts, Marker
+from testgen.interpret.trace import Event
+from testgen.interpret.values import UNKNOWN
+from testgen.model import Device, Evidence
+
+Line = tuple[str, int]
+_NARROW_ERRORS = (
+    "KeyError", "IndexError", "ImportError", "ModuleNotFoundError", "StopIteration", "KeyboardInterrupt", "TypeError",
+    "ValueError", "NameError", "OSError", "FileNotFoundError", "SkipTest", "OutOfMemoryError", "skip.Exception",
+)  # fmt: skip
+_ABOUT_ABSENCE = re.compile(r"device|driver|compiled|enabled|available|backend|found|support", re.IGNORECASE)
+"""Words of the messages that frameworks give for a missing GPU."""
+
+
+class DeviceMissing(Raised):
+    """Frameworks raise many types for this, so any handler catches it unless it is plainly about something else."""
+
+    precedence = 2
+
+    def __init__(self, device: Device, evidence: tuple[Evidence, ...], incidental: bool = False) -> None:
+        super().__init__((), UNKNOWN, evidence[-1].message, evidence)
+        self.device = device
+        self.incidental = incidental
+        """It only goes where other data already is, so it cannot be the first use."""
+        self.blind_calls = 0
+        """`Trace.blind_calls` when it was raised."""
+
+    def matches(self, name: str) -> bool:
+        return not name.endswith(_NARROW_ERRORS)
+
+    def satisfies(self, expectation: Expectation) -> bool:
+        if self.blind_calls > expectation.blind_calls:
+            return True  # a call that was not followed may have raised the expected error first
+        if not any(map(self.matches, expectation.classes)):
+            return False
+        pattern = expectation.pattern
+        if type(pattern) is not str or not re.search("[a-z]{3}", pattern, re.IGNORECASE):
+            return True
+        return GPU_WORD.search(pattern) is not None or _ABOUT_ABSENCE.search(pattern) is not None
+
+
+class ShownRisky(Exception):
+    """Ends the evaluation for a summary, since nothing that follows could change the verdict."""
+
+
+@dataclass(frozen=True)
+class BuildSupport(Marker):
+    """What a library was built with."""
+
+
+@dataclass(frozen=True)
+class Placement(Marker):
+    """Which device an unknown object is on."""
+
+
+@dataclass(frozen=True)
+class DataPlacement(Marker):
+    """The same, for an object that is known to be data. It is on a GPU only if something has used one."""
+
+
+@dataclass(slots=True)
+class Use(Event):
+    """A GPU that the world has is used."""
+
+    device: Device
+    housekeeping: bool = False
+
+
+class UseAtImport(Event):
+    """A GPU that the world lacks is used while a module is imported."""
+
+    reaches_importer = True
+
+
+class SharedAtImport(Event):
+    """While a module is imported, a GPU is named where product code can find it."""
+
+    reaches_importer = True
+
+
+@dataclass(slots=True)
+class Suspicion(Event):
+    """A GPU may be used here."""
+
+    facts: Facts
+
+
+@dataclass(slots=True)
+class Depends(Event):
+    """What is used here depends on these facts."""
+
+    facts: Facts
+    numbers_only: bool = False
+    """It does so only if the value is a number, and so an index."""
+
+
+class Adapts(Event):
+    """Code that was not followed uses a GPU where there is one."""
+
+
+@dataclass(slots=True)
+class Failed(Event):
+    """An assertion is false, or a call into product code raises. The evaluator may be mistaken about either."""
+
+    is_assertion: bool
+    after_refusal: bool = False
+    """That very statement asked for a device, and was told that there is none."""
+
+
+@dataclass
+class DeviceState:
+    """What one evaluation has learned so far."""
+
+    thorough: bool = False
+    """Safe calls and long loops are followed too, because the case is in doubt without their values."""
+    used: dict[str, int] = field(default_factory=dict)
+    """How many devices of each kind it has surely used."""
+    escaped: bool = False
+    """A GPU's name has been handed over, so an unknown value may now be that name."""
+    shared: bool = False
+    """A GPU's name is in a global or a variable, where any product code can find it."""
+    refused_at: tuple[Frame, int] | None = None
+    """The last statement to be told that there is no such device."""
+    passed: set[Line] = field(default_factory=set)
+    """The assertions that were made, and did not fail."""
+    objects: list[Value] = field(default_factory=list)
+    """The instances that were made of classes with risky methods."""
+    left_factories: dict[str, str] = field(default_factory=dict)
+    """The calls that were left alone, with their locations, in packages that are past the limit on factories."""
+    tried: set[object] = field(default_factory=set)
+    """The code that was evaluated in case something unfollowed calls it."""
+    summarised: Sequence[Value] = ()
+    """The function that is being summarised, under each of its decorators."""
+    subject: Value = None
+    """The `self` of the method that is being summarised."""

@@ -1,0 +1,83 @@
+"""Whether code names something that the profiles tie to devices. Summaries start from such code."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from testgen.devices.catalog import Catalog
+from testgen.index.mentions import Mentions
+
+_PROBES = (
+    "available", "flags", "counts", "capabilities", "capability_texts", "device_lists", "best_device",
+    "best_device_calls", "builds", "build_versions", "build_tables", "device_packages", "presumed",
+)  # fmt: skip
+_ACTS = ("uses", "housekeeping", "namespaces", "guards")
+_STOPS = frozenset(
+    {"pytest.skip", "pytest.xfail", "pytest.importorskip", "unittest.SkipTest", "pdb.set_trace", "breakpoint"}
+)
+_STOPPING_METHODS = ("skipTest", "set_trace")
+_LEADING_WORD = re.compile(r"/?(?:(?:physical_)?device:)?([a-z_]+)(?::|$| +-)", re.IGNORECASE)
+
+
+class Signs:
+    def __init__(self, catalog: Catalog, variables: frozenset[str] = frozenset()) -> None:
+        """`variables` are those that some lane sets to a device's name."""
+        self.catalog = catalog
+        rules = [rule for profile in catalog.profiles for rule in profile.arguments]
+        self._words = {*catalog.spellings, *(value for rule in rules for value in rule.values)}
+        self._keywords = {rule.keyword for rule in rules if rule.kind}
+        moving = {name for name in catalog.names("methods") if (entry := catalog.find("methods", name)) and entry.value}
+        self._methods = {*moving, *_STOPPING_METHODS}
+        self._exact_strings = self._keywords | self._methods | variables
+        by_index = {name for name in catalog.names("device_indices") if name.startswith(".")}
+        self._numbered = by_index | set(catalog.names("device_keywords"))
+        self._acting: dict[str, bool] = {}
+
+    def acts(self, mentions: Mentions) -> bool:
+        """Whether the code may use or name a GPU, or stop a test, by itself."""
+        return (
+            not self._methods.isdisjoint(mentions.methods)
+            or not self._methods.isdisjoint(mentions.own)
+            or not self._keywords.isdisjoint(mentions.keywords)
+            or not self._numbered.isdisjoint(mentions.numbered)
+            or any(map(self._is_acting_string, mentions.strings))
+            or any(map(self.is_acting_name, mentions.imported))
+            or "breakpoint" in mentions.free
+        )
+
+    def is_acting_name(self, name: str) -> bool:
+        """Whether a dotted name is, launches or holds a function that uses a GPU or stops a test."""
+        if name not in self._acting:
+            find = self.catalog.find
+            forms = (name, f"{name}[]", f"{name}.anything")
+            acts = any(find(table, form) for table in _ACTS for form in forms)
+            makes_device = (entry := find("handles", name)) is not None and entry.value in self.catalog.spellings
+            excused = not find("uses", f"{name}[]") and (find("harmless", name) or self.is_probe(name))
+            self._acting[name] = name in _STOPS or makes_device or (acts and not excused)
+        return self._acting[name]
+
+    def is_probe(self, name: str) -> bool:
+        return any(self.catalog.find(table, name) for table in _PROBES)
+
+    def _is_acting_string(self, text: str) -> bool:
+        word = _LEADING_WORD.match(text)
+        if text in self._exact_strings or (word and word[1].lower() in self._words):
+            return True
+        return text.partition(".")[0] in self.catalog.packages and self.is_acting_name(text)
+
+    def may_be_in(self, words: frozenset[str]) -> bool:
+        """False only if a file with no other words than these has no sign."""
+        return not self._single_words.isdisjoint(words) or any(needed <= words for needed in self._word_sets)
+
+    @cached_property
+    def _single_words(self) -> set[str]:
+        spelled = {form for word in self._words for form in (word, word.upper(), word.capitalize())}
+        methods = {f".{name}" for name in self._methods}
+        return spelled | methods | self._exact_strings | self._numbered
+
+    @cached_property
+    def _word_sets(self) -> set[frozenset[str]]:
+        """The parts of each dotted name that have no wildcard."""
+        names = [*_STOPS, *(name for table in (*_PROBES, *_ACTS, "handles") for name in self.catalog.names(table))]
+        return {frozenset(part for part in name.removesuffix("[]").split(".") if part.isidentifier()) for name in names}

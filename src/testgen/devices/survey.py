@@ -1,0 +1,340 @@
+"""Evaluates the cases of one test file, in any number of worlds, and as few times as it can.
+
+A case's parameters start unknown, unless they hold a device or risky code. One evaluation then stands for every case
+that differs only in the others. Where its outcome turns out to depend on one of them, that one is filled in.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection as Keys
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from testgen import limits
+from testgen.collect.collector import Collection, collect
+from testgen.collect.discovery import Candidate
+from testgen.collect.events import OutsideFixture, Parameter
+from testgen.collect.execution import arguments_of, run_case
+from testgen.collect.generated_methods import Generated
+from testgen.collect.marking import Marking
+from testgen.collect.nodes import Item
+from testgen.devices.behaviours import behaviour_of, possible_skips
+from testgen.devices.bodies import Body, Failure, body_of, parameters_in, refusals
+from testgen.devices.events import DeviceState, SharedAtImport
+from testgen.devices.machines import Rig
+from testgen.devices.vocabulary import GPU_WORD, is_device_name
+from testgen.interpret.core import Value
+from testgen.interpret.facts import names_in
+from testgen.interpret.trace import Trace
+from testgen.interpret.values import Unknown, facts_of, is_scalar, undecided
+from testgen.model import ANY_GPU, Behaviour, Device, LimitHit, World
+from testgen.project.files import Question
+from testgen.project.memo import Memo
+
+CaseKey = tuple[str, Hashable]
+"""A test's id, and what tells this case of it from the others, in any world."""
+MANY = 8
+_ABOUT_TARGETS = re.compile(rf"target|device|{GPU_WORD.pattern}", re.IGNORECASE)
+_SETUP_STEPS = 20
+"""What an evaluation costs before its first step."""
+
+
+class Seen(NamedTuple):
+    item: Item
+    behaviour: Behaviour
+    body: Body | None
+    """None if it was not evaluated."""
+    skips: int
+    """How many of its marks surely skip it."""
+
+
+class _Case(NamedTuple):
+    item: Item
+    marking: Marking
+    skips: int
+    test: Hashable
+    """Is the same for the cases that run the same code under the same fixtures."""
+    arguments: dict[str, Value]
+    pinned: frozenset[str]
+    """The arguments that are never left unknown."""
+    group: Hashable
+    """Is the same for the cases that start with the same evaluation."""
+
+
+class _Collected(NamedTuple):
+    collection: Collection
+    cases: dict[CaseKey, _Case]
+    shares_device: bool
+
+
+class Survey:
+    def __init__(self, rig: Rig, candidate: Candidate, bodies: bool) -> None:
+        self.rig, self.m, self.candidate, self.bodies = rig, rig.m, candidate, bodies
+        self.collections: list[Collection] = []
+        self.asked: set[Question] = set()
+        """Every question about the world so far."""
+        files, agrees = self.m.project.files, self.m.oracle.agrees
+        self._collected: Memo[_Collected] = Memo(files, agrees)
+        self._bodies: Memo[Body] = Memo(files, agrees)
+        self._all_bodies: Memo[dict[CaseKey, Body | None]] = Memo(files, agrees)
+        self._seen: dict[World, dict[CaseKey, Seen]] = {}
+        self._plain_seen: dict[int, dict[CaseKey, Seen]] = {}
+
+    def apart(self) -> Survey:
+        """A survey for worlds that are only tried, and whose collections say nothing about the file."""
+        survey = Survey(self.rig, self.candidate, self.bodies)
+        survey.asked = set(self.asked)
+        return survey
+
+    def cases(
+        self, world: World, only: Keys[CaseKey] | None = None, despite_marks: bool = False
+    ) -> dict[CaseKey, Seen]:
+        if only is None and world in self._seen:
+            return self._seen[world]
+        collected = self._collect(world)
+        if only is None:
+            bodies = self._all_bodies.get(None, lambda: self._evaluate_all(world, None))
+        else:
+            bodies = self._evaluate_all(world, only, despite_marks)
+        refused = self._refused(world, bodies, despite_marks)
+        if not refused and only is None:
+            if id(bodies) not in self._plain_seen:
+                self._plain_seen[id(bodies)] = self._as_seen(collected, bodies)
+            found = self._plain_seen[id(bodies)]
+        else:
+            found = self._as_seen(collected, bodies | refused)
+        if only is None:
+            self._seen[world] = found
+        return found
+
+    def _as_seen(self, collected: _Collected, bodies: dict[CaseKey, Body | None]) -> dict[CaseKey, Seen]:
+        around = possible_skips(collected.collection)
+        behaviours: dict[tuple[int, int], Behaviour] = {}
+        found = {}
+        for key, body in bodies.items():
+            case = collected.cases[key]
+            if body and body.lacks and self._may_not_exist(case):
+                found_body: Body | None = body._replace(lacks=None, failure=(), doubt=body.failure)
+                behaviour = behaviour_of(case.marking, around, found_body, collected.collection.open_marks)
+                found[key] = Seen(case.item, behaviour, found_body, case.skips)
+                continue
+            shared = id(case.marking), id(body)
+            if shared not in behaviours:
+                behaviours[shared] = behaviour_of(case.marking, around, body, collected.collection.open_marks)
+            found[key] = Seen(case.item, behaviours[shared], body, case.skips)
+        return found
+
+    def _may_not_exist(self, case: _Case) -> bool:
+        """A device that an unknown condition adds to a list of parameters is no proof of anything."""
+        listed = case.item.id is not None or case.item.definition.complete
+        return not listed and bool(self.rig.inspector.cargo(case.arguments.values()).devices)
+
+    # Collecting.
+
+    def _collect(self, world: World) -> _Collected:
+        self.m.oracle.enter(world)
+        return self._collected.get(None, self._collect_anew)
+
+    def _collect_anew(self) -> _Collected:
+        m = self.m
+        collection = collect(m, self.candidate)
+        self.collections.append(collection)
+        twin = next(each for each in self.collections if each is collection or each.stands_for(m, collection))
+        cases: dict[CaseKey, _Case] = {}
+        pins: dict[tuple[str, int], bool] = {}
+        with m.heap.overlay(), m.fresh(limits.MODULE_STEPS.most):
+            m.heap.apply(collection.changes)
+            m.frames += [collection.plugins.base] if collection.items else []
+            for definition, items in collection.items.items():
+                for item in items:
+                    key = definition.nodeid, item.id or item.call_spec.positions
+                    cases[key] = self._case(item, collection, id(twin), pins)
+        self.asked.update(m.project.files.reads.facts)
+        modules = [*collection.plugins.modules, collection.module] if collection.items and collection.module else []
+        traces = [*(module.trace for module in modules), *(collection.plugins.traces if modules else ())]
+        return _Collected(collection, cases, any(trace.notes_of(SharedAtImport) for trace in traces))
+
+    def _case(self, item: Item, collection: Collection, state: int, pins: dict[tuple[str, int], bool]) -> _Case:
+        """`state` is the same for collections that left the same heap. `pins` remembers which values are pinned."""
+        definition, arguments, marking = item.definition, arguments_of(item), collection.markings[item]
+        method = item.obj
+        test: tuple[object, ...] = (
+            state,
+            definition.nodeid.rpartition("::")[0],
+            method.wrapped if isinstance(method, Generated) else definition.name,
+        )
+        pinned = []
+        if self.bodies:
+            alone = not isinstance(method, Generated) and len(collection.items[definition]) == 1
+            for name, value in arguments.items():
+                if (name, id(value)) not in pins:
+                    pins[name, id(value)] = self._must_be_known(name, value)
+                if alone or pins[name, id(value)]:
+                    pinned.append(name)
+        group = test, id(marking), tuple(arguments), *((name, _identity(arguments[name])) for name in pinned)
+        skips = sum(skip.facts is None for skip in marking.skips)
+        return _Case(item, marking, skips, test, arguments, frozenset(pinned), group)
+
+    def _must_be_known(self, name: str, value: Value) -> bool:
+        if is_device_name(name):
+            return True
+        cargo = self.rig.inspector.cargo([value])
+        return bool(cargo) or cargo.steers or cargo.adapts
+
+    # Evaluating.
+
+    def _evaluate_all(
+        self, world: World, only: Keys[CaseKey] | None, despite_marks: bool = False, wanted: Keys[str] = ()
+    ) -> dict[CaseKey, Body | None]:
+        m, collected = self.m, self._collect(world)
+        found: dict[CaseKey, Body | None] = {}
+        settled: dict[Hashable, Body] = {}
+        spent = Counter[Hashable]()
+        with m.heap.overlay():
+            m.heap.apply(collected.collection.changes)
+            for key, case in collected.cases.items():
+                if only is not None and key not in only:
+                    continue
+                if not self.bodies or (case.skips and not despite_marks):
+                    found[key] = None
+                elif case.group in settled:
+                    found[key] = settled[case.group]
+                else:
+                    found[key], is_general = self._refine(collected, case, wanted, spent)
+                    if is_general and (body := found[key]) is not None:
+                        settled[case.group] = body
+        return found
+
+    def _refine(
+        self, collected: _Collected, case: _Case, wanted: Keys[str], spent: Counter[Hashable]
+    ) -> tuple[Body, bool]:
+        """Also says whether the result holds for the case's whole group."""
+        known = case.pinned | (case.arguments.keys() & wanted)
+        by_item, thorough, is_general = False, False, not wanted
+        fallback = None
+        while True:
+            body = self._evaluate(collected, case, known, by_item, thorough, spent)
+            if fallback is not None and not body.finished:
+                return fallback, is_general
+            numbers = {name for name in body.wants_if_numbers if type(case.arguments.get(name)) is int}
+            more = (body.wants & case.arguments.keys() | numbers) - known
+            wants_item = body.reads_item and not by_item and bool(case.arguments)
+            is_general &= not (more or wants_item or body.wants_if_numbers - known)
+            in_doubt = body.doubt and not body.lacks and not body.skipped and body.finished and not thorough
+            if not (more or wants_item or (in_doubt and not self.m.oracle.has(ANY_GPU, 1))):
+                return body, is_general
+            if spent[case.test] > limits.REFINING_STEPS.most:
+                self._hit_refining_limit(case.item)
+                return body, is_general
+            if more or wants_item:
+                known, by_item = known | more, by_item or wants_item
+            else:
+                thorough, fallback = True, body
+
+    def _hit_refining_limit(self, item: Item) -> None:
+        hit = LimitHit(str(limits.REFINING_STEPS), item.module.path, item.definition.line)
+        self.m.project.files.reads.limits.add(hit)
+
+    def _evaluate(
+        self,
+        collected: _Collected,
+        case: _Case,
+        known: Keys[str],
+        by_item: bool,
+        thorough: bool,
+        spent: Counter[Hashable],
+    ) -> Body:
+        def prepare(trace: Trace) -> None:
+            state = trace.state(DeviceState)
+            state.thorough = thorough
+            state.shared = state.escaped = collected.shares_device
+
+        def compute() -> Body:
+            given = {
+                name: _stand_in(name, value) if name in known else undecided(Parameter(name))
+                for name, value in case.arguments.items()
+            }
+            run = run_case(self.m, collected.collection, case.item, given, prepare)
+            self.asked.update(self.m.project.files.reads.facts)
+            return body_of(run, case.item.definition.function)._replace(steps=run.steps + _SETUP_STEPS)
+
+        values = ((name, _identity(value) if name in known else None) for name, value in case.arguments.items())
+        key = case.test, case.marking.marks, case.item if by_item else None, thorough, *values
+        body = self._bodies.get(key, compute)
+        # Each distinct evaluation counts once, whether or not another world has already paid for it.
+        if not spent[key]:
+            spent[key] = 1
+            spent[case.test] += body.steps
+        return body
+
+    # Refusals: errors that go away with more devices.
+
+    def _refused(self, world: World, bodies: dict[CaseKey, Body | None], despite_marks: bool) -> dict[CaseKey, Body]:
+        failing = {
+            key: body for key, body in bodies.items() if body and body.failures and not body.lacks and not body.skipped
+        }
+        if (
+            not failing
+            or world.count_of("cuda") >= MANY
+            or not any(topic in ("has", "count") for topic, _ in self.asked)
+        ):
+            return {}
+        found: dict[CaseKey, Body] = {}
+        for kind in self._kinds_to_try(failing):
+            rich = self._evaluate_all(
+                world._replace(devices=(Device(kind, MANY),)), failing.keys() - found.keys(), True
+            )
+            verdicts: dict[tuple[int, int], list[Failure]] = {}
+            for key, other in rich.items():
+                body = failing[key]
+                if other is None:
+                    continue
+                pair = id(body), id(other)
+                if pair not in verdicts:
+                    verdicts[pair] = [each for each in refusals(body, other) if _is_plain(each)]
+                if verdicts[pair] and (
+                    blamed := self._blamed(world, key, body, other, verdicts[pair][0], despite_marks)
+                ):
+                    found[key] = blamed
+        return found
+
+    def _kinds_to_try(self, failing: dict[CaseKey, Body]) -> list[str]:
+        """CUDA and then, for an error that speaks of GPUs or asks for another kind, all kinds at once."""
+        failures = (each for body in failing.values() for each in body.failures if each.doubt is None)
+        others = any(topic == "has" and not subject.startswith(("cuda", ANY_GPU)) for topic, subject in self.asked)
+        return ["cuda", ANY_GPU] if others and any(failures) else ["cuda"]
+
+    def _blamed(
+        self, world: World, key: CaseKey, body: Body, rich: Body, first: Failure, despite_marks: bool
+    ) -> Body | None:
+        if wanted := parameters_in([first.doubt]):
+            body = self._evaluate_all(world, [key], despite_marks, wanted)[key] or body
+            remaining = [each for each in refusals(body, rich) if _is_plain(each)]
+            if not remaining:
+                return body
+            first = remaining[0]
+        if first.doubt is None:
+            return body._replace(lacks=Device(), failure=first.evidence)
+        return body._replace(doubt=body.doubt or first.evidence)
+
+
+def _is_plain(failure: Failure) -> bool:
+    """A branch that only the poor machine takes may check its arguments too, so a doubtful error must speak of GPUs."""
+    return failure.doubt is None or failure.is_assertion or failure.speaks_of_gpus
+
+
+def _identity(value: Value) -> Hashable:
+    return (type(value).__name__, value) if is_scalar(value) else id(value)
+
+
+def _stand_in(name: str, value: Value) -> Value:
+    """A parameter that should name a device, and whose value is not known, is marked as such.
+
+    A `target` is as often a tensor of labels, so it counts only if it comes from something about targets or devices.
+    """
+    is_undecided = type(value) is Unknown and is_device_name(name)
+    if is_undecided and "target" in name and "device" not in name:
+        is_undecided = any(map(_ABOUT_TARGETS.search, names_in(facts_of(value))))
+    return Unknown(facts_of(value) | {OutsideFixture(name)}) if is_undecided else value

@@ -1,0 +1,84 @@
+"""A top-level package's files, and which of them hold which words."""
+
+from __future__ import annotations
+
+import posixpath
+import string
+import sys
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import pairwise
+
+from testgen.project.imports import join, parent
+from testgen.project.sources import Project
+
+_DEEPEST = 16
+"""Of folders. A link can lead back to a folder above it."""
+_WORD_BYTES = frozenset(f"{string.ascii_letters}{string.digits}_.".encode())
+_SEPARATORS_TO_SPACES = bytes(byte if byte in _WORD_BYTES or byte > 127 else ord(" ") for byte in range(256))
+
+
+def root_of(project: Project, location: str) -> str:
+    """The folder of the top-level package that a module is in, or the module itself if it is in none."""
+    root = parent(location) if posixpath.basename(location) == "__init__.py" else location
+    for _ in range(project.imports.name_of(location).count(".")):
+        root = parent(root)
+    return root
+
+
+class Words:
+    """Code cannot use a name without holding that word. So only the files that do need to be parsed to find its uses.
+
+    It covers a package and each other one of the repository that it imports, without their tests.
+    """
+
+    def __init__(self, project: Project, root: str) -> None:
+        self._project = project
+        self.by_file: dict[str, frozenset[str]] = {}
+        """A word after a dot is there twice: with the dot, and without."""
+        self.roots = [root]
+        self._tried = set(sys.stdlib_module_names)
+        for each in self.roots:  # which grows
+            for path in self._modules_under(each):
+                self._read(path)
+
+    @cached_property
+    def _importable(self) -> set[str]:
+        """The names that could be top-level modules, so that prose such as "from a list" leads to no search."""
+        folders = self._project.imports.roots
+        return {name.removesuffix(".py") for folder in folders for name in self._project.files.names(folder)}
+
+    def files_with_any(self, words: Collection[str]) -> list[str]:
+        return [path for path, held in self.by_file.items() if not held.isdisjoint(words)]
+
+    def _modules_under(self, path: str) -> Iterator[str]:
+        files = self._project.files
+        if path.endswith(".py"):
+            if not self._project.is_test_module(path):
+                yield path
+            return
+        for name in files.names(path):
+            is_subpackage = name.isidentifier() and name not in ("test", "tests") and path.count("/") < _DEEPEST
+            if name.endswith(".py") or (is_subpackage and files.kind(join(path, name)) == "folder"):
+                yield from self._modules_under(join(path, name))
+
+    def _read(self, path: str) -> None:
+        source = self._project.files.read(path) or b""
+        words = source.translate(_SEPARATORS_TO_SPACES).replace(b".", b" .").decode(errors="replace").split()
+        distinct, listed = set(words), self._importable
+        self.by_file[path] = frozenset(distinct | {word[1:] for word in distinct if word[0] == "."})
+        for name in sorted(
+            {second for first, second in pairwise(words) if first in ("import", "from") and second in listed}
+        ):
+            self._add_root(name, path)
+
+    def _add_root(self, name: str, importer: str) -> None:
+        imports = self._project.imports
+        if name in self._tried or not name.isidentifier():
+            return
+        self._tried.add(name)
+        location = imports.locate(name, importer)
+        if location and location.endswith(".py") and name not in ("test", "tests", "setup"):
+            root = root_of(self._project, location)
+            if root not in self.roots:
+                self.roots.append(root)

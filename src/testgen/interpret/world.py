@@ -1,0 +1,77 @@
+"""The questions that evaluated code asks of the machine that it runs on."""
+
+from __future__ import annotations
+
+from testgen.model import World
+from testgen.project.files import Files, Question, Reads
+
+Answer = bool | int | float | str | tuple["Answer", ...] | None
+
+
+class Oracle:
+    """Records each question, so that a result is shared by all worlds that give the same answers."""
+
+    def __init__(self, files: Files, worlds: tuple[World, ...]) -> None:
+        self.files = files
+        self.answerable = frozenset(key for world in worlds for key, _ in world.facts)
+        """The facts that some world gives. Only questions about these are worth recording."""
+        self._answers_by_world: dict[World, dict[Question, object]] = {}
+        self.enter(worlds[0])
+
+    def enter(self, world: World) -> None:
+        self.world = world
+        self._answers = self._answers_by_world.setdefault(world, {})
+
+    def variable(self, name: str) -> str | None:
+        reply = self._ask("variable", name)
+        return reply if isinstance(reply, str) else None
+
+    def variable_names(self) -> list[str]:
+        self._ask("variable names", "")
+        return [name for name, _ in self.world.env]
+
+    def fact(self, key: str) -> Answer:
+        return self._ask("fact", key) if key in self.answerable else None
+
+    def arguments(self) -> tuple[str, ...]:
+        self._ask("arguments", "")
+        return self.world.args
+
+    def has(self, kinds: str, least: int) -> bool:
+        """`kinds` is a kind of device, or several joined by `|`."""
+        return self._ask("has", f"{kinds}:{least}") is True
+
+    def count(self, kinds: str) -> int:
+        reply = self._ask("count", kinds)
+        return reply if isinstance(reply, int) else 0
+
+    def capability(self, kinds: str) -> str | None:
+        reply = self._ask("capability", kinds)
+        return reply if isinstance(reply, str) else None
+
+    def agrees(self, reads: Reads) -> bool:
+        """Whether the current world gives the answers that a finished computation got."""
+        if not reads.facts.keys() <= self._answers.keys():
+            self._answers.update((question, _answer(self.world, question)) for question in reads.facts)
+        return reads.facts.items() <= self._answers.items()
+
+    def _ask(self, topic: str, subject: str) -> Answer:
+        reply = self.files.reads.facts[topic, subject] = _answer(self.world, (topic, subject))
+        return reply
+
+
+def _answer(world: World, question: Question) -> Answer:
+    topic, subject = question
+    if topic == "variable":
+        return dict(world.env).get(subject)
+    if topic == "variable names":
+        return tuple(name for name, _ in world.env)
+    if topic == "fact":
+        return dict(world.facts).get(subject)
+    if topic == "arguments":
+        return world.args
+    kinds, _, least = subject.partition(":")
+    if topic == "capability":
+        return next((device.capability for device in world.gpus if device.kind in kinds.split("|")), None)
+    count = max(map(world.count_of, kinds.split("|")))
+    return count >= int(least) if topic == "has" else count
