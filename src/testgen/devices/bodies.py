@@ -35,7 +35,14 @@ class Failure(NamedTuple):
 
     @property
     def speaks_of_gpus(self) -> bool:
-        return GPU_WORD.search(self.evidence[-1].message) is not None
+        """An "accelerator" is as often a library's own word for any backend."""
+        return GPU_WORD.search(self.evidence[-1].message.lower().replace("accelerator", "")) is not None
+
+    @property
+    def function(self) -> tuple[str, str] | None:
+        """The path and the name of the function that it is in, unless pytest itself called that."""
+        caller = self.evidence[-2].message if len(self.evidence) > 1 else ""
+        return (self.evidence[-1].path, caller.partition("(")[0]) if caller.endswith(" is called") else None
 
 
 class Body(NamedTuple):
@@ -56,6 +63,8 @@ class Body(NamedTuple):
     failures: tuple[Failure, ...] = ()
     passed: frozenset[Line] = frozenset()
     """The assertions that were made, and did not fail."""
+    entered: frozenset[tuple[str, str]] = frozenset()
+    """The path and the name of each function that was called."""
     steps: int = 0
     wants: frozenset[str] = frozenset()
     """The parameters that were left unknown, and on which some of this depends."""
@@ -111,6 +120,7 @@ def body_of(run: Run, function: Function | None) -> Body:
         breakpoints=tuple(trace.notes_of(Breakpoint)),
         failures=tuple(_failures(trace, ended)),
         passed=frozenset(trace.state(DeviceState).passed),
+        entered=frozenset((each.module.path, each.code.name) for each in trace.entered if isinstance(each, Function)),
         wants=parameters_in(sensitive),
         wants_if_numbers=parameters_in(note.event.facts for note in depends),
         reads_item=bool(trace.notes_of(ReadsItem)),
@@ -183,7 +193,7 @@ def refusals(poor: Body, rich: Body) -> list[Failure]:
             # It must be made there too: one in a branch that only the poor machine takes says nothing.
             is_refusal = each.after_refusal or (goes_away and each.line in rich.passed)
         else:
-            is_refusal = goes_away and rich.finished
+            is_refusal = goes_away and rich.finished and (each.function is None or each.function in rich.entered)
         if is_refusal:
             found.append(each)
     return sorted(found, key=lambda each: each.doubt is not None)
