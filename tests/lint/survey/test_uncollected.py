@@ -98,7 +98,8 @@ def test_a_test_that_runs_is_not(project, files):
 
 
 def test_pytest_runs_none_of_the_lost_tests(project):
-    done = write(project, dict(in_folders(LOST))).repo.pytest("--import-mode=importlib", "-o", "pythonpath=tests")
+    options = "--import-mode=importlib", "-o", "pythonpath=tests"
+    done = write(project, dict(in_folders(LOST))).repo.pytest(*options, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
     assert done.returncode == 0, done.stdout
 
 

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from testgen.lint.context import Context
 from testgen.lint.findings import Finding, Severity, about
-from testgen.lint.placement import describe
+from testgen.lint.placement import describe, surely_adapts
 from testgen.lint.rule import rule
-from testgen.model import Need
 
 
 @rule(Severity.WARNING, active=lambda context: context.split)
@@ -49,7 +48,9 @@ def gpu_case_never_runs(context: Context) -> Iterator[Finding]:
         assert torch.ones(2, device=device).sum() == 2
     ```
     """
-    for test, placements in context.placed(lambda found: found.case.need is Need.OPTIONAL and found.missed):
+    for test, placements in context.placed(
+        lambda found: found.missed and surely_adapts(found.case, context.suite.base)
+    ):
         if any(selection.selects(test, case) for case in test.cases for selection in context.selections):
             first = placements[0]
             message = (
