@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from testgen import limits
 from testgen.collect import fixtures
@@ -22,7 +21,7 @@ from testgen.interpret.containers import List
 from testgen.interpret.core import Machine, Module, OutOfSteps, Raised, Thing, Value
 from testgen.interpret.heap import Changes
 from testgen.interpret.modules import load
-from testgen.interpret.values import MISSING, MORE, SCALARS, Result, Unknown, facts_of, same, sure
+from testgen.interpret.values import MISSING, MORE, sure
 from testgen.project.files import Reads
 from testgen.syntax import ir
 
@@ -41,33 +40,6 @@ class Collection:
     """A hook that may add marks did not finish."""
     changes: Changes = field(default_factory=dict)
     """What collection wrote over the frozen modules. A case is evaluated on top of it."""
-
-    def stands_for(self, m: Machine, other: Collection) -> bool:
-        """Whether what a case does on top of this collection holds on top of another world's.
-
-        The other may also have set options of outside libraries. Here those are unknown, which covers any value.
-        """
-        if not self.items or self.module is not other.module or self.plugins.all != other.plugins.all:
-            return False
-        ours, theirs = (each.changes.get(m.patches, {}) for each in (self, other))
-        extra = theirs.keys() - ours.keys()
-        if any(name.startswith("<") or type(theirs[name]) not in SCALARS for name in extra):
-            return False
-        changed = (self.changes.keys() | other.changes.keys()) - {m.patches, m.loader.applied}
-        pairs = [(self.changes.get(each, each.data), other.changes.get(each, each.data)) for each in changed]
-        pairs += [(self.plugins.config.data, other.plugins.config.data)]
-        pairs += [(ours, {name: value for name, value in theirs.items() if name not in extra})]
-        return all(_alike(*pair) for pair in pairs)
-
-
-def _alike(left: Any, right: Any) -> bool:
-    """Of two lists or tables on the heap. Each collection makes its own objects for what it does not know."""
-    if type(left) is dict:
-        return left.keys() == right.keys() and _alike(list(left.values()), [right[key] for key in left])
-    return len(left) == len(right) and all(
-        same(a, b) or (type(a) is type(b) in (Unknown, Result) and facts_of(a) == facts_of(b))
-        for a, b in zip(left, right, strict=True)
-    )
 
 
 def collect(m: Machine, candidate: Candidate) -> Collection:

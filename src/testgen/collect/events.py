@@ -58,6 +58,14 @@ class ReadsItem(Event):
     """The case looks at its own name or parameters."""
 
 
+class ReadsMarks(Event):
+    """The case looks at its own marks."""
+
+
+class ReachesFar(Event):
+    """The case gets hold of what it does not name: its whole module, or a fixture that it did not request."""
+
+
 @dataclass
 class CaseState:
     """Where the evaluation of a case stands."""

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from testgen import limits
 from testgen.collect import fixtures
 from testgen.collect.collector import Collection
-from testgen.collect.events import CaseState, OutsideFixture
+from testgen.collect.events import CaseState, OutsideFixture, ReachesFar
 from testgen.collect.generated_methods import Generated
-from testgen.collect.marks import FixtureValue, definition_of
-from testgen.collect.nodes import Item
+from testgen.collect.marks import UNITTEST_SKIP, FixtureValue, definition_of
+from testgen.collect.nodes import Definition, Item
 from testgen.collect.plugins import call_around, call_hook, hook_options
 from testgen.collect.pytest_api import Mocker, Record, monkeypatch
 from testgen.collect.unittest_api import call_afterwards
@@ -26,6 +26,8 @@ from testgen.interpret.modules import top_frame
 from testgen.interpret.trace import Note, Trace
 from testgen.interpret.values import MISSING, Builtin, OneOf, Truthy, Unknown, facts_of, sure, undecided
 from testgen.model import Evidence
+
+_RECORDED_MARKS = ("parametrize", "skip", "skipif", "xfail", UNITTEST_SKIP)
 
 
 class Run(NamedTuple):
@@ -46,6 +48,28 @@ def arguments_of(item: Item) -> dict[str, Value]:
         **{f"*{n}": arg for n, arg in enumerate(method.args)},
         **{f"={key}": arg for key, arg in method.keywords.items()},
     }
+
+
+def inputs_of(m: Machine, collection: Collection, definition: Definition) -> list[object]:
+    """All that a case of this test starts from, besides its arguments and marks, unless it notes `ReachesFar`."""
+    test, names = definition.obj, definition.module.data
+    set_ups = [sure(names.get(name)) for name in ("setUpModule", "setup_module", "setup_function")]
+    # `setup_module` is given the module.
+    takes_module = any((function := definition_of(each)) and function.code.parameters for each in set_ups[:2])
+    return [
+        test.wrapped if isinstance(test, Generated) else test,
+        definition.function,
+        definition.cls,
+        definition.module if takes_module else None,
+        *set_ups,
+        definition.closure,
+        sorted(definition.direct),
+        definition.used_fixtures(),
+        collection.plugins.hooks(m, "pytest_runtest_setup"),
+        collection.plugins.hooks(m, "pytest_runtest_call"),
+        # What a mark holds is not all in its record. A condition's truth is.
+        [mark for mark in definition.marks() if getattr(mark, "name", "") not in _RECORDED_MARKS],
+    ]
 
 
 def run_case(
@@ -79,6 +103,7 @@ class _Request(Thing):
         if name == "param":
             return execution.arguments.get(self.name, MISSING)
         if name == "getfixturevalue":
+            m.note(ReachesFar())
             return Builtin(lambda m, name: execution.value_of(name) if type(name) is str else Unknown(facts_of(name)))
         if name == "applymarker":
             return execution.item.attr(m, "add_marker")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from testgen.collect.events import ExpectedToFail, ReadsItem
+from testgen.collect.events import ExpectedToFail, ReachesFar, ReadsItem, ReadsMarks
 from testgen.collect.marks import FixtureValue, MarkValue, Site, as_marks, marks_named, named, placed, site
 from testgen.collect.pytest_api import Record
 from testgen.interpret.classes import Class
@@ -59,6 +59,10 @@ class Node(Mutable[list[Value]]):
         return next((node.obj for node in self.chain() if isinstance(node.obj, Class)), None)
 
     def attr(self, m: Machine, name: str) -> Value:
+        if m.in_body and name in ("iter_markers", "get_closest_marker", "own_markers", "keywords"):
+            m.note(ReadsMarks())
+        elif m.in_body and name in ("module", "parent"):
+            m.note(ReachesFar())
         if name in ("name", "nodeid", "obj", "module", "config", "parent", "cls"):
             field: Value = getattr(self, name)
             return field

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from testgen import limits
-from testgen.collect.events import ExpectedToFail, Parameter, ReadsItem, Skipped
+from testgen.collect.events import ExpectedToFail, Parameter, ReachesFar, ReadsItem, ReadsMarks, Skipped
 from testgen.collect.execution import Run
 from testgen.collect.marking import Skip
 from testgen.devices.events import Adapts, Depends, DeviceMissing, DeviceState, Failed, Line, Suspicion, Use
@@ -70,6 +70,8 @@ class Body(NamedTuple):
     """The parameters that were left unknown, and on which some of this depends."""
     wants_if_numbers: frozenset[str] = frozenset()
     reads_item: bool = False
+    reads_marks: bool = False
+    reaches_far: bool = False
     always_skips: bool = False
     """The test's own function skips, under no condition."""
     open_exits: tuple[Evidence, ...] = ()
@@ -124,6 +126,8 @@ def body_of(run: Run, function: Function | None) -> Body:
         wants=parameters_in(sensitive),
         wants_if_numbers=parameters_in(note.event.facts for note in depends),
         reads_item=bool(trace.notes_of(ReadsItem)),
+        reads_marks=bool(trace.notes_of(ReadsMarks)),
+        reaches_far=bool(trace.notes_of(ReachesFar)),
         always_skips=isinstance(ended, Skipped) and _is_unconditional(ended, function),
         open_exits=tuple(at for at, facts in exits if parameters_in([facts])),
     )

@@ -2,6 +2,7 @@
 
 A case's parameters start unknown, unless they hold a device or risky code. One evaluation then stands for every case
 that differs only in the others. Where its outcome turns out to depend on one of them, that one is filled in.
+It also stands for the same case in each world where the test starts from the same state, and gets the same answers.
 """
 
 from __future__ import annotations
@@ -10,25 +11,29 @@ import re
 from collections import Counter
 from collections.abc import Collection as Keys
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from testgen import limits
 from testgen.collect.collector import Collection, collect
 from testgen.collect.discovery import Candidate
 from testgen.collect.events import OutsideFixture, Parameter
-from testgen.collect.execution import arguments_of, run_case
+from testgen.collect.execution import arguments_of, inputs_of, run_case
 from testgen.collect.generated_methods import Generated
+from testgen.collect.likeness import Likeness
 from testgen.collect.marking import Marking
 from testgen.collect.nodes import Item
 from testgen.devices.behaviours import behaviour_of, possible_skips
 from testgen.devices.bodies import Body, Failure, body_of, parameters_in, refusals
 from testgen.devices.events import DeviceState, SharedAtImport
+from testgen.devices.handles import Handle
 from testgen.devices.machines import Rig
 from testgen.devices.vocabulary import GPU_WORD, is_device_name
 from testgen.interpret.core import Value
 from testgen.interpret.facts import names_in
+from testgen.interpret.references import External
 from testgen.interpret.trace import Trace
-from testgen.interpret.values import Unknown, facts_of, is_scalar, undecided
+from testgen.interpret.values import SCALARS, Unknown, facts_of, undecided
 from testgen.model import ANY_GPU, Behaviour, Device, LimitHit, World
 from testgen.project.files import Question
 from testgen.project.memo import Memo
@@ -50,12 +55,20 @@ class Seen(NamedTuple):
     """How many of its marks surely skip it."""
 
 
+@dataclass(slots=True, eq=False)
+class _Test:
+    """What the cases of one collection share that run the same code under the same fixtures."""
+
+    inputs: list[object]
+    start: object
+    """Is the same in the collections where those inputs are alike."""
+
+
 class _Case(NamedTuple):
     item: Item
     marking: Marking
     skips: int
-    test: Hashable
-    """Is the same for the cases that run the same code under the same fixtures."""
+    test: _Test
     arguments: dict[str, Value]
     pinned: frozenset[str]
     """The arguments that are never left unknown."""
@@ -67,6 +80,10 @@ class _Collected(NamedTuple):
     collection: Collection
     cases: dict[CaseKey, _Case]
     shares_device: bool
+    state: object
+    """Is the same for collections in which everything is alike."""
+    tests: dict[tuple[str, str], list[_Test]]
+    """Those that are like none in an earlier collection, by the id of their class or file, and their name."""
 
 
 class Survey:
@@ -79,6 +96,7 @@ class Survey:
         self._collected: Memo[_Collected] = Memo(files, agrees)
         self._bodies: Memo[Body] = Memo(files, agrees)
         self._all_bodies: Memo[dict[CaseKey, Body | None]] = Memo(files, agrees)
+        self._earlier: list[_Collected] = []
         self._seen: dict[World, dict[CaseKey, Seen]] = {}
         self._plain_seen: dict[int, dict[CaseKey, Seen]] = {}
 
@@ -141,40 +159,48 @@ class Survey:
         m = self.m
         collection = collect(m, self.candidate)
         self.collections.append(collection)
-        twin = next(each for each in self.collections if each is collection or each.stands_for(m, collection))
-        cases: dict[CaseKey, _Case] = {}
+        modules = [*collection.plugins.modules, collection.module] if collection.items and collection.module else []
+        traces = [*(module.trace for module in modules), *(collection.plugins.traces if modules else ())]
+        shares_device = any(trace.notes_of(SharedAtImport) for trace in traces)
+        similar = [
+            (earlier, likeness)
+            for earlier in (self._earlier if self.bodies else ())
+            if earlier.shares_device == shares_device
+            and (likeness := Likeness(m, earlier.collection, collection)).has_same_surroundings
+        ]
+        state = next((earlier.state for earlier, likeness in similar if likeness.has_same_modules), object())
+        collected = _Collected(collection, {}, shares_device, state, {})
+        tests: dict[Hashable, _Test] = {}
         pins: dict[tuple[str, int], bool] = {}
         with m.heap.overlay(), m.fresh(limits.MODULE_STEPS.most):
             m.heap.apply(collection.changes)
             m.frames += [collection.plugins.base] if collection.items else []
             for definition, items in collection.items.items():
+                method = definition.obj
+                code = definition.parent, method.wrapped if isinstance(method, Generated) else definition.name
+                if code not in tests:
+                    tests[code] = _Test(inputs_of(m, collection, definition) if self.bodies else [], object())
+                alone = not isinstance(method, Generated) and len(items) == 1
                 for item in items:
                     key = definition.nodeid, item.id or item.call_spec.positions
-                    cases[key] = self._case(item, collection, id(twin), pins)
+                    collected.cases[key] = self._case(item, collection.markings[item], tests[code], alone, pins)
         self.asked.update(m.project.files.reads.facts)
-        modules = [*collection.plugins.modules, collection.module] if collection.items and collection.module else []
-        traces = [*(module.trace for module in modules), *(collection.plugins.traces if modules else ())]
-        return _Collected(collection, cases, any(trace.notes_of(SharedAtImport) for trace in traces))
+        _match_tests(collected, similar)
+        self._earlier.append(collected)
+        return collected
 
-    def _case(self, item: Item, collection: Collection, state: int, pins: dict[tuple[str, int], bool]) -> _Case:
-        """`state` is the same for collections that left the same heap. `pins` remembers which values are pinned."""
-        definition, arguments, marking = item.definition, arguments_of(item), collection.markings[item]
-        method = item.obj
-        test: tuple[object, ...] = (
-            state,
-            definition.nodeid.rpartition("::")[0],
-            method.wrapped if isinstance(method, Generated) else definition.name,
-        )
+    def _case(self, item: Item, marking: Marking, test: _Test, alone: bool, pins: dict[tuple[str, int], bool]) -> _Case:
+        """A case that is `alone` has no others to share with. `pins` remembers which values are pinned."""
+        arguments = arguments_of(item)
         pinned = []
         if self.bodies:
-            alone = not isinstance(method, Generated) and len(collection.items[definition]) == 1
             for name, value in arguments.items():
                 if (name, id(value)) not in pins:
                     pins[name, id(value)] = self._must_be_known(name, value)
                 if alone or pins[name, id(value)]:
                     pinned.append(name)
-        group = test, id(marking), tuple(arguments), *((name, _identity(arguments[name])) for name in pinned)
-        skips = sum(skip.facts is None for skip in marking.skips)
+        group = test, id(marking), tuple(arguments), *[(name, _identity(arguments[name])) for name in pinned]
+        skips = sum(skip.facts is None for skip in marking.skips) if marking.skips else 0
         return _Case(item, marking, skips, test, arguments, frozenset(pinned), group)
 
     def _must_be_known(self, name: str, value: Value) -> bool:
@@ -252,17 +278,33 @@ class Survey:
             state.shared = state.escaped = collected.shares_device
 
         def compute() -> Body:
-            given = {
+            arguments = {
                 name: _stand_in(name, value) if name in known else undecided(Parameter(name))
                 for name, value in case.arguments.items()
             }
-            run = run_case(self.m, collected.collection, case.item, given, prepare)
+            run = run_case(self.m, collected.collection, case.item, arguments, prepare)
             self.asked.update(self.m.project.files.reads.facts)
             return body_of(run, case.item.definition.function)._replace(steps=run.steps + _SETUP_STEPS)
 
-        values = ((name, _identity(value) if name in known else None) for name, value in case.arguments.items())
-        key = case.test, case.marking.marks, case.item if by_item else None, thorough, *values
-        body = self._bodies.get(key, compute)
+        values = [(name, _identity(value) if name in known else None) for name, value in case.arguments.items()]
+        given = case.item if by_item else None, thorough, *values
+        # An evaluation is kept under each of these keys, and is good under the first that covers what it read.
+        bare = case.test.start, given
+        with_marks = bare, case.marking.marks
+        whole = with_marks, collected.state
+
+        def as_whole() -> Body:
+            return self._bodies.get(whole, compute)
+
+        def as_marked() -> Body:
+            return self._bodies.get(with_marks, as_whole)
+
+        key: Hashable = case.test, given
+        body = self._bodies.get(bare, as_marked)
+        if body.reads_marks or body.reaches_far:
+            key, body = (key, case.marking.marks), as_marked()
+        if body.reaches_far:
+            body = as_whole()
         # Each distinct evaluation counts once, whether or not another world has already paid for it.
         if not spent[key]:
             spent[key] = 1
@@ -325,8 +367,30 @@ def _is_plain(failure: Failure) -> bool:
     return failure.doubt is None or failure.is_assertion or failure.speaks_of_gpus
 
 
+def _match_tests(collected: _Collected, similar: list[tuple[_Collected, Likeness]]) -> None:
+    """Give each test the `start` of an earlier one with inputs that are alike. The heap must be bare."""
+    for test, definition in {case.test: case.item.definition for case in collected.cases.values()}.items():
+        name = definition.nodeid.rpartition("::")[0], definition.function.name if definition.function else ""
+        others = ((other, likeness) for earlier, likeness in similar for other in earlier.tests.get(name, ()))
+        for other, likeness in others:
+            if likeness.holds(zip(other.inputs, test.inputs, strict=True)):
+                test.start = other.start
+                break
+        else:
+            collected.tests.setdefault(name, []).append(test)
+
+
 def _identity(value: Value) -> Hashable:
-    return (type(value).__name__, value) if is_scalar(value) else id(value)
+    """The same for equal arguments, in any world, if they cannot change."""
+    if type(value) in SCALARS:
+        return type(value), value
+    if type(value) is Handle:
+        return value.spelling, _identity(value.index), value.kinds, value.live, value.origin
+    if type(value) is External:
+        return value.name, value.home, value.attrs, value.imported, value.inherited
+    if type(value) is tuple and tuple not in map(type, value):
+        return tuple, *map(_identity, value)
+    return id(value)
 
 
 def _stand_in(name: str, value: Value) -> Value:

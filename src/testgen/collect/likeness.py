@@ -1,0 +1,190 @@
+"""Tells whether a test starts from the same state in two worlds.
+
+A module that asks about the machine is evaluated once for each answer, and makes all of its objects anew each time.
+Most of them come out the same: a conftest's `DEVICES` differs, and its other fixtures do not. A test that can reach
+only those does the same in both worlds, until it asks a question of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, partial
+from types import FunctionType, MethodType
+from typing import Any
+
+from testgen.collect.collector import Collection
+from testgen.collect.marks import FixtureValue, Unreached
+from testgen.collect.nodes import Node
+from testgen.interpret.classes import Class
+from testgen.interpret.core import Machine, Module, Mutable, Scope, Thing
+from testgen.interpret.functions import Function
+from testgen.interpret.modules import STARS
+from testgen.interpret.values import MISSING, MORE, SCALARS
+from testgen.syntax import ir
+
+_Pair = tuple[Any, Any]
+_DIFFERENT: _Pair = (False, True)
+_NOT_STATE = frozenset({"data", "layer", "owner", "module", "closure"})
+"""The slots that are compared in another way, or that only say where an object is kept."""
+_REACH_ANY_GLOBAL = frozenset({"globals", "vars", "eval", "exec", "modules", "getmodule", "__globals__"})
+_IMPLICIT_NAMES = ("__class__", STARS, MORE)
+
+
+class Likeness:
+    """Compares the objects of an earlier collection with those of a later one. Where it cannot tell, they differ."""
+
+    def __init__(self, m: Machine, earlier: Collection, later: Collection) -> None:
+        self.m, self.earlier, self.later = m, earlier, later
+        self._answers: dict[tuple[int, int], bool] = {}
+        self._counterparts: dict[tuple[int, bool], int] = {}
+        """Each mutable object has one on the other side, or a write to it would show in other places there."""
+        self._kept: list[_Pair] = []
+        """So that no other object takes the id of one that was compared."""
+
+    @cached_property
+    def has_same_surroundings(self) -> bool:
+        """Whether what any code can reach is alike: patches, pytest's options, and writes to shared modules.
+
+        The later one may also have set options of outside libraries. Where it has not, those are unknown, which covers
+        any value.
+        """
+        m, earlier, later = self.m, self.earlier, self.later
+        if not earlier.items or not later.items:
+            return False
+        ours, theirs = (each.changes.get(m.patches, {}) for each in (earlier, later))
+        extra = theirs.keys() - ours.keys()
+        if any(name.startswith("<") or type(theirs[name]) not in SCALARS for name in extra):
+            return False
+        # What a module owns that only one side has is compared when a test reaches it.
+        unshared = {module.owner for module in _modules(earlier) ^ _modules(later)}
+        written = (earlier.changes.keys() | later.changes.keys()) - {m.patches, m.loader.applied}
+        pairs: list[_Pair] = [self._data(each, each) for each in written if each.owner not in unshared]
+        pairs += [(ours, {name: value for name, value in theirs.items() if name not in extra})]
+        first, second = earlier.plugins.config, later.plugins.config
+        pairs += [(first.data, second.data), (first.options, second.options), (first.keys, second.keys)]
+        return self.holds(pairs)
+
+    @property
+    def has_same_modules(self) -> bool:
+        return self.earlier.module is self.later.module and self.earlier.plugins.all == self.later.plugins.all
+
+    def holds(self, pairs: Iterable[_Pair]) -> bool:
+        return all(left is right or self._is_alike(left, right) for left, right in pairs)
+
+    def _is_alike(self, left: Any, right: Any) -> bool:
+        root = id(left), id(right)
+        if root not in self._answers:
+            self._kept.append((left, right))
+            self._answers[root] = self._search(left, right)
+        return self._answers[root]
+
+    def _search(self, left: Any, right: Any) -> bool:
+        """Pairs that are under comparison count as alike, which ends cycles. That stands only if none differs."""
+        assumed: dict[tuple[int, int], _Pair] = {}
+        pending = [(left, right)]
+        while pending:
+            left, right = pending.pop()
+            if left is right:
+                continue
+            if type(left) is not type(right) or left is MISSING or right is MISSING:
+                return False
+            if type(left) in SCALARS or type(left) is frozenset:
+                if left != right:
+                    return False
+                continue
+            key = id(left), id(right)
+            if self._answers.get(key) is False:
+                return False
+            if key not in assumed and key not in self._answers:
+                assumed[key] = left, right
+                pending += self._parts(left, right)
+        self._answers.update(dict.fromkeys(assumed, True))
+        self._kept += assumed.values()
+        return True
+
+    def _parts(self, left: Any, right: Any) -> Iterable[_Pair]:
+        """The pairs that must be alike for these two, which have the same type, to be so."""
+        if isinstance(left, tuple | list):
+            return zip(left, right, strict=True) if len(left) == len(right) else [_DIFFERENT]
+        if type(left) is dict:
+            return [(list(left), list(right)), (list(left.values()), list(right.values()))]
+        if isinstance(left, Thing):
+            return self._parts_of_thing(left, right)
+        # A model is a Python function, which may hold values too.
+        if type(left) is MethodType:
+            return [(left.__func__, right.__func__), (left.__self__, right.__self__)]
+        if type(left) is partial:
+            return [(left.func, right.func), (left.args, right.args), (left.keywords, right.keywords)]
+        if type(left) is FunctionType and left.__code__ is right.__code__:
+            return [(_held_by(left), _held_by(right))]
+        return [_DIFFERENT]
+
+    def _parts_of_thing(self, left: Thing, right: Any) -> Iterator[_Pair]:
+        if isinstance(left, Unreached):  # only collection looks into it
+            return
+        if isinstance(left, Node) or not _has_only_slots(type(left)):
+            yield _DIFFERENT
+            return
+        if isinstance(left, Module):
+            yield left.path, right.path
+        else:
+            # A fixture's parameters reach a case as its arguments.
+            ignored = ("params", "ids") if isinstance(left, FixtureValue) else ()
+            for name in _slots(type(left)):
+                if name not in ignored:
+                    yield getattr(left, name, None), getattr(right, name, None)
+        if isinstance(left, Mutable):
+            yield self._counterparts.setdefault((id(left), True), id(right)), id(right)
+            yield self._counterparts.setdefault((id(right), False), id(left)), id(left)
+            ours, theirs = self._data(left, right)
+            if isinstance(left, Function | Class):
+                yield left.module.path, right.module.path
+                ours, theirs = _without_marks(ours), _without_marks(theirs)
+            yield ours, theirs
+        if isinstance(left, Function) and left.code is right.code:
+            yield from self._variables(left, right)
+
+    def _data(self, left: Any, right: Any) -> _Pair:
+        return self.earlier.changes.get(left, left.data), self.later.changes.get(right, right.data)
+
+    def _variables(self, left: Function, right: Function) -> Iterator[_Pair]:
+        """The values around two functions, as far as their code names them."""
+        names, attributes = set(_IMPLICIT_NAMES), set()
+        for node in ir.walk(left.code):
+            if type(node) is ir.Name:
+                names.add(node.id)
+            elif type(node) is ir.Attr:
+                attributes.add(node.name)
+        reaches_any = not _REACH_ANY_GLOBAL.isdisjoint(names | attributes)
+        our_scope: Scope | None = left.closure
+        their_scope: Scope | None = right.closure
+        while our_scope is not None and their_scope is not None:
+            ours, theirs = self._data(our_scope, their_scope)
+            for name in {**ours, **theirs} if reaches_any else sorted(names):
+                yield ours.get(name, MISSING), theirs.get(name, MISSING)
+            our_scope, their_scope = our_scope.parent, their_scope.parent
+        yield our_scope is None, their_scope is None
+
+
+def _modules(collection: Collection) -> set[Module]:
+    return {*collection.plugins.modules, *filter(None, [collection.module])}
+
+
+def _without_marks(attributes: dict[str, Any]) -> dict[str, Any]:
+    """A case's marks are read from its item, and are compared by themselves."""
+    return {name: value for name, value in attributes.items() if name != "pytestmark"}
+
+
+def _held_by(function: FunctionType) -> list[Any]:
+    return [function.__defaults__, *(cell.cell_contents for cell in function.__closure__ or ())]
+
+
+@cache
+def _slots(cls: type) -> tuple[str, ...]:
+    names = (name for base in cls.__mro__ for name in vars(base).get("__slots__", ()))
+    return tuple(name for name in names if name not in _NOT_STATE)
+
+
+@cache
+def _has_only_slots(cls: type) -> bool:
+    return not cls.__dictoffset__
