@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from testgen import limits
+from testgen.analysis.cases import CaseMaker, from_test
 from testgen.collect.collector import Collection
 from testgen.collect.discovery import Candidate
 from testgen.collect.events import ImportedOrSkipped, Skipped
@@ -18,11 +19,11 @@ from testgen.devices.catalog import Catalog
 from testgen.devices.events import UseAtImport
 from testgen.devices.handles import spelled
 from testgen.devices.machines import make_rig
-from testgen.devices.needs import Finding, cases_in, is_place_word, needs_in, target_of
+from testgen.devices.needs import Finding, cases_in, is_place_word, needs_in
 from testgen.devices.signs import Signs
 from testgen.devices.summaries import PackageSummaries, Summaries, store_summaries, stored_summaries, variables_of
 from testgen.devices.summarizer import Summarizer
-from testgen.devices.survey import CaseKey, Seen, Survey
+from testgen.devices.survey import MANY, CaseKey, Seen, Survey
 from testgen.devices.switches import switches
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.errors import UserError
@@ -42,7 +43,6 @@ from testgen.model import (
     Observation,
     Outcome,
     Sighting,
-    Switch,
     Test,
     TestFile,
     World,
@@ -115,37 +115,23 @@ class Assessor:
     def _assess(self, survey: Survey) -> TestFile:
         m, path = self.m, survey.candidate.path
         seen = {world: cases_in(survey, world).seen for world in self.worlds}
-        findings: dict[CaseKey, Finding] = {}
-        many = self.worlds[0]._replace(devices=(Device(ANY_GPU, 8),))
-        for plain in dict.fromkeys(world._replace(devices=()) for world in self.worlds) if self.needs else ():
-            between = [cases for world, cases in seen.items() if world._replace(devices=()) == plain]
-            for key, finding in needs_in(survey, plain, between).items():
-                if key not in findings or finding.need.strength > findings[key].need.strength:
-                    findings[key] = finding
-        everywhere = [*seen.values(), *([cases_in(survey, many).seen] if self.needs else ())]
+        findings = _needs(survey, seen) if self.needs else {}
+        many = cases_in(survey, self.worlds[0]._replace(devices=(Device(ANY_GPU, MANY),))).seen if self.needs else None
         waiting = {
             key
-            for key, each in everywhere[-1].items()
+            for key, each in (many or {}).items()
             if each.skips and not each.behaviour.unconditional and findings.get(key, _UNKNOWN).need is Need.REQUIRED
         }
         opt_in = switches(survey.apart(), self.worlds[0], waiting) if waiting else {}
-        by_test: dict[str, dict[CaseKey, list[Seen]]] = {}
-        for cases in everywhere:
-            for key, each in cases.items():
-                by_test.setdefault(key[0], {}).setdefault(key, []).append(each)
+        maker = CaseMaker(self.rig.inspector, seen, many)
         tests, observations = [], list(self._file_observations(survey))
-        for cases_of_test in by_test.values():
-            definitions = list(
-                dict.fromkeys(each.item.definition for listed in cases_of_test.values() for each in listed)
-            )
-            cases = tuple(
-                self._case(key, listed, seen, findings.get(key, _UNKNOWN), opt_in.get(key))
-                for key, listed in cases_of_test.items()
-            )
-            tests.append(_test(definitions, cases))
-            observations += self._test_observations(
-                definitions[0], [each for listed in cases_of_test.values() for each in listed]
-            )
+        shared: dict[tuple[object, ...], Any] = {}
+        for rows in maker.rows().values():
+            listed = [each for row in rows.values() for each in row if each]
+            definitions = list(dict.fromkeys(each.item.definition for each in listed))
+            cases = tuple(maker.case(row, findings.get(key, _UNKNOWN), opt_in.get(key)) for key, row in rows.items())
+            tests.append(_test(definitions, cases, shared))
+            observations += self._test_observations(definitions[0], listed)
         first = survey.collections[0]
         complete = all(each.complete or _stopper(each) for each in survey.collections)
         if not complete and all(test.complete for test in tests):
@@ -166,36 +152,6 @@ class Assessor:
             lists=tuple(sorted({note.event.path for trace in traces for note in trace.notes_of(FileRead)})),
             references=tuple(entry for plugin in first.plugins.modules for entry in listed_ids(m, plugin)),
             skipped=stopper.message or "skipped" if stopper else None,
-        )
-
-    def _case(
-        self,
-        key: CaseKey,
-        listed: list[Seen],
-        seen: dict[World, dict[CaseKey, Seen]],
-        finding: Finding,
-        switch: Switch | None,
-    ) -> Case:
-        behaviours = {world: cases[key].behaviour for world, cases in seen.items() if key in cases}
-        if any(behaviour.outcome is Outcome.SKIPS for behaviour in behaviours.values()):
-            always = len(listed) >= len(seen) and all(_always_skips(each) for each in listed)
-            behaviours = {
-                w: b if b.unconditional == always else b._replace(unconditional=always) for w, b in behaviours.items()
-            }
-        if any(each.behaviour.outcome is Outcome.RUNS for each in listed):  # so what may skip it depends on the machine
-            behaviours = {world: _maybe_guarded(behaviour) for world, behaviour in behaviours.items()}
-        item = listed[0].item
-        evidence = _from_test(finding.evidence, item.definition)
-        behaviours = {world: _chained(behaviour, item.definition) for world, behaviour in behaviours.items()}
-        return Case(
-            item.id,
-            behaviours,
-            finding.need,
-            finding.devices,
-            evidence,
-            target_of(self.rig.inspector, listed[0]),
-            item.call_spec.positions,
-            switch and switch._replace(behaviour=_chained(switch.behaviour, item.definition)),
         )
 
     def _unlisted(self, path: str, observations: list[Observation]) -> Test:
@@ -239,12 +195,27 @@ class Assessor:
                 Sighting.UNSTABLE_ID, path, definition.line, f"takes parameters from {source}", test, evidence
             )
         if stop := next((note for each in cases if each.body for note in each.body.breakpoints), None):
-            chain = _from_test(stop.evidence, definition)
+            chain = from_test(stop.evidence, definition)
             yield Observation(Sighting.BREAKPOINT, path, definition.line, "can stop in the debugger", test, chain)
         if (function := definition.function) and self.needs and (line := _target_loop(self.rig.inspector, function)):
             evidence = (Evidence(function.module.path, line, "the loop is here"),)
             message = "loops over targets, so they share one id and no target's marks apply"
             yield Observation(Sighting.TARGET_LOOP, path, definition.line, message, test, evidence)
+
+
+def _needs(survey: Survey, seen: dict[World, dict[CaseKey, Seen]]) -> dict[CaseKey, Finding]:
+    """Each case's strongest need, under the variables and facts of any world."""
+    findings: dict[CaseKey, Finding] = {}
+    judged: dict[World, set[int]] = {}  # each with the tables that it was given
+    for plain in dict.fromkeys(world._replace(devices=()) for world in seen):
+        between = {id(cases): cases for world, cases in seen.items() if world._replace(devices=()) == plain}
+        if survey.twin_of(plain, [world for world, tables in judged.items() if between.keys() <= tables]) is not None:
+            continue
+        judged[plain] = set(between)
+        for key, finding in needs_in(survey, plain, between.values()).items():
+            if key not in findings or finding.need.strength > findings[key].need.strength:
+                findings[key] = finding
+    return findings
 
 
 def _uses_at_import(module: Module) -> Iterator[Observation]:
@@ -261,25 +232,6 @@ def _stopper(collection: Collection) -> Skipped | None:
     """The skip that keeps the whole file from being collected."""
     modules = [*collection.plugins.conftests, *collection.plugins.packages, *filter(None, [collection.module])]
     return next((module.raised for module in modules if isinstance(module.raised, Skipped)), None)
-
-
-def _maybe_guarded(behaviour: Behaviour) -> Behaviour:
-    may_skip = behaviour.outcome is Outcome.FAILS and behaviour.facts
-    return behaviour._replace(outcome=Outcome.UNKNOWN) if may_skip else behaviour
-
-
-def _always_skips(seen: Seen) -> bool:
-    return seen.behaviour.unconditional or (seen.body is not None and seen.body.always_skips)
-
-
-def _chained(behaviour: Behaviour, definition: Definition) -> Behaviour:
-    return behaviour._replace(evidence=_from_test(behaviour.evidence, definition)) if behaviour.evidence else behaviour
-
-
-def _from_test(evidence: tuple[Evidence, ...], definition: Definition) -> tuple[Evidence, ...]:
-    """That pytest calls the test itself goes without saying."""
-    function = definition.function
-    return tuple(each for each in evidence if not (function and each.message == f"pytest calls {function.code.name}()"))
 
 
 def _target_loop(inspector: Inspector, function: Function) -> int | None:
@@ -308,7 +260,8 @@ def _lists_targets(inspector: Inspector, source: ir.Expr, function: Function) ->
     return all_places and any(word in inspector.catalog.spellings for word in words)
 
 
-def _test(definitions: list[Definition], cases: tuple[Case, ...]) -> Test:
+def _test(definitions: list[Definition], cases: tuple[Case, ...], shared: dict[tuple[object, ...], Any]) -> Test:
+    """`shared` has the lists of classes and fixtures of the file's other tests, most of which have the same."""
     first = definitions[0]
     fixtures = [
         Fixture(name, fixture.scope, function.symbol)
@@ -317,6 +270,8 @@ def _test(definitions: list[Definition], cases: tuple[Case, ...]) -> Test:
         for fixture in stack
         if (function := definition_of(fixture.function))
     ]
+    distinct = tuple(dict.fromkeys(fixtures))
+    classes = tuple(node.obj.symbol for node in reversed(list(first.chain())) if isinstance(node.obj, Class))
     return Test(
         id=first.nodeid,
         line=first.line,
@@ -324,6 +279,6 @@ def _test(definitions: list[Definition], cases: tuple[Case, ...]) -> Test:
         complete=all(definition.complete for definition in definitions),
         stable=not first.unstable,
         definition=first.function.symbol if first.function else None,
-        classes=tuple(node.obj.symbol for node in reversed(list(first.chain())) if isinstance(node.obj, Class)),
-        fixtures=tuple(dict.fromkeys(fixtures)),
+        classes=shared.setdefault(classes, classes),
+        fixtures=shared.setdefault(distinct, distinct),
     )

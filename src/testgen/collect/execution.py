@@ -58,7 +58,7 @@ def inputs_of(m: Machine, collection: Collection, definition: Definition) -> lis
     takes_module = any((function := definition_of(each)) and function.code.parameters for each in set_ups[:2])
     return [
         test.wrapped if isinstance(test, Generated) else test,
-        definition.function,
+        _own_function(definition),
         definition.cls,
         definition.module if takes_module else None,
         *set_ups,
@@ -70,6 +70,16 @@ def inputs_of(m: Machine, collection: Collection, definition: Definition) -> lis
         # What a mark holds is not all in its record. A condition's truth is.
         [mark for mark in definition.marks() if getattr(mark, "name", "") not in _RECORDED_MARKS],
     ]
+
+
+def _own_function(definition: Definition) -> Function | None:
+    """The test's own function. A decorator may have handed it to code that is not followed."""
+    function = definition.function
+    if function is not None and function.code.name != definition.name:
+        for note in definition.module.trace.notes_of(Defined):
+            if note.event.decorated is definition.obj and isinstance(note.event.made, Function):
+                return note.event.made
+    return function
 
 
 def run_case(
@@ -206,7 +216,7 @@ class _Execution:
             test = (
                 Bound(test, self.instance) if type(test) is OneOf else bind(m, test, self.instance, self.instance.cls)
             )
-        hidden = self._hidden_body()
+        hidden = _own_function(definition)
         m.call(test, [], keywords)
         trace = m.trace
         if hidden is None or hidden in trace.entered or trace.notes_of(ReturnsEarly):
@@ -216,15 +226,6 @@ class _Execution:
         elif wrapper.module.support:
             where = Evidence(wrapper.module.path, wrapper.line, f"{wrapper.code.name}() does not call the test")
             trace.add(Note(ReturnsEarly(wrapper, 0, 0), (where,), None))
-
-    def _hidden_body(self) -> Function | None:
-        """The test's own function. A decorator may have handed it to code that is not followed."""
-        function = self.definition.function
-        if function is not None and function.code.name != self.definition.name:
-            for note in self.item.module.trace.notes_of(Defined):
-                if note.event.decorated is self.item.obj and isinstance(note.event.made, Function):
-                    return note.event.made
-        return function
 
     def _call_first(self, holder: Module | Instance, *names: str, argument: Value = MISSING) -> None:
         """Call the first of these set-up functions that the repository defines."""

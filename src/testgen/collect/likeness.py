@@ -122,7 +122,7 @@ class Likeness:
     def _parts_of_thing(self, left: Thing, right: Any) -> Iterator[_Pair]:
         if isinstance(left, Unreached):  # only collection looks into it
             return
-        if isinstance(left, Node) or not _has_only_slots(type(left)):
+        if isinstance(left, Node) or hasattr(left, "__dict__"):  # only slots are compared
             yield _DIFFERENT
             return
         if isinstance(left, Module):
@@ -130,7 +130,7 @@ class Likeness:
         else:
             # A fixture's parameters reach a case as its arguments.
             ignored = ("params", "ids") if isinstance(left, FixtureValue) else ()
-            for name in _slots(type(left)):
+            for name in _slots(type(left).__mro__):
                 if name not in ignored:
                     yield getattr(left, name, None), getattr(right, name, None)
         if isinstance(left, Mutable):
@@ -141,8 +141,8 @@ class Likeness:
                 yield left.module.path, right.module.path
                 ours, theirs = _without_marks(ours), _without_marks(theirs)
             yield ours, theirs
-        if isinstance(left, Function) and left.code is right.code:
-            yield from self._variables(left, right)
+        if isinstance(left, Function):
+            yield from self._variables(left, right) if left.code is right.code else [_DIFFERENT]
 
     def _data(self, left: Any, right: Any) -> _Pair:
         return self.earlier.changes.get(left, left.data), self.later.changes.get(right, right.data)
@@ -176,15 +176,13 @@ def _without_marks(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _held_by(function: FunctionType) -> list[Any]:
-    return [function.__defaults__, *(cell.cell_contents for cell in function.__closure__ or ())]
+    try:
+        return [function.__defaults__, *(cell.cell_contents for cell in function.__closure__ or ())]
+    except ValueError:  # a variable that was never set; the function is then like no other
+        return [object()]
 
 
 @cache
-def _slots(cls: type) -> tuple[str, ...]:
-    names = (name for base in cls.__mro__ for name in vars(base).get("__slots__", ()))
+def _slots(classes: tuple[type, ...]) -> tuple[str, ...]:
+    names = (name for cls in classes for name in vars(cls).get("__slots__", ()))
     return tuple(name for name in names if name not in _NOT_STATE)
-
-
-@cache
-def _has_only_slots(cls: type) -> bool:
-    return not cls.__dictoffset__

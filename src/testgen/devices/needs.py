@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from testgen.collect.execution import arguments_of
@@ -14,6 +14,8 @@ from testgen.devices.survey import MANY, CaseKey, Seen, Survey
 from testgen.devices.vocabulary import is_device_name
 from testgen.model import ANY_GPU, Device, Evidence, Need, Outcome, World
 
+_STOPPED = (Outcome.SKIPS, Outcome.RETURNS)
+
 
 class Finding(NamedTuple):
     need: Need
@@ -23,20 +25,24 @@ class Finding(NamedTuple):
 
 class Cases(NamedTuple):
     seen: dict[CaseKey, Seen]
+    """Worlds that the file cannot tell apart share one table, so it must not be changed."""
     kinds: dict[CaseKey, str]
     """The kind that a GPU of any kind was taken as, where that is not CUDA."""
 
 
-def cases_in(survey: Survey, world: World) -> Cases:
+def cases_in(survey: Survey, world: World, only: Collection[CaseKey] | None = None) -> Cases:
     """A GPU of any kind is CUDA or, for a case that does not run there, another kind that the file asks about."""
     if all(device.kind != ANY_GPU for device in world.devices):
-        return Cases(survey.cases(world), {})
-    cases = Cases(dict(survey.cases(_as_kind(world, "cuda"))), {})
-    waiting = {key for key, seen in cases.seen.items() if _progress(seen) < 2 and not seen.behaviour.unconditional}
+        return Cases(survey.cases(world, only), {})
+    on_cuda = survey.cases(_as_kind(world, "cuda"), only)
     tried = {"cuda", "cpu", ANY_GPU}
+    if _kinds_asked(survey) <= tried:
+        return Cases(on_cuda, {})
+    cases = Cases(dict(on_cuda), {})
+    waiting = {key for key, seen in cases.seen.items() if _progress(seen) < 2 and not seen.behaviour.unconditional}
     while (waiting or not cases.seen) and (kinds := sorted(_kinds_asked(survey) - tried)):
         tried.add(kind := kinds[0])
-        for key, seen in survey.cases(_as_kind(world, kind), only=waiting or None).items():
+        for key, seen in survey.cases(_as_kind(world, kind), only=waiting or only).items():
             if key not in cases.seen or _progress(seen) > _progress(cases.seen[key]):
                 cases.seen[key], cases.kinds[key] = seen, kind
             if _progress(seen) == 2:
@@ -45,7 +51,7 @@ def cases_in(survey: Survey, world: World) -> Cases:
 
 
 def _is_stopped(seen: Seen) -> bool:
-    return seen.behaviour.outcome in (Outcome.SKIPS, Outcome.RETURNS)
+    return seen.behaviour.outcome in _STOPPED
 
 
 def _stops_sooner(seen: Seen, other: Seen) -> bool:
@@ -84,7 +90,8 @@ def needs_in(survey: Survey, plain: World, between: Iterable[dict[CaseKey, Seen]
     without = survey.cases(plain)
     many = cases_in(survey, plain._replace(devices=(Device(ANY_GPU, MANY),)))
     for cases in between:
-        many.seen.update({key: seen for key, seen in cases.items() if key not in without and key not in many.seen})
+        if extra := {key: seen for key, seen in cases.items() if key not in without and key not in many.seen}:
+            many = many._replace(seen=many.seen | extra)
     guarded = _guarded(survey, plain, without, many.seen)
     never = {key for key, seen in without.items() if seen.body is None and key not in guarded}
     unmarked = survey.cases(plain, only=never, despite_marks=True) if never else {}
@@ -92,14 +99,20 @@ def needs_in(survey: Survey, plain: World, between: Iterable[dict[CaseKey, Seen]
         on_other = survey.cases(plain._replace(devices=(Device("other", MANY),)), only=guarded)
         many.kinds.update((key, ANY_GPU) for key, seen in on_other.items() if _progress(seen) == 2)
     found = {}
+    judged: dict[Hashable, Finding] = {}
     for key in {**without, **many.seen}:
-        seen = many.seen.get(key)
-        finding = _judge(unmarked.get(key) or without.get(key), seen, key in guarded, many.kinds.get(key, "cuda"))
+        alone, seen = unmarked.get(key) or without.get(key), many.seen.get(key)
+        is_guarded, kind = key in guarded, many.kinds.get(key, "cuda")
+        # Most cases of a grid share their evaluations.
+        question = alone and (id(alone.body), id(alone.behaviour)), seen and id(seen.body), is_guarded, kind
+        if question not in judged:
+            judged[question] = _judge(alone, seen, is_guarded, kind)
+        finding = judged[question]
         origin = parameter_evidence(survey.rig.inspector, seen or without[key]) if finding.evidence else ()
-        found[key] = finding._replace(evidence=(*origin, *finding.evidence))
+        found[key] = finding._replace(evidence=(*origin, *finding.evidence)) if origin else finding
     single = {key for key in guarded if key in many.seen and found[key].devices[0].count == 1}
     if single and any(topic == "count" or (topic == "has" and subject[-2:] != ":1") for topic, subject in survey.asked):
-        on_one = cases_in(survey, plain._replace(devices=(Device(ANY_GPU, 1),))).seen
+        on_one = cases_in(survey, plain._replace(devices=(Device(ANY_GPU, 1),)), single).seen
         for key in (key for key in single if key not in on_one or _stops_sooner(on_one[key], many.seen[key])):
             first, *others = found[key].devices
             found[key] = found[key]._replace(devices=(first._replace(count=2), *others))

@@ -109,8 +109,8 @@ class Survey:
     def cases(
         self, world: World, only: Keys[CaseKey] | None = None, despite_marks: bool = False
     ) -> dict[CaseKey, Seen]:
-        if only is None and world in self._seen:
-            return self._seen[world]
+        if only is None and (twin := self.twin_of(world, self._seen)) is not None:
+            return self._seen[twin]
         collected = self._collect(world)
         if only is None:
             bodies = self._all_bodies.get(None, lambda: self._evaluate_all(world, None))
@@ -126,6 +126,19 @@ class Survey:
         if only is None:
             self._seen[world] = found
         return found
+
+    def twin_of(self, world: World, others: Keys[World]) -> World | None:
+        """One of the others that has the same devices, and answers every question so far as this world does."""
+        if world in others:
+            return world
+        ours = self._as_asked(world)
+        return next((each for each in others if each.devices == world.devices and self._as_asked(each) == ours), None)
+
+    def _as_asked(self, world: World) -> World:
+        asked = self.asked
+        env = tuple(pair for pair in world.env if ("variable", pair[0]) in asked or ("variable names", "") in asked)
+        facts = tuple(pair for pair in world.facts if ("fact", pair[0]) in asked)
+        return World(world.devices, env, facts, world.args if ("arguments", "") in asked else ())
 
     def _as_seen(self, collected: _Collected, bodies: dict[CaseKey, Body | None]) -> dict[CaseKey, Seen]:
         around = possible_skips(collected.collection)
@@ -170,7 +183,7 @@ class Survey:
         ]
         state = next((earlier.state for earlier, likeness in similar if likeness.has_same_modules), object())
         collected = _Collected(collection, {}, shares_device, state, {})
-        tests: dict[Hashable, _Test] = {}
+        tests: dict[object, _Test] = {}
         pins: dict[tuple[str, int], bool] = {}
         with m.heap.overlay(), m.fresh(limits.MODULE_STEPS.most):
             m.heap.apply(collection.changes)
@@ -380,7 +393,7 @@ def _match_tests(collected: _Collected, similar: list[tuple[_Collected, Likeness
             collected.tests.setdefault(name, []).append(test)
 
 
-def _identity(value: Value) -> Hashable:
+def _identity(value: Value) -> object:
     """The same for equal arguments, in any world, if they cannot change."""
     if type(value) in SCALARS:
         return type(value), value
