@@ -30,11 +30,28 @@ _REACH_ANY_GLOBAL = frozenset({"globals", "vars", "eval", "exec", "modules", "ge
 _IMPLICIT_NAMES = ("__class__", STARS, MORE)
 
 
+class NamesInCode:
+    """The variables that each function names. Its code is the same in every world, so it is walked once."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[ir.Code, list[str] | None]] = {}
+
+    def of(self, code: ir.Code) -> list[str] | None:
+        """None if it may reach any."""
+        if id(code) not in self._known:
+            nodes = list(ir.walk(code))
+            names = {node.id for node in nodes if type(node) is ir.Name}
+            attributes = {node.name for node in nodes if type(node) is ir.Attr}
+            is_closed = _REACH_ANY_GLOBAL.isdisjoint(names | attributes)
+            self._known[id(code)] = code, sorted(names.union(_IMPLICIT_NAMES)) if is_closed else None
+        return self._known[id(code)][1]
+
+
 class Likeness:
     """Compares the objects of an earlier collection with those of a later one. Where it cannot tell, they differ."""
 
-    def __init__(self, m: Machine, earlier: Collection, later: Collection) -> None:
-        self.m, self.earlier, self.later = m, earlier, later
+    def __init__(self, m: Machine, earlier: Collection, later: Collection, names: NamesInCode) -> None:
+        self.m, self.earlier, self.later, self._names = m, earlier, later, names
         self._answers: dict[tuple[int, int], bool] = {}
         self._counterparts: dict[tuple[int, bool], int] = {}
         """Each mutable object has one on the other side, or a write to it would show in other places there."""
@@ -149,19 +166,14 @@ class Likeness:
 
     def _variables(self, left: Function, right: Function) -> Iterator[_Pair]:
         """The values around two functions, as far as their code names them."""
-        names, attributes = set(_IMPLICIT_NAMES), set()
-        for node in ir.walk(left.code):
-            if type(node) is ir.Name:
-                names.add(node.id)
-            elif type(node) is ir.Attr:
-                attributes.add(node.name)
-        reaches_any = not _REACH_ANY_GLOBAL.isdisjoint(names | attributes)
+        names = self._names.of(left.code)
         our_scope: Scope | None = left.closure
         their_scope: Scope | None = right.closure
         while our_scope is not None and their_scope is not None:
             ours, theirs = self._data(our_scope, their_scope)
-            for name in {**ours, **theirs} if reaches_any else sorted(names):
-                yield ours.get(name, MISSING), theirs.get(name, MISSING)
+            for name in {**ours, **theirs} if names is None else names:
+                if name in ours or name in theirs:
+                    yield ours.get(name, MISSING), theirs.get(name, MISSING)
             our_scope, their_scope = our_scope.parent, their_scope.parent
         yield our_scope is None, their_scope is None
 

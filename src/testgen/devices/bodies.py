@@ -56,6 +56,8 @@ class Body(NamedTuple):
     adapts: tuple[Evidence, ...] = ()
     doubt: tuple[Evidence, ...] = ()
     """Why a GPU may be used, though that is not proven."""
+    doubt_stays: bool = False
+    """No closer look can remove it."""
     returned: Note[ReturnsEarly] | None = None
     checks: int = 0
     finished: bool = True

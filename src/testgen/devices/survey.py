@@ -20,7 +20,7 @@ from testgen.collect.discovery import Candidate
 from testgen.collect.events import OutsideFixture, Parameter
 from testgen.collect.execution import arguments_of, inputs_of, run_case
 from testgen.collect.generated_methods import Generated
-from testgen.collect.likeness import Likeness
+from testgen.collect.likeness import Likeness, NamesInCode
 from testgen.collect.marking import Marking
 from testgen.collect.nodes import Item
 from testgen.devices.behaviours import behaviour_of, possible_skips
@@ -34,7 +34,7 @@ from testgen.interpret.facts import names_in
 from testgen.interpret.references import External
 from testgen.interpret.trace import Trace
 from testgen.interpret.values import SCALARS, Unknown, facts_of, undecided
-from testgen.model import ANY_GPU, Behaviour, Device, LimitHit, World
+from testgen.model import ANY_GPU, Behaviour, Device, Evidence, LimitHit, World
 from testgen.project.files import Question
 from testgen.project.memo import Memo
 
@@ -96,6 +96,7 @@ class Survey:
         self._collected: Memo[_Collected] = Memo(files, agrees)
         self._bodies: Memo[Body] = Memo(files, agrees)
         self._all_bodies: Memo[dict[CaseKey, Body | None]] = Memo(files, agrees)
+        self._names = NamesInCode()
         self._earlier: list[_Collected] = []
         self._seen: dict[World, dict[CaseKey, Seen]] = {}
         self._plain_seen: dict[int, dict[CaseKey, Seen]] = {}
@@ -179,7 +180,7 @@ class Survey:
             (earlier, likeness)
             for earlier in (self._earlier if self.bodies else ())
             if earlier.shares_device == shares_device
-            and (likeness := Likeness(m, earlier.collection, collection)).has_same_surroundings
+            and (likeness := Likeness(m, earlier.collection, collection, self._names)).has_same_surroundings
         ]
         state = next((earlier.state for earlier, likeness in similar if likeness.has_same_modules), object())
         collected = _Collected(collection, {}, shares_device, state, {})
@@ -261,7 +262,8 @@ class Survey:
             more = (body.wants & case.arguments.keys() | numbers) - known
             wants_item = body.reads_item and not by_item and bool(case.arguments)
             is_general &= not (more or wants_item or body.wants_if_numbers - known)
-            in_doubt = body.doubt and not body.lacks and not body.skipped and body.finished and not thorough
+            is_open = not (body.lacks or body.skipped or body.doubt_stays or thorough)
+            in_doubt = body.doubt and body.finished and is_open
             if not (more or wants_item or (in_doubt and not self.m.oracle.has(ANY_GPU, 1))):
                 return body, is_general
             if spent[case.test] > limits.REFINING_STEPS.most:
@@ -296,8 +298,10 @@ class Survey:
                 for name, value in case.arguments.items()
             }
             run = run_case(self.m, collected.collection, case.item, arguments, prepare)
-            self.asked.update(self.m.project.files.reads.facts)
-            return body_of(run, case.item.definition.function)._replace(steps=run.steps + _SETUP_STEPS)
+            reads = self.m.project.files.reads
+            self.asked.update(reads.facts)
+            body = body_of(run, case.item.definition.function)
+            return body._replace(steps=run.steps + _SETUP_STEPS, doubt_stays=_is_from_limit(body.doubt, reads.limits))
 
         values = [(name, _identity(value) if name in known else None) for name, value in case.arguments.items()]
         given = case.item if by_item else None, thorough, *values
@@ -373,6 +377,15 @@ class Survey:
         if first.doubt is None:
             return body._replace(lacks=Device(), failure=first.evidence)
         return body._replace(doubt=body.doubt or first.evidence)
+
+
+def _is_from_limit(doubt: tuple[Evidence, ...], hits: Keys[LimitHit]) -> bool:
+    """Following more would only run into that limit sooner. A recursion, though, may end once its data is known."""
+    return any(
+        (hit.path, hit.line) == (at.path, at.line) and hit.limit in at.message and hit.limit != str(limits.RECURSION)
+        for at in doubt[-1:]
+        for hit in hits
+    )
 
 
 def _is_plain(failure: Failure) -> bool:

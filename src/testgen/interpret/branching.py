@@ -41,9 +41,12 @@ def explore(m: Machine, action: Action) -> Fork:
     mark = len(m.pending)
     m.heap.begin()
     try:
-        fork = _gather(m, mark, attempt(m, action))
+        ending = attempt(m, action)
+        fork = _gather(m, mark, ending) if len(m.pending) > mark else None
     finally:
         layer = m.heap.rollback()
+    if fork is None:
+        return Fork([Path(ending, layer)], NO_FACTS)
     return Fork([Path(exit, {**layer, **changes}) for exit, changes in fork.paths], fork.facts)
 
 
@@ -72,7 +75,12 @@ def branch(m: Machine, facts: Facts, actions: Sequence[Action]) -> Exit:
         forks = [explore(m, action) for action in actions]
     finally:
         m.doubts.pop()
-    return resume(m, Fork([path for fork in forks for path in fork.paths], facts.union(*(f.facts for f in forks))))
+    paths: list[Path] = []
+    for fork in forks:
+        paths += fork.paths
+        if fork.facts:
+            facts |= fork.facts
+    return resume(m, Fork(paths, facts))
 
 
 def choose(m: Machine, facts: Facts, computations: Sequence[Callable[[], Value]]) -> Value:
@@ -143,6 +151,8 @@ def _merge(m: Machine, alternatives: Sequence[Changes], facts: Facts) -> None:
     if len(alternatives) == 1:
         m.heap.apply(alternatives[0])
         return
+    if not any(alternatives):
+        return
     merged: Changes = {}
     for target in {target: None for changes in alternatives for target in changes}:
         states: list[Any] = [changes.get(target, target.data) for changes in alternatives]
@@ -155,7 +165,9 @@ def _merge_dicts(states: Sequence[dict[Value, Value]], facts: Facts) -> dict[Val
     merged = dict(first)
     differing: dict[Value, None] = {}
     for other in others:
-        differing.update({key: None for key, value in other.items() if first.get(key, MISSING) is not value})
+        for key, value in other.items():
+            if first.get(key, MISSING) is not value:
+                differing[key] = None
         if not first.keys() <= other.keys():
             differing.update({key: None for key in first if key not in other})
     for key in differing:

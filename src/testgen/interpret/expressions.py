@@ -45,7 +45,7 @@ def evaluate_all(m: Machine, nodes: tuple[ir.Expr, ...], frame: Frame) -> list[V
 def evaluate_keywords(m: Machine, nodes: tuple[tuple[str | None, ir.Expr], ...], frame: Frame) -> Keywords:
     keywords: Keywords = {}
     for name, node in nodes:
-        value = evaluate(m, node, frame)
+        value = _FORMS[type(node)](m, node, frame)
         if name is not None:
             keywords[name] = value
         elif isinstance(value := m.contents(value), Dict):
@@ -58,12 +58,18 @@ def evaluate_keywords(m: Machine, nodes: tuple[tuple[str | None, ir.Expr], ...],
 
 def _call(m: Machine, node: ir.Call, frame: Frame) -> Value:
     target = node.function
-    first = evaluate(m, target.value if type(target) is ir.Attr else target, frame)
-    args = evaluate_all(m, node.args, frame)
+    head = target.value if type(target) is ir.Attr else target
+    first = _FORMS[type(head)](m, head, frame)
+    args = evaluate_all(m, node.args, frame) if node.args else []
     keywords = evaluate_keywords(m, node.keywords, frame) if node.keywords else {}
     if type(target) is ir.Attr:
         return calls.call_method(m, first, target.name, args, keywords)
     return first.call(m, args, keywords) if isinstance(first, Thing) else UNKNOWN
+
+
+def _attribute(m: Machine, node: ir.Attr, frame: Frame) -> Value:
+    holder = node.value
+    return operators.attr(m, _FORMS[type(holder)](m, holder, frame), node.name)
 
 
 def _op(m: Machine, node: ir.Op, frame: Frame) -> Value:
@@ -184,7 +190,7 @@ def make_function(m: Machine, code: ir.Code, frame: Frame) -> Function:
 _FORMS: dict[type, Callable[[Machine, Any, Frame], Value]] = {
     ir.Const: lambda m, node, frame: node.value,
     ir.Name: names.lookup,
-    ir.Attr: lambda m, node, frame: operators.attr(m, evaluate(m, node.value, frame), node.name),
+    ir.Attr: _attribute,
     ir.Item: lambda m, node, frame: operators.item(m, evaluate(m, node.value, frame), evaluate(m, node.key, frame)),
     ir.Call: _call,
     ir.Star: lambda m, node, frame: UNKNOWN,

@@ -62,7 +62,7 @@ def _unpack(m: Machine, targets: tuple[ir.Expr, ...], value: Value) -> list[Valu
 
 
 def _eval(m: Machine, node: ir.Eval, frame: Frame) -> Exit | None:
-    if (paused := _pause(m, node.value, frame)) is not None:
+    if type(node.value) is ir.Op and (paused := _pause(m, node.value, frame)) is not None:
         return paused
     value = evaluate(m, node.value, frame)
     if type(value) is Deferred and frame.module.support and not m.in_body:
@@ -70,9 +70,9 @@ def _eval(m: Machine, node: ir.Eval, frame: Frame) -> Exit | None:
     return None
 
 
-def _pause(m: Machine, node: ir.Expr, frame: Frame) -> Exit | None:
+def _pause(m: Machine, node: ir.Op, frame: Frame) -> Exit | None:
     """The exit of a fixture or context manager that has reached its `yield`."""
-    if type(node) is not ir.Op or frame.on_yield is not None or node.op not in ("yield", "yield from"):
+    if frame.on_yield is not None or node.op not in ("yield", "yield from"):
         return None
     value = evaluate(m, node.operands[0], frame)
     return Exit("yield", value if node.op == "yield" else sure(next(iter(m.elements(value)), None)))
@@ -85,7 +85,7 @@ def _assign(m: Machine, node: ir.Assign, frame: Frame) -> Exit | None:
             m.heap.edit(frame.scope)[FIELDS] = (*fields, node.targets[0].id)
     if node.value is None:
         return None
-    if (paused := _pause(m, node.value, frame)) is not None:
+    if type(node.value) is ir.Op and (paused := _pause(m, node.value, frame)) is not None:
         return paused
     value = evaluate(m, node.value, frame)
     for target in node.targets:

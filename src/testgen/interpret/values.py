@@ -315,6 +315,8 @@ def _leaves(value: tuple[Value, ...]) -> list[Value]:
 
 def unknown(*values: Value) -> Unknown:
     """The unknown result of an operation on these values."""
+    if len(values) == 1 and type(values[0]) is Unknown and not values[0].facts:
+        return UNKNOWN
     facts = facts_of(*values)
     return Unknown(facts) if facts else UNKNOWN
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Callable
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -68,8 +69,12 @@ class Project:
 
     def is_test_module(self, path: str) -> bool:
         """Whether pytest takes a file of this name for tests, or for a conftest."""
+        return self._test_names.match(posixpath.basename(path)) is not None
+
+    @cached_property
+    def _test_names(self) -> re.Pattern[str]:
         patterns = ("conftest.py", *self.settings.pytest.python_files)
-        return any(fnmatchcase(posixpath.basename(path), posixpath.basename(pattern)) for pattern in patterns)
+        return re.compile("|".join(translate(posixpath.basename(pattern)) for pattern in patterns))
 
     def syntax_of(self, source: bytes, path: str = "") -> ir.Module:
         """Test modules go to libcst, as their fixes do. So does other code that this Python cannot parse."""
