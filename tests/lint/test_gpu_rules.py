@@ -1,5 +1,7 @@
 """Which GPU rule speaks, and where all must stay silent."""
 
+import json
+
 import pytest
 
 USE = 'torch.ones(1, device="cuda")'
@@ -316,3 +318,25 @@ def test_a_finding_names_what_drops_the_test(project, keys, reason):
     project.module("@pytest.mark.slow\n@needs_cuda\ndef test_a():\n    torch.ones(1).cuda()\n")
     (finding,) = project.report("--select", "gpu-test-never-runs")["findings"]
     assert finding["message"].endswith(reason)
+
+
+@pytest.mark.parametrize(("capability", "is_reported"), [("8.6", True), ("8.9", False), ("10.0", False)])
+def test_a_card_that_is_too_old(project, capability, is_reported):
+    project.write({"testgen.toml": f"lanes.gpu.devices = [{{ kind = 'cuda', capability = '{capability}' }}]"})
+    project.module("""
+        @needs_cuda
+        def test_a():
+            torch._scaled_mm(torch.ones(1).cuda())
+
+        def test_on_the_cpu():
+            torch._scaled_mm(torch.ones(1))
+    """)
+    assert project.found() == ["wrong-gpu-requirement test_a"] * is_reported
+    tests = json.loads(project.testgen("collect", "--format", "json").out)["tests"]
+    assert [test["cases"][0]["requires"] for test in tests] == [{"kind": "cuda", "count": 1, "capability": "8.9"}, None]
+
+
+def test_a_build_probe_is_no_guard(project):
+    guard = "@pytest.mark.skipif(not torch.distributed.is_nccl_available(), reason='needs NCCL')"
+    (found,) = project.module(f"{guard}\ndef test_a():\n    torch.ones(1).cuda()\n").report("--strict")["undecided"]
+    assert found["reason"] == "it needs a GPU, and torch.distributed.is_nccl_available can be true without one"

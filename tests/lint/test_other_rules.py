@@ -69,3 +69,27 @@ def test_a_conftests_use_at_import_is_reported_once(project):
     project.write({"conftest.py": "import torch\n\nONES = torch.ones(1).cuda()\n"})
     project.write(dict.fromkeys(("test_a.py", "test_b.py"), "def test_a(): pass\n"))
     assert project.found() == ["gpu-use-at-import conftest.py"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_unstable"),
+    [
+        ("[1, object()], ids=repr", True),
+        ("[build], ids=str", True),
+        ("[build], ids=[f'{build}']", True),
+        ("[build], ids=lambda function: function.__name__", False),
+        ("[build, object()]", False),
+        ("[1, int], ids=str", False),
+    ],
+)
+def test_ids_that_hold_an_address(project, arguments, is_unstable):
+    project.module(f"def build(): pass\n@pytest.mark.parametrize('value', {arguments})\ndef test_a(value): pass\n")
+    assert project.found() == ["unstable-test-id test_a"] * is_unstable
+
+
+def test_a_hook_finds_a_parameter_s_id_among_the_keywords(project):
+    hook = "import pytest\ndef pytest_itemcollected(item):\n    if 'big' in item.keywords: item.add_marker('skip')"
+    project.write({"conftest.py": hook, "testgen.toml": "lanes.all.select = 'not skip'"})
+    project.write({"test_a.py": "import pytest\n@pytest.mark.parametrize('n', ['big', 'bigger'])\ndef test_a(n): pass"})
+    assert project.testgen("collect", "--lane", "all").out.split() == ["test_a.py::test_a[bigger]"]
+    assert "1 passed, 1 skipped" in project.repo.pytest().stdout

@@ -14,7 +14,7 @@ from testgen.config.arguments import shown_id
 from testgen.config.lanes import Step
 from testgen.config.settings import Settings
 from testgen.errors import UserError
-from testgen.model import Behaviour, Case, Need, Test
+from testgen.model import ANY_GPU, Behaviour, Case, Device, Need, Test
 from testgen.project.files import Files
 from testgen.project.memo import remembered
 
@@ -73,6 +73,18 @@ def _selected(
             yield test, cases
 
 
+def _requires(case: Case) -> dict[str, object] | None:
+    """Of the kinds that it uses, the one of which it needs the most."""
+    if case.need is not Need.REQUIRED:
+        return None
+    device = max(case.devices, key=lambda device: device.count, default=Device())
+    return {
+        "kind": None if device.kind == ANY_GPU else device.kind,
+        "count": device.count,
+        "capability": device.capability,
+    }
+
+
 def _document(test: Test, cases: list[tuple[Case, Behaviour]]) -> dict[str, object]:
     marks = [sorted({mark.name for mark in behaviour.marks} - {"parametrize"}) for _, behaviour in cases]
     need = max((case.need for case, _ in cases), key=lambda need: need.strength, default=Need.UNKNOWN)
@@ -83,7 +95,7 @@ def _document(test: Test, cases: list[tuple[Case, Behaviour]]) -> dict[str, obje
         "marks": sorted({name for names in marks for name in names}),
         "complete": test.complete,
         "cases": [
-            {"id": case.id, "need": case.need.value, "marks": names, "target": case.target}
+            {"id": case.id, "need": case.need.value, "marks": names, "target": case.target, "requires": _requires(case)}
             for (case, _), names in zip(cases, marks, strict=True)
         ],
     }

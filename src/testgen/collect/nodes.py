@@ -77,8 +77,11 @@ class Node(Mutable[list[Value]]):
             for entry in named(self.marks(), None):
                 word = m.attr(sure(entry), "name")
                 words.append(Maybe(word, entry.facts) if type(entry) is Maybe else word)
-            return Set.of(m, words)
+            return Set.of(m, [*words, *self.extra_keywords()])
         return Record(config=self.config) if name == "session" else UNKNOWN
+
+    def extra_keywords(self) -> list[Value]:
+        return []
 
     def _iter_markers(self, m: Machine, name: Value = None) -> List:
         return List(m, named(self.marks(), name))
@@ -172,6 +175,10 @@ class Item(Node):
         )
         self.definition, self.call_spec = definition, call
         self.id = self.nodeid if known and None not in call.ids else None
+
+    def extra_keywords(self) -> list[Value]:
+        """The id of its parameters is one, so `"gpu" in item.keywords` holds for `test_sum[gpu]`."""
+        return ["-".join(map(str, self.call_spec.ids))] if self.id and self.call_spec.ids else []
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
         if name == "_nodeid" and not m.in_body:

@@ -14,6 +14,7 @@ from testgen.interpret.containers import List
 from testgen.interpret.core import Machine, Thing, Value
 from testgen.interpret.facts import Unstable
 from testgen.interpret.references import External
+from testgen.interpret.strings import has_an_address
 from testgen.interpret.values import (
     MISSING,
     Builtin,
@@ -116,6 +117,8 @@ class Metafunc(Thing):
             id_ is None and Unstable() in facts_of(each.id, *each.values) for each, id_ in zip(sets, ids, strict=True)
         ):
             definition.unstable = where, "a clock or a random source"
+        if None in ids and _ids_hold_addresses(m, sets, m.demand(given.get("ids"))):
+            definition.unstable = where, "objects whose text holds a memory address"
         if not values:
             sets, ids = [_empty_set(m, names, where)], ["NOTSET"]
         if doubtful or not is_exact(values):
@@ -171,6 +174,15 @@ class Metafunc(Thing):
                 ids.append(found if found is HIDDEN or type(found) is str else None)
         doubtful = {id_ for value, id_ in zip(values, ids, strict=True) if type(value) is Maybe}
         return naming.unique([None if id_ in doubtful else id_ for id_ in ids])  # it may be there, or be repeated
+
+
+def _ids_hold_addresses(m: Machine, sets: list[ParameterSet], given: Value) -> bool:
+    if isinstance(given, List) or type(given) is tuple:
+        texts = m.elements(given)
+    else:
+        parts = [part for each in sets if each.id is None for part in each.values if has_an_address(m, part)]
+        texts = [m.force(given, [part], {}) for part in parts[:1] if given is not None]
+    return Unstable() in facts_of(*texts, *(each.id for each in sets))
 
 
 def _take(m: Machine, source: Value) -> list[Value]:

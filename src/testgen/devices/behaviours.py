@@ -70,8 +70,10 @@ def _is_about_gpus(skip: Skip) -> bool:
 
 
 def strongest(devices: Iterable[Device]) -> tuple[Device, ...]:
-    """The largest count of each kind."""
-    counts: dict[str, int] = {}
+    """The largest count, and the highest capability, of each kind."""
+    found: dict[str, Device] = {}
     for device in devices:
-        counts[device.kind] = max(device.count, counts.get(device.kind, 0))
-    return tuple(Device(kind, count) for kind, count in counts.items())
+        other = found.get(device.kind, device)
+        capability = max(filter(None, (device.capability, other.capability)), key=float, default=None)
+        found[device.kind] = Device(device.kind, max(device.count, other.count), capability)
+    return tuple(found.values())

@@ -14,6 +14,8 @@ from testgen.config.settings import Settings
 from testgen.config.tables import Place, load, read_toml
 from testgen.profiles import FOLDER, ArgumentRule, ObjectType, Profile
 
+_EXCLUSIVE = ("harmless", "housekeeping", "uses", "namespaces")
+
 
 class Entry(NamedTuple):
     value: Any
@@ -23,6 +25,8 @@ class Entry(NamedTuple):
 class Role(NamedTuple):
     method: Entry | None
     harmless: bool
+    may_take_a_device: bool
+    """It is harmless only by a pattern, which says nothing of a device that it is given."""
     housekeeping: Entry | None
     use: Entry | None
     namespace: bool
@@ -118,12 +122,16 @@ class Catalog:
                 for key, calls in p.device_keywords.items()
                 if fits(name, calls)
             )
+            # An exact entry in one of these tables wins over a pattern in another.
+            exact = [table for table in _EXCLUSIVE if name in self._exact.get(table, ())]
+            found = {table: self.find(table, name) for table in exact or _EXCLUSIVE}
             self._roles[name] = Role(
                 method=self.find("methods", name[1:]) if name.startswith(".") else None,
-                harmless=standard or asserts or self.find("harmless", name) is not None,
-                housekeeping=self.find("housekeeping", name),
-                namespace=self.find("namespaces", name) is not None,
-                use=self.find("uses", name),
+                harmless=standard or asserts or found.get("harmless") is not None,
+                may_take_a_device=not (standard or asserts or exact),
+                housekeeping=found.get("housekeeping"),
+                namespace=found.get("namespaces") is not None,
+                use=found.get("uses"),
                 rules=[rule for profile in self.profiles for rule in profile.arguments if fits(name, rule.calls)],
                 placing=placing.profile if placing else None,
                 keywords=dict(keywords),

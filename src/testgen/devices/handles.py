@@ -45,6 +45,8 @@ class Place(NamedTuple):
     least: int
     label: str
     origin: Evidence | None = None
+    capability: str | None = None
+    """The least compute capability that will do."""
 
 
 def has(m: Machine, kinds: str, least: int = 1) -> bool:

@@ -10,6 +10,7 @@ from testgen.collect.unittest_api import skip_decorator
 from testgen.devices.catalog import Entry
 from testgen.devices.events import BuildSupport
 from testgen.devices.handles import DEFAULT_DEVICE, SIMULATED, Handle, Place, has, make_target, spelled
+from testgen.devices.launches import is_every_gpu
 from testgen.devices.uses import use
 from testgen.interpret.containers import List
 from testgen.interpret.core import Entered, Machine, Model, Thing, Value
@@ -20,9 +21,26 @@ from testgen.interpret.library.mocks import overwrite
 from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Likely, OneOf, Text, join, undecided, unknown
 from testgen.profiles import Profile
 
+_VIRTUAL_CPUS = "<virtual CPUs>"
+_MOST_DEVICES = 1024
+"""A larger number in a guard is something else, such as bytes of memory."""
+
 
 def _count(m: Machine, kinds: str) -> int:
     return m.oracle.count(kinds) if has(m, kinds) else 0
+
+
+def _cpus(m: Machine) -> int:
+    virtual = m.patches.data.get(_VIRTUAL_CPUS)
+    return max(m.oracle.count("cpu"), virtual if type(virtual) is int else 0)
+
+
+def _virtual_cpus(name: str, entry: Entry) -> Model:
+    def model(m: Machine, option: Value = None, value: Value = None, **keywords: Value) -> None:
+        if type(option) is str and option == entry.value:
+            m.store(m.patches, _VIRTUAL_CPUS, m.demand(value))
+
+    return model
 
 
 def _best(m: Machine, profile: Profile) -> str | None:
@@ -41,7 +59,9 @@ def _counts(name: str, entry: Entry) -> Model:
             return _count(m, entry.value)
         default = (_best(m, entry.profile) or "cpu") if entry.value else "gpu"
         kinds = _kinds_asked(m, kind or default, entry.profile)
-        return unknown(kind) if kinds is None else m.oracle.count(kinds) if kinds == "cpu" else _count(m, kinds)
+        if entry.value and kinds not in (None, "cpu") and not has(m, str(kinds)):
+            use(m, Place(str(kinds), 1, name), f"{name}() raises without that device", housekeeping=True)
+        return unknown(kind) if kinds is None else _cpus(m) if kinds == "cpu" else _count(m, kinds)
 
     return model
 
@@ -50,7 +70,7 @@ def _device_lists(name: str, entry: Entry) -> Model:
     profile = entry.profile
 
     def listed(m: Machine, word: str) -> list[Value]:
-        count = m.oracle.count("cpu") if word == "cpu" else _count(m, profile.spellings.get(word, word))
+        count = _cpus(m) if word == "cpu" else _count(m, profile.spellings.get(word, word))
         return [Handle(m, word, index, profile) for index in range(min(count, 64))]
 
     def model(m: Machine, kind: Value = None, **keywords: Value) -> Value:
@@ -159,7 +179,9 @@ def _guards(name: str, entry: Entry) -> Model:
     """A decorator that skips without the device, bare or called, perhaps with how many it needs."""
 
     def model(m: Machine, *args: Value, **keywords: Value) -> Value:
-        least = args[0] if args and type(args[0]) is int else 1
+        least = args[0] if args and type(args[0]) is int and args[0] <= _MOST_DEVICES else 1
+        if keywords.get("allow_cpu") is True:
+            least = 0
         decorator = skip_decorator(m, not has(m, entry.value, least), f"{name.rpartition('.')[2]} found no such device")
         return m.call(decorator, args, {}) if args and is_markable(args[0]) else decorator
 
@@ -172,9 +194,34 @@ def _callers(name: str, entry: Entry) -> Model:
         function = next(
             (value for value in given if isinstance(value, Function | Bound | Wrapper | functional.Partial)), UNKNOWN
         )
+        ranks = m.demand(keywords.get("nprocs", args[2] if args[2:] and "spawn" in name else None))
+        if type(ranks) is int and ranks > 1 and not is_every_gpu(m, ranks):
+            rest = m.elements(keywords.get("args", args[1] if args[1:] else ()))
+            # The last rank needs the most devices, and the first often has work of its own.
+            m.call(function, [ranks - 1, *rest], {})
+            return m.call(function, [0, *rest], {})
         if "args" in keywords:
             return m.call(function, [UNKNOWN, *m.elements(keywords["args"])], {})
         return m.call(function, [*args[1:], *unknown_arguments()[0]] if "spawn" in name else args[1:], {})
+
+    return model
+
+
+def _raising(name: str, entry: Entry) -> Model:
+    """A probe that raises where there is no device. It gives their number, which is also its truth."""
+
+    def model(m: Machine, *args: Value, **keywords: Value) -> Value:
+        if not has(m, entry.value):
+            use(m, Place(entry.value, 1, name), f"{name}() raises without a GPU", housekeeping=True)
+        return _count(m, entry.value)
+
+    return model
+
+
+def _device_modules(name: str, entry: Entry) -> Model:
+    def model(m: Machine, device: Value = None) -> Value:
+        parts = (_best(m, entry.profile) or "cpu", None) if device is None else spelled(m, m.demand(device))
+        return m.external(f"{entry.value}.{parts[0]}") if parts else unknown(device)
 
     return model
 
@@ -209,6 +256,9 @@ Maker = Callable[[str, Entry], Model]
 CALLABLES: dict[str, Maker] = {
     "returns": _fixed,
     "presumed": lambda name, entry: lambda m, *args, **keywords: Likely(frozenset((name,)), entry.value),
+    "raising": _raising,
+    "virtual_cpus": _virtual_cpus,
+    "device_modules": _device_modules,
     "available": _available,
     "counts": _counts,
     "device_lists": _device_lists,

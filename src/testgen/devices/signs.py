@@ -12,7 +12,7 @@ _PROBES = (
     "available", "flags", "counts", "capabilities", "capability_texts", "device_lists", "best_device",
     "best_device_calls", "builds", "build_versions", "build_tables", "device_packages", "presumed",
 )  # fmt: skip
-_ACTS = ("uses", "housekeeping", "namespaces", "guards")
+_ACTS = ("uses", "raising", "housekeeping", "namespaces", "guards")
 _STOPS = frozenset(
     {"pytest.skip", "pytest.xfail", "pytest.importorskip", "unittest.SkipTest", "pdb.set_trace", "breakpoint"}
 )

@@ -11,6 +11,7 @@ from testgen.devices.cargo import Inspector
 from testgen.devices.catalog import Catalog, Entry
 from testgen.devices.events import Depends, DeviceMissing, DeviceState, Placement, Suspicion, Use, UseAtImport
 from testgen.devices.handles import DEFAULT_DEVICE, SIMULATED, Handle, Place, has, place_of, spelled
+from testgen.devices.launches import STARTS_A_PROCESS, follow_launch
 from testgen.devices.vocabulary import GPU_WORD, is_device_name
 from testgen.interpret.classes import Class, Instance
 from testgen.interpret.containers import Dict, List
@@ -50,11 +51,11 @@ def use(m: Machine, place: Place, message: str, housekeeping: bool = False, opti
     if _is_faked(m):
         return
     kinds, _, least = place.kinds.partition(":")
-    device = Device(kinds.partition("|")[0], max(place.least, int(least or 1)))
+    device = Device(kinds.partition("|")[0], max(place.least, int(least or 1)), place.capability)
     evidence = m.evidence(message)
     if place.origin and place.origin[:2] != evidence[-1][:2]:
         evidence = (place.origin, *evidence)
-    if has(m, kinds, device.count):
+    if has(m, kinds, device.count) and not _is_too_old(m, place):
         housekeeping = housekeeping or _follows_data(m) or m.trace.state(CaseState).ambient
         m.note(Use(device, housekeeping), evidence=evidence)
         if not housekeeping and not m.in_doubt:
@@ -62,6 +63,15 @@ def use(m: Machine, place: Place, message: str, housekeeping: bool = False, opti
             used[device.kind] = max(device.count, used.get(device.kind, 0))
     elif not optional:
         _lack(m, DeviceMissing(device, evidence, incidental=_follows_data(m)))
+
+
+def _is_too_old(m: Machine, place: Place) -> bool:
+    present = place.capability and m.oracle.capability(place.kinds)
+    return bool(present and place.capability and _version(present) < _version(place.capability))
+
+
+def _version(capability: str) -> list[int]:
+    return [int(part) for part in f"{capability}.0".split(".")[:2] if part.isdecimal()]
 
 
 def _lack(m: Machine, missing: DeviceMissing) -> None:
@@ -109,12 +119,31 @@ def use_value(m: Machine, value: Value, spellings: Mapping[str, str], what: str)
 
 def inspect_call(m: Machine, catalog: Catalog, inspector: Inspector, call: Invocation) -> None:
     """Look at a call that is not followed."""
+    name = call.name
+    if name in STARTS_A_PROCESS and m.in_body:
+        follow_launch(m, catalog, call)
+    switch = catalog.find("simulator_variables", name)
+    if switch and m.call(m.external("os.getenv"), [switch.value], {}) == "1":
+        return
+    if type(call.callee) is Result and (entry := catalog.find("result_uses", f"{call.callee.origin}(){name}")):
+        use(m, Place(entry.value, 1, name), f"what {call.callee.origin}() gives needs a GPU")
+    _inspect_role(m, catalog, inspector, call)
+    least = catalog.find("least_capabilities", name)
+    # It may also work on CPUs, or on another make, where NVIDIA's numbers mean nothing.
+    if least and "cuda" in m.trace.state(DeviceState).used and has(m, "cuda"):
+        use(m, Place("cuda", 1, name, capability=least.value), f"{name}() needs compute capability {least.value}")
+
+
+def _inspect_role(m: Machine, catalog: Catalog, inspector: Inspector, call: Invocation) -> None:
     _, name, args, keywords = call
     role, what = catalog.role(name), f"{name or 'a call'}()"
     if role.method:
         _inspect_method(m, catalog, role.method, name, args, keywords)
     elif role.harmless:
-        return
+        for rule in role.rules:
+            _apply_rule(m, rule, what, args, keywords)
+        for key in (key for key in keywords if key in role.keywords and role.may_take_a_device):
+            _place(m, catalog, role.keywords[key], keywords[key], name)
     elif entry := role.housekeeping or role.use:
         index = args[0] if args and type(args[0]) is int and name.endswith("_device") else 0
         use(m, Place(entry.value, index + 1, name), f"{what} needs a GPU", housekeeping=entry is role.housekeeping)

@@ -9,6 +9,7 @@ from string import Formatter
 from testgen import limits
 from testgen.interpret.containers import Dict, List, in_order
 from testgen.interpret.core import Frame, Machine, Mutable, Thing, Unsupported, Value
+from testgen.interpret.facts import Unstable, facts
 from testgen.interpret.values import SCALARS, UNKNOWN, OneOf, Text, facts_of, is_exact, join, unknown
 from testgen.syntax import ir
 
@@ -47,6 +48,8 @@ def to_text(m: Machine, value: Value, conversion: str = "s", depth: int = 0) -> 
         return join([to_text(m, option, conversion, depth + 1) for option in value.options], value.facts)
     if isinstance(value, Text) and conversion == "s":
         return value
+    if has_an_address(m, value):
+        return Text(facts(Unstable()), "<")
     if depth > 10:
         return UNKNOWN
     if type(value) is Dict and is_exact(value.data.values()):
@@ -58,6 +61,11 @@ def to_text(m: Machine, value: Value, conversion: str = "s", depth: int = 0) -> 
             ["[", inside, "]"] if type(value) is List else ["(", inside, "," * (len(elements) == 1), ")"]
         )
     return value.text(m, conversion) if isinstance(value, Thing) else UNKNOWN
+
+
+def has_an_address(m: Machine, value: Value) -> bool:
+    """Whether its text is Python's default, such as `<object object at 0x7f…>`."""
+    return isinstance(value, Thing) and tuple(value.lineage[:1]) in (("FunctionType",), ("MethodType",), ("object",))
 
 
 def separated(separator: str, pieces: Iterable[Value]) -> Value:

@@ -9,6 +9,7 @@ from functools import cached_property
 from testgen.analysis.verdicts import Selection
 from testgen.config.lanes import Lane
 from testgen.config.settings import Settings
+from testgen.devices.catalog import Catalog
 from testgen.lint.findings import Finding
 from testgen.lint.outline import Outlines
 from testgen.lint.placement import Placement, place, switched_on
@@ -59,6 +60,10 @@ class Context:
     @cached_property
     def survey(self) -> Survey:
         return Survey(self.settings, self.files, self.suite, self.scope)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.settings)
 
     @property
     def split(self) -> bool:

@@ -23,7 +23,7 @@ from testgen.lint.rule import Rule, load_rule, rule_names
 from testgen.lint.rules.stale_test_reference import stale_test_reference
 from testgen.lint.rules.unused_suppression import unused_suppression
 from testgen.lint.suppressions import rule_name
-from testgen.model import Case, Need, Suite, Test, TestFile
+from testgen.model import Case, Need, Outcome, Suite, Test, TestFile
 from testgen.project.files import Files
 
 
@@ -157,6 +157,10 @@ def _undecided(context: Context, test: Test) -> Undecided | None:
         evidence = next((case.evidence for case in test.cases if case.need is Need.UNKNOWN), ())
         return Undecided(test.id, test.line, evidence[-1].message if evidence else "its cases cannot be listed")
     placements = context.placements.get(test.id, ())
+    for seen in (seen for found in placements for seen in found.others.values()):
+        asks_the_build = seen.facts and all(context.catalog.find("builds", fact) for fact in seen.facts)
+        if seen.outcome is Outcome.UNKNOWN and seen.uses and asks_the_build:
+            return Undecided(test.id, test.line, f"it needs a GPU, and {seen.facts[0]} can be true without one")
     doubt = next((found.doubt for found in placements if found.doubt and found.case.need is Need.REQUIRED), "")
     return Undecided(test.id, test.line, f"it needs a GPU, and {doubt}") if doubt else None
 

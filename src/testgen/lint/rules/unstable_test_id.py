@@ -10,7 +10,7 @@ from testgen.model import Sighting
 
 @rule(Severity.WARNING)
 def unstable_test_id(context: Context) -> Iterator[Finding]:
-    """A test takes its parameters from a set, a clock or a random source.
+    """A test takes its parameters from a set, a clock or a random source, or its ids hold a memory address.
 
     Its ids, or their order, differ from one process to the next. pytest-xdist refuses to run such a suite, and `--lf`
     and recorded durations lose track of the cases.

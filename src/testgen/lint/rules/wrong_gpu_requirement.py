@@ -10,7 +10,7 @@ from testgen.lint.rule import rule
 
 @rule(Severity.ERROR)
 def wrong_gpu_requirement(context: Context) -> Iterator[Finding]:
-    """A test guards for another kind of device, or for fewer than it uses.
+    """A test guards for another kind of device, for fewer than it uses, or for an older one than it needs.
 
     The guard lets it start on a machine where it then fails. Guards are tried on a machine with one GPU, on one with
     many, on one with a device fewer than the test uses, and on each lane's own. `--fix` raises the guard's count.
