@@ -23,7 +23,6 @@ from testgen.plan.estimates import Timings
 from testgen.plan.manifests import ids_by_file
 from testgen.plan.needs import stored_needs
 from testgen.plan.proof.prover import Prover
-from testgen.plan.setups import with_xunit_setups
 from testgen.plan.timing_files import read_timings, updated
 from testgen.plan.workload import Call, Workload, find_workload, unselected_ids
 from testgen.project.files import Files
@@ -98,7 +97,7 @@ def plan_suite(settings: Settings, suite: Suite, request: Request, needs: dict[s
     if any(_may_be_sharded(settings, lane, request) for lane in every_lane):
         prover = Prover(settings, [*suite.files, *_files_without_tests(settings, suite, request)])
         if durations:
-            suite = suite._replace(files=tuple(with_xunit_setups(file, prover.modules) for file in suite.files))
+            suite = suite._replace(files=tuple(map(prover.with_setups, suite.files)))
     files = [*suite.files, *_files_that_were_only_timed(settings, suite, request, durations)]
     lanes = {}
     listed: set[str] = set()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache
 from operator import attrgetter
 from typing import NamedTuple, Protocol
@@ -43,7 +43,7 @@ class Atom(NamedTuple):
 class Cutting(Protocol):
     """Says which cuts every shard would agree on."""
 
-    def may_cut(self, test: Test, ids: Iterable[str]) -> bool: ...
+    def may_cut(self, test: Test, ids: Collection[str]) -> bool: ...
 
     def may_part(self, test: Test) -> bool: ...
 

@@ -64,6 +64,12 @@ def test_a_file_gathers_if_another_could_add_to_its_cases(repo, code, other, gat
     assert found.get("gathering") == (["test_a.py"] if gathers else None)
 
 
+def test_a_third_partys_values_are_not_cut_by_numbers_that_may_be_positions(repo):
+    seconds = {f"test_a.py::test_a[case_{n}]": 1 for n in range(2)}
+    repo.write({"testgen-manifest.durations.json": json.dumps(seconds)})
+    assert "ordered" not in proofs(repo, "import vendor\n" + over("vendor.kinds(), ids=['case_0', 'case_1']"))
+
+
 def test_other_files_are_imported_only_once_a_proof_has_expired(repo):
     noisy = "open('imported', 'w')\n" + plain_tests(2)
     proofs(repo, over("helper.LISTED"), {"test_0.py": noisy, "test_without_tests.py": ""})

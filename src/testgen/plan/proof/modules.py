@@ -194,7 +194,8 @@ class Modules:
         return self._modules[path]
 
     def forget(self, path: str) -> None:
-        self._modules.pop(path, None)
+        if module := self._modules.pop(path, None):
+            module.resolved.clear()  # these refer back to it, and planning runs without the cycle collector
 
     def resolve(self, module: Module, names: Sequence[str], local_imports: Sequence[Import] = ()) -> Resolution:
         """A builtin or a local variable has no target."""

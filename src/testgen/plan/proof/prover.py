@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from testgen.plan.proof.modules import Modules
 from testgen.plan.proof.origins import Origins
 from testgen.plan.proof.shaping import Shapes, Shaping
 from testgen.plan.proof.writers import Writers
+from testgen.plan.setups import with_xunit_setups
 from testgen.project.files import Files
 from testgen.project.imports import Imports
 from testgen.runtime.ids import file_of, without_parameters
@@ -23,6 +24,8 @@ from testgen.runtime.proofs import EVERY_SOURCE, Proofs, SourceDigests
 
 _NUMBERED = re.compile(r"(?<=[\[-])([^\W\d]\w*?)\d+(?=[\]-])")
 """Such as `cfg3`, which pytest makes of an argument's name and a position. `float32` looks the same."""
+_COUNTING = re.compile(r"(?<!\d)0*([01])(?!\d)")
+"""The first two positions, in ids that the project numbers in its own way."""
 
 
 class _Proof(NamedTuple):
@@ -36,17 +39,23 @@ class _Proof(NamedTuple):
 
 
 class Prover:
-    """It reads nothing until it is asked, since a lane of one shard needs no proof."""
-
     def __init__(self, settings: Settings, files: Sequence[TestFile]) -> None:
         self._root = settings.rootdir
         self._files = files
         sources = Files(settings.rootdir, settings.drafts)
-        self.modules = Modules(sources, Imports(settings, sources))
-        self._writers = Writers(sources, self.modules)
+        self._modules = Modules(sources, Imports(settings, sources))
+        self._writers = Writers(sources, self._modules)
+        self._shaping = Shaping(self._modules)
+        self._shapes: dict[str, Shapes] = {}
         self._cut_by_name: set[str] = set()
 
-    def may_cut(self, test: Test, ids: Iterable[str]) -> bool:
+    def with_setups(self, file: TestFile) -> TestFile:
+        """The file with `setup_class` and its like as fixtures, which are found while its source is at hand."""
+        completed = with_xunit_setups(file, self._modules)
+        self._shapes_of(file)
+        return completed
+
+    def may_cut(self, test: Test, ids: Collection[str]) -> bool:
         """Whether these cases of the test can go to different shards."""
         proof = self._proofs[test.path]
         if test.id in proof.ordered:
@@ -55,8 +64,9 @@ class Prover:
         numbered = {name for node_id in ids for name in _NUMBERED.findall(node_id, len(test.id))}
         if numbered & arguments or (numbered and not arguments):
             return False
-        # Of a test that is not steady, a shard still tells apart the cases whose ids spell their values.
-        if test.id in proof.steady:
+        counted = {digit for node_id in ids for digit in _COUNTING.findall(node_id, len(test.id))}
+        # Of any other test, a shard still tells apart the cases whose ids spell their values.
+        if test.id in proof.steady and len(counted) < 2:
             self._cut_by_name.add(test.id)
         return True
 
@@ -83,10 +93,14 @@ class Prover:
             }
         )
 
+    def _shapes_of(self, file: TestFile) -> Shapes:
+        if file.path not in self._shapes:
+            self._shapes[file.path] = _without_words(self._shaping.of_file(file))
+        return self._shapes[file.path]
+
     @cached_property
     def _proofs(self) -> dict[str, _Proof]:
-        shaping = Shaping(self.modules)
-        shapes = {file.path: _without_words(shaping.of_file(file)) for file in self._files}
+        shapes = {file.path: self._shapes_of(file) for file in self._files}
         shared = {variable for path in shapes for variable in shapes[path].whole.variables if variable[0] != path}
         changed = self._writers.changed(shared)
         return {file.path: _proof(file, shapes[file.path], changed) for file in self._files}
