@@ -54,7 +54,7 @@ def testmon_data(scratch):
 
 
 def selection(checkout, scratch, source, edits):
-    everything = tests_in(call(checkout, "pytest", "-q", "--collect-only")[0])
+    everything = tests_in(call(checkout, "pytest", "--verbosity=-1", "--collect-only")[0])
     failing_anyway = failing(checkout)
     functions = [
         (file, node.body[-1])
@@ -71,7 +71,7 @@ def selection(checkout, scratch, source, edits):
         try:
             broken = failing(checkout) - failing_anyway
             affected = ["affected", "--since=HEAD", "--format=ids", f"--record={scratch}/run.record"]
-            deselecting = ["-q", "--collect-only", "--testmon-nocollect"]
+            deselecting = ["--verbosity=-1", "--collect-only", "--testmon-nocollect"]
             selected = {
                 "testgen": tests_in(call(checkout, "testgen", *affected)[0]),
                 "testmon": tests_in(call(checkout, "pytest", *deselecting, env=testmon_data(scratch))[0]),

@@ -86,6 +86,19 @@ def test_what_ran_once_for_many_counts_for_each(record):
     assert set(run.session) == {"conftest.py::pytest_configure", "lib.py::outer"}
 
 
+def test_what_the_repositorys_hooks_and_lazy_parameters_run_is_seen(record):
+    conftest = """
+        import lib
+        def pytest_collection_modifyitems(): lib.other()
+        def pytest_runtest_makereport(): lib.plain()
+    """
+    tests = "import lib, pytest\n@pytest.mark.parametrize('x', [0], ids=lambda x: lib.at_import())\ndef test_a(x): 0"
+    run = record({"lib.py": LIBRARY, "one/two/conftest.py": conftest, "one/two/test_a.py": tests})
+    assert "lib.py::other" in run.session
+    assert "lib.py::at_import" in run.loading["one/two/test_a.py"]
+    assert "lib.py::plain" in run.cases[0].used
+
+
 def test_threads_are_followed_and_other_processes_are_owned_up_to(record):
     tests = """
         import multiprocessing, os, subprocess, sys, threading, lib

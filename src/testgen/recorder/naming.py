@@ -37,11 +37,15 @@ class Names:
         if filename not in self._sources:
             self._sources[filename] = self._checkout.sources_of(filename)
         if not self._sources[filename]:
-            hides_calls = any(part in filename.replace("\\", "/") for part in (*_STARTS_PROCESSES, *_COMPILES_PYTHON))
-            # Not their imports, nor what those call.
-            return (UNSEEN,) if hides_calls and code.co_flags & inspect.CO_OPTIMIZED else ()
+            is_function = code.co_flags & inspect.CO_OPTIMIZED  # importing them hides nothing
+            return (UNSEEN,) if is_function and _hides_calls(filename) else ()
         name = _outermost_function(code)
         return tuple(f"{path}::{name}" for path in self._sources[filename]) if name else ()
+
+
+@cache
+def _hides_calls(filename: str) -> bool:
+    return any(part in filename.replace("\\", "/") for part in (*_STARTS_PROCESSES, *_COMPILES_PYTHON))
 
 
 def _outermost_function(code: CodeType) -> str:

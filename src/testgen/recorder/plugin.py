@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import sys
 import time
 from collections.abc import Generator, Sequence
 from functools import cache
@@ -17,6 +18,7 @@ from testgen.recorder.checkout import Checkout
 from testgen.recorder.circumstances import devices_seen, invocation_of
 from testgen.recorder.naming import UNSEEN
 from testgen.recorder.outcomes import after_report
+from testgen.recorder.pauses import Pauses
 from testgen.recorder.secrets import Secrets
 from testgen.recorder.usage import Usage
 from testgen.records.merging import with_traces
@@ -51,6 +53,10 @@ class Recorder:
         self._of_workers: list[Run] = []
         self._shared = cache(lambda used: used)
         self._usage = Usage(checkout)
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if sys.version_info < (3, 12):
+            config.pluginmanager.register(Pauses(self._usage))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, object, object]:

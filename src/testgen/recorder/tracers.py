@@ -28,6 +28,9 @@ class Tracer(Protocol):
     def take(self) -> set[str]:
         """The names of what has started or resumed, in any thread."""
 
+    def listen(self, is_on: bool) -> None:
+        """It may ignore this thread's calls while it is off."""
+
     def stop(self) -> None: ...
 
 
@@ -89,6 +92,9 @@ class _Monitor:
                 self._monitoring.set_local_events(self._watcher, self._watched[key], self._events)
         return found
 
+    def listen(self, is_on: bool) -> None:
+        """Only the repository's calls cost anything, so there is nothing to save."""
+
     def stop(self) -> None:
         self._monitoring.set_events(self._finder, 0)
         for code in self._watched.values():
@@ -110,6 +116,7 @@ class _Profiler:
         self._in_threads: dict[int, CodeType] = {}
         self._profile = cProfile.Profile(subcalls=False, builtins=False)
         self._hook = self._on_thread_event
+        self._is_on = True
         threading.setprofile(self._hook)
         self._profile.enable()
 
@@ -120,7 +127,7 @@ class _Profiler:
 
     def take(self) -> set[str]:
         hooks: tuple[object, object] = sys.getprofile(), threading.getprofile()
-        displaced = hooks != (self._profile, self._hook)
+        displaced = hooks != (self._profile if self._is_on else None, self._hook)
         self._profile.disable()  # only now does it count the calls that have not returned
         in_threads, self._in_threads = self._in_threads, {}
         codes = [entry.code for entry in self._profile.getstats()]
@@ -134,8 +141,15 @@ class _Profiler:
         found = {name for key in by_key.keys() & self._names.keys() for name in self._names[key]}
         if displaced:
             found.add(UNSEEN)
-        self._profile.enable()
+        self.listen(self._is_on)
         return found
+
+    def listen(self, is_on: bool) -> None:
+        self._is_on = is_on
+        if is_on:
+            self._profile.enable()
+        else:
+            self._profile.disable()
 
     def stop(self) -> None:
         self._profile.disable()

@@ -37,6 +37,7 @@ class Usage:
         self._imports_open = 0
         self._imports_in_threads: list[set[str]] = []
         self._thread = threading.get_ident()
+        self._is_tracing = True
         self._is_switching = False
         self._is_stopped = False
         self._children = Children()
@@ -57,6 +58,22 @@ class Usage:
             self._is_stopped = True  # an audit hook cannot be removed
             self._tracer.stop()
             self._patch.undo()
+
+    def set_tracing(self, is_on: bool) -> None:
+        if is_on != self._is_tracing and not self._is_stopped:
+            self._is_tracing = is_on
+            self._is_switching = True
+            self._tracer.listen(is_on)
+            self._is_switching = False
+
+    @contextmanager
+    def tracing(self, is_on: bool) -> Iterator[None]:
+        before = self._is_tracing
+        self.set_tracing(is_on)
+        try:
+            yield
+        finally:
+            self.set_tracing(before)
 
     @contextmanager
     def billed_to(self, account: set[str]) -> Iterator[None]:
@@ -97,7 +114,7 @@ class Usage:
                 accounts.append(self._accounts[-1])
             self._imports_open += 1
             try:
-                with self.billed_to(used):
+                with self.tracing(True), self.billed_to(used):
                     yield
             finally:
                 self._imports_open -= 1
