@@ -2,8 +2,8 @@
 
     python benchmarks/lint.py CHECKOUT PATH [--python PYTHON] [--env NAME=VALUE]
 
-It works on a copy. With `--python`, an interpreter that can import the suite, `collect` is compared with pytest.
-Memory is read from /proc, so it needs Linux.
+It works on a copy. With `--python`, an interpreter that can import the suite, both commands are also compared with
+`pytest --collect-only`. Memory is read from /proc, so it needs Linux.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+PYTEST = "pytest --collect-only"
 PARSE = "import libcst, sys\nfor name in sys.argv[1:]: libcst.parse_module(open(name, 'rb').read())"
 
 
@@ -57,8 +58,8 @@ def typical(run: Callable[[], Cost]) -> float:
     return statistics.median(run().wall for _ in range(5))
 
 
-def report(what: str, value: float, against: str, reference: float, goal: str) -> None:
-    print(f"{what}: {value:.2f} s; {against}: {reference:.2f} s; ratio {value / reference:.2f} ({goal})", flush=True)
+def report(what: str, value: float, against: str, reference: float) -> None:
+    print(f"{what}: {value:.2f} s; {against}: {reference:.2f} s; ratio {value / reference:.2f}", flush=True)
 
 
 def main() -> None:
@@ -69,6 +70,8 @@ def main() -> None:
     parser.add_argument("--env", action="append", default=[])
     parser.add_argument("--only", choices=["lint", "collect", "scale"])
     args = parser.parse_args()
+    if args.only == "collect" and not args.python:
+        parser.error("--only collect needs --python")
     with tempfile.TemporaryDirectory() as scratch:
         root = shutil.copytree(args.checkout, Path(scratch, "checkout"), symlinks=True)
         cache = Path(scratch, "cache")
@@ -81,27 +84,43 @@ def main() -> None:
             return measure([sys.executable, "-m", "testgen", *words, *assumed], root, env, memory=cold)
 
         files = sorted(p for p in (root / args.path).rglob("*.py") if p.match("test_*.py") or p.match("*_test.py"))
+        collecting = time_pytest(args.python, args.path, root, env) if args.python and args.only != "scale" else None
         if args.only in (None, "lint"):
-            time_lint(testgen, args.path, files, lambda *words: measure([sys.executable, *words], root, env))
+            time_lint(
+                testgen, args.path, files, lambda *words: measure([sys.executable, *words], root, env), collecting
+            )
         if args.only in (None, "scale"):
             time_scale(testgen, files)
-        if args.python and args.only in (None, "collect"):
-            command = [args.python, "-m", "pytest", "--collect-only", "-q", args.path]
-            measure(command, root, env)  # so that pytest is warm too
-            testgen("collect", args.path)
-            warm = typical(lambda: testgen("collect", args.path))
-            report("warm collect", warm, "pytest --collect-only", measure(command, root, env).wall, "at most 0.1")
+        if collecting and args.only in (None, "collect"):
+            cold = testgen("collect", args.path, "--jobs", "1", cold=True)
+            report("cold collect, CPU", cold.cpu, PYTEST, collecting.cpu)
+            report(
+                "warm collect", typical(lambda: testgen("collect", args.path, "--jobs", "1")), PYTEST, collecting.wall
+            )
 
 
-def time_lint(testgen: Callable[..., Cost], path: str, files: list[Path], python: Callable[..., Cost]) -> None:
+def time_pytest(python: str, path: str, root: Path, env: dict[str, str]) -> Cost:
+    """The second of two runs, so that pytest has its bytecode. One that cannot collect would look fast."""
+    command = [python, "-m", "pytest", "--collect-only", "-q", path]
+    first = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True)
+    if first.returncode:
+        sys.exit(f"{PYTEST} failed:\n{(first.stdout + first.stderr)[-2000:]}")
+    return measure(command, root, env)
+
+
+def time_lint(
+    testgen: Callable[..., Cost], path: str, files: list[Path], python: Callable[..., Cost], collecting: Cost | None
+) -> None:
     parsing = python("-c", PARSE, *map(str, files))
     one, two = (testgen("lint", path, "--jobs", jobs, cold=True) for jobs in "12")
     print(one.output.splitlines()[-1], "(same on two cores)" if one.output == two.output else "(DIFFERS on two cores)")
-    report("cold lint, CPU", one.cpu, f"parsing {len(files)} test files", parsing.cpu, "at most 2")
-    report("cold lint, two cores", two.wall, "one core", one.wall, "at most 0.65")
-    print(f"peak memory, all processes: {two.megabytes:.0f} MB (under 1,000)")
+    report("cold lint, CPU", one.cpu, f"parsing {len(files)} test files", parsing.cpu)
+    if collecting:
+        report("cold lint, CPU", one.cpu, PYTEST, collecting.cpu)
+    report("cold lint, two cores", two.wall, "one core", one.wall)
+    print(f"peak memory, all processes: {two.megabytes:.0f} MB")
     importing = typical(lambda: python("-c", "import libcst"))
-    report("warm lint", typical(lambda: testgen("lint", path)), "import libcst", importing, "at most 1.5")
+    report("warm lint", typical(lambda: testgen("lint", path)), "import libcst", importing)
     edited = sorted(files, key=lambda file: file.stat().st_size)[len(files) // 2]
 
     def after_edit() -> Cost:
@@ -109,7 +128,7 @@ def time_lint(testgen: Callable[..., Cost], path: str, files: list[Path], python
             stream.write(f"\nEDITED = {time.time_ns()}\n")
         return testgen("lint", path)
 
-    report("lint after one edit", typical(after_edit), "import libcst", importing, "at most 5")
+    report("lint after one edit", typical(after_edit), "import libcst", importing)
 
 
 def time_scale(testgen: Callable[..., Cost], files: list[Path]) -> None:
@@ -120,7 +139,7 @@ def time_scale(testgen: Callable[..., Cost], files: list[Path]) -> None:
             copies.append(file.with_name(f"test_copy{number}_{file.name}"))
             copies[-1].write_bytes(file.read_bytes() + f"\nCOPY = {number}\n".encode())
     few, many = (testgen("lint", *map(str, each), "--jobs", "1", cold=True) for each in (sample, copies))
-    report(f"cold lint of {len(copies)} files, CPU", many.cpu, f"of {len(sample)}", few.cpu, "at most 11")
+    report(f"cold lint of {len(copies)} files, CPU", many.cpu, f"of {len(sample)}", few.cpu)
     for copy in copies:
         copy.unlink()
 
