@@ -44,6 +44,12 @@ REFINING_STEPS = Limit(
 PRODUCT_CALL_STEPS = Limit(
     6_000, "steps in a call from a test into product code", _CALL, "Enough to set up a trainer; more would run it"
 )
+PRESENT_DEVICE_STEPS = Limit(
+    1_500,
+    "steps in such a call that is safe, and is given only GPUs that the machine has",
+    "The case counts as using them",
+    "Nothing in it can fail, and the first use comes early",
+)
 PRODUCT_STEPS = Limit(20_000, "steps in all of a case's calls into product code", _CALL, "A test may call in a loop")
 SAFE_CALL_STEPS = Limit(
     1_000,

@@ -29,13 +29,14 @@ from testgen.devices.uses import device_of, inspect_call, is_test_case, suspect
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.index.support import is_support
 from testgen.interpret.branching import MayRaise
-from testgen.interpret.classes import Class, Instance, Namespace, bind
-from testgen.interpret.core import Follow, Invocation, Leave, Machine, Mutable, Raised, Route, Value
+from testgen.interpret.classes import Class, Descriptor, Instance, Namespace, bind
+from testgen.interpret.containers import Dict, List
+from testgen.interpret.core import Attributes, Follow, Invocation, Leave, Machine, Mutable, Raised, Route, Value
 from testgen.interpret.facts import NO_FACTS, Facts, names_in
 from testgen.interpret.functions import Function, unknown_arguments
 from testgen.interpret.library import system
 from testgen.interpret.references import External
-from testgen.interpret.values import MISSING, MORE, UNKNOWN, Result, Unknown, facts_of, is_class_name
+from testgen.interpret.values import MISSING, MORE, UNKNOWN, Result, Unknown, expect, facts_of, is_class_name
 from testgen.limits import Limit
 
 _FOLLOW = Follow()
@@ -86,7 +87,10 @@ class DevicePolicy:
         if m.forcing or self.state.thorough:
             return _FOLLOW
         if not m.in_body and not m.frames[-1].module.support:
-            return _FOLLOW if self.inspector.cargo(call.given).devices else Leave.FOR_LATER
+            # What a call at the top of a module is handed, it may register.
+            hands_over = len(m.frames) == 1 and any(isinstance(each, Attributes | Dict | List) for each in call.given)
+            registers = hands_over and "regist" in call.name.lower()
+            return _FOLLOW if registers or self.inspector.cargo(call.given).devices else Leave.FOR_LATER
         summary = self.inspector.summary_of(callee)
         if summary.is_followed or self._is_given_more(call) or self._is_predicate(call):
             return _FOLLOW
@@ -111,12 +115,18 @@ class DevicePolicy:
             if self.state.summarised and self._is_in_doubt():
                 raise ShownRisky
             self.registries.import_risky(function.module.path)
-            return self._budget(limits.PRODUCT_CALL_STEPS)
+            is_harmless = not summary.risky and self._has_all_that_is_given(call)
+            return self._budget(limits.PRESENT_DEVICE_STEPS if is_harmless else limits.PRODUCT_CALL_STEPS)
         if m.forcing and len(m.doubts) <= limits.NESTED_DOUBTS.most:
             return _FOLLOW
         if self.state.thorough or self._is_predicate(call):
             return self._budget(limits.SAFE_CALL_STEPS)
         return self._leave(call, summary)
+
+    def _has_all_that_is_given(self, call: Invocation) -> bool:
+        """Whether a test hands the product GPUs that this machine has, so that nothing can fail for want of them."""
+        places = self._cargo(call).devices if self.m.frames[-1].module.support else []
+        return bool(places) and all(self.m.oracle.has(place.kinds.partition(":")[0], place.least) for place in places)
 
     def _is_predicate(self, call: Invocation) -> bool:
         """Followed product code often asks a helper what it was given, as in `if is_cupy_array(x):`."""
@@ -282,11 +292,6 @@ class DevicePolicy:
 
     def _left_product_call(self, call: Invocation) -> None:
         """Either it is safe, or its definition could not be found."""
-        if self.inspector.summary_of(call.callee).risky and not self.catalog.is_described(call.name):
-            suspect(self.m, f"{call.name}() may use a GPU, and its definition is not found")
-        if not call.name.rpartition(".")[2].startswith(_NEVER_CALL_BACK):
-            self._try_callbacks(self.inspector.cargo(call.given), self._dispatches(call.callee))
-        self._forget_receiver(call)
         callee = call.callee
         home = (
             callee.module.path
@@ -295,6 +300,12 @@ class DevicePolicy:
             if isinstance(callee, External)
             else None
         )
+        is_risky = self.inspector.summaries.of_any(home, call.name.rpartition(".")[2]).risky if home else False
+        if is_risky and isinstance(callee, External) and not self.catalog.is_described(call.name):
+            suspect(self.m, f"{call.name}() may use a GPU, and its definition is not found")
+        if not call.name.rpartition(".")[2].startswith(_NEVER_CALL_BACK):
+            self._try_callbacks(self.inspector.cargo(call.given), self._dispatches(call.callee), call.callee)
+        self._forget_receiver(call)
         if home and self.inspector.summaries.named(home, UNFOLLOWED_FACTORIES):
             self.state.left_factories[call.name] = home
 
@@ -335,6 +346,8 @@ class DevicePolicy:
         for value in call.args:
             if isinstance(value, Namespace):  # globals(), given to code that may add tests to it
                 self.m.store(value.holder, MORE, UNKNOWN)
+            elif isinstance(value, Instance) and isinstance(call.callee, Unknown) and not value.cls.module.support:
+                value.forget(self.m)  # a registry, given to whatever fills it
         if entry := self.catalog.find("random", call.name):
             is_array = len(call.args) > entry.value or "size" in call.keywords  # whose id is its position
             if not is_array:
@@ -353,7 +366,7 @@ class DevicePolicy:
             elif self.inspector.cargo([call.callee]).code:
                 suspect(m, f"{call.name}() may use a GPU, and {reason}")
             else:
-                self._try_callbacks(cargo, self._dispatches(call.callee))
+                self._try_callbacks(cargo, self._dispatches(call.callee), call.callee)
         self._forget_receiver(call)
 
     def _forget_receiver(self, call: Invocation) -> None:
@@ -361,7 +374,7 @@ class DevicePolicy:
         if isinstance(receiver, Instance) and not is_test_case(self.m, receiver):
             receiver.forget(self.m)
 
-    def _try_callbacks(self, cargo: Cargo, any_method: bool) -> None:
+    def _try_callbacks(self, cargo: Cargo, any_method: bool, caller: Value = None) -> None:
         """Evaluate what unfollowed code may call: of an object, its protocols and hooks, or any method."""
         m = self.m
         for value in cargo.code:
@@ -373,6 +386,8 @@ class DevicePolicy:
                 continue
             self.state.tried.add((value, any_method))
             for name, member in self.inspector.risky_methods(value.cls).items():
+                if _are_siblings(member, caller):
+                    continue  # the caller's summary covers what it calls in its own class
                 is_known = name.startswith("__") or name in self.catalog.names("dispatch")
                 is_hook = isinstance(member, Function) and member.module.support
                 if (
@@ -445,3 +460,11 @@ class DevicePolicy:
         if call.args and (inherited or (isinstance(callee, Function) and self._moves_to_gpu(call, callee))):
             return Invocation(call.args[0], f".{call.name.rpartition('.')[2]}", call.args[1:], call.keywords)
         return call
+
+
+def _are_siblings(first: Value, second: Value) -> bool:
+    """Whether they are methods of the same class in product code."""
+    first = first.function if isinstance(first, Descriptor) else first
+    if not isinstance(first, Function) or not isinstance(second, Function) or first.module.support:
+        return False
+    return first.module.path == second.module.path and first.name.rpartition(".")[0] == second.name.rpartition(".")[0]

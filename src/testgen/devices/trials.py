@@ -67,8 +67,12 @@ class Trials:
         if body.lacks or body.doubt:
             return Verdict(Summary(risky=True))
         rich = self._trial(self.rich, path, name) if poor.asked else poor
-        stops = body.skipped or body.breakpoints or any(skip.reason != "it returns early" for skip in body.may_skip)
-        risky = bool(stops or poor.gives_risk or refusals(body, rich.body))
+        # An error that a branch of the poor machine may raise is as often a check of the arguments, and a skip on
+        # both machines is no need. Such code is followed, but nothing is lost if that is cut short.
+        failures = refusals(body, rich.body)
+        refuses = any(each.doubt is None or each.is_assertion or each.speaks_of_gpus for each in failures)
+        skips = _may_skip(body)
+        risky = poor.gives_risk or refuses or (skips and not _may_skip(rich.body))
         uses = any(not note.event.housekeeping for note in rich.body.uses)
         adapts = bool(uses or rich.body.adapts or rich.body.doubt or body.adapts)
         probed = [
@@ -80,13 +84,8 @@ class Trials:
             kept = self._probed.setdefault((world, path, name.rpartition(".")[0]), {})
             kept.update((key, trial.attributes[key]) for key in probed if _is_lasting(trial.attributes[key]))
         differs = None not in (poor.result, rich.result) and poor.result != rich.result
-        steers = (
-            bool(probed)
-            or differs
-            or Likely.__name__ in (poor.result or ())
-            or bool(rich.body.skipped)
-            or bool(body.returned and uses)
-        )
+        stops = failures or skips or body.breakpoints or rich.body.skipped or (body.returned and uses)
+        steers = bool(stops or probed or differs or Likely.__name__ in (poor.result or ()))
         adapts = adapts or (rich.gives_risk and not risky and bool(probed))
         return Verdict(Summary(risky, steers, adapts), tuple(sorted(probed)), poor.gives_object)
 
@@ -191,6 +190,10 @@ class Trials:
             return frozenset([value.cls.name])  # its own methods' summaries cover what it holds
         parts = value if type(value) is tuple else value.parts() if isinstance(value, Thing) else ()
         return frozenset().union(*(self._shape(part, depth - 1) for part in parts if depth))
+
+
+def _may_skip(body: Body) -> bool:
+    return bool(body.skipped or body.may_skip)
 
 
 def _options(value: Value) -> tuple[Value, ...]:

@@ -341,6 +341,8 @@ class Descriptor(Thing):
     def attr(self, m: Machine, name: str) -> Value:
         if name == "setter":
             return Builtin(lambda m, setter: Descriptor(self.kind, self.function, setter))
+        if name == "fset":
+            return self.setter
         if name == "deleter":
             return Builtin(lambda m, deleter: self)
         return self.function if name in ("__func__", "fget") else m.find(self.function, name)
