@@ -104,9 +104,9 @@ class Inspector:
 
     def _add_device(self, value: Value, found: Cargo) -> None:
         parts = spelled(self.m, value)
-        if parts and parts[0] in self.catalog.spellings and not _is_word_of_prose(value):
+        if parts and parts[0] in self.catalog.device_words and not _is_word_of_prose(value):
             word, index = parts
-            found.devices.append(Place(self.catalog.spellings[word], index + 1 if type(index) is int else 1, word))
+            found.devices.append(Place(self.catalog.device_words[word], index + 1 if type(index) is int else 1, word))
 
     def _inside(self, value: Value, found: Cargo, seen: dict[int, Value]) -> Iterable[Value]:
         """Adds the value itself if it is risky code, and returns what it holds."""

@@ -36,7 +36,7 @@ from testgen.interpret.facts import NO_FACTS, Facts, names_in
 from testgen.interpret.functions import Function, unknown_arguments
 from testgen.interpret.library import system
 from testgen.interpret.references import External
-from testgen.interpret.values import MISSING, MORE, UNKNOWN, Result, Unknown, expect, facts_of, is_class_name
+from testgen.interpret.values import MISSING, MORE, UNKNOWN, Result, Unknown, facts_of, is_class_name
 from testgen.limits import Limit
 
 _FOLLOW = Follow()

@@ -25,7 +25,7 @@ class Signs:
         """`variables` are those that some lane sets to a device's name."""
         self.catalog = catalog
         rules = [rule for profile in catalog.profiles for rule in profile.arguments]
-        self._words = {*catalog.spellings, *(value for rule in rules for value in rule.values)}
+        self._words = catalog.device_words
         self._keywords = {rule.keyword for rule in rules if rule.kind}
         moving = {name for name in catalog.names("methods") if (entry := catalog.find("methods", name)) and entry.value}
         self._methods = {*moving, *_STOPPING_METHODS}
