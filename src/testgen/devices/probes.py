@@ -18,7 +18,7 @@ from testgen.interpret.functions import Bound, Function, Wrapper, unknown_argume
 from testgen.interpret.host import from_python
 from testgen.interpret.library import functional, system
 from testgen.interpret.library.mocks import overwrite
-from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Likely, OneOf, Text, join, undecided, unknown
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Likely, OneOf, Text, Unknown, join, undecided, unknown
 from testgen.profiles import Profile
 
 _VIRTUAL_CPUS = "<virtual CPUs>"
@@ -252,6 +252,10 @@ def _available(name: str, entry: Entry) -> Model:
     return lambda m, *args, **keywords: has(m, entry.value)
 
 
+def _in_use(name: str, entry: Entry) -> Model:
+    return lambda m: has(m, entry.value) is not False and Unknown(frozenset((name,)))
+
+
 Maker = Callable[[str, Entry], Model]
 CALLABLES: dict[str, Maker] = {
     "returns": _fixed,
@@ -260,6 +264,7 @@ CALLABLES: dict[str, Maker] = {
     "virtual_cpus": _virtual_cpus,
     "device_modules": _device_modules,
     "available": _available,
+    "in_use": _in_use,
     "counts": _counts,
     "device_lists": _device_lists,
     "capabilities": _capability(as_text=False),

@@ -9,7 +9,7 @@ from testgen.devices.catalog import Catalog
 from testgen.index.mentions import Mentions
 
 _PROBES = (
-    "available", "flags", "counts", "capabilities", "capability_texts", "device_lists", "best_device",
+    "available", "flags", "in_use", "counts", "capabilities", "capability_texts", "device_lists", "best_device",
     "best_device_calls", "builds", "build_versions", "build_tables", "device_packages", "presumed",
 )  # fmt: skip
 _ACTS = ("uses", "raising", "housekeeping", "namespaces", "guards")
