@@ -111,16 +111,18 @@ class DevicePolicy:
             summary = self.inspector.summary_of(function)
         if function.code.name == "__init__" and call.args and isinstance(call.args[0], Instance):
             summary = summary.merged(self._constructing(call.args[0]))
-        if summary.is_followed or self._is_given_more(call):
+        is_given_more = not summary.risky and self._is_given_more(call)
+        if summary.is_followed or is_given_more:
             if self.state.summarised and self._is_in_doubt():
                 raise ShownRisky
             self.registries.import_risky(function.module.path)
             is_harmless = not summary.risky and self._has_all_that_is_given(call)
-            return self._budget(limits.PRESENT_DEVICE_STEPS if is_harmless else limits.PRODUCT_CALL_STEPS)
+            limit = limits.PRESENT_DEVICE_STEPS if is_harmless else limits.PRODUCT_CALL_STEPS
+            return self._budget(limit, may_use=summary.risky or is_given_more)
         if m.forcing and len(m.doubts) <= limits.NESTED_DOUBTS.most:
             return _FOLLOW
         if self.state.thorough or self._is_predicate(call):
-            return self._budget(limits.SAFE_CALL_STEPS)
+            return self._budget(limits.SAFE_CALL_STEPS, may_use=True)
         return self._leave(call, summary)
 
     def _has_all_that_is_given(self, call: Invocation) -> bool:
@@ -201,11 +203,13 @@ class DevicePolicy:
             for place in cargo.devices
         )
 
-    def _budget(self, limit: Limit) -> Follow:
+    def _budget(self, limit: Limit, may_use: bool) -> Follow:
         m = self.m
         if not m.frames[-1].module.support:
-            # The caller keeps a tenth, with which it may still come to a use that settles the matter.
-            return Follow(min(m.steps - m.steps // 10, limit.most), limit)
+            # The caller keeps some steps, with which it may still come to a use that settles the matter. It keeps most
+            # of them if the callee only steers, as cutting that short leaves no suspicion.
+            share = m.steps - m.steps // 10 if may_use else m.steps // 4
+            return Follow(min(share, limit.most), limit)
         left = limits.PRODUCT_STEPS.most - m.trace.steps_in_calls
         if left < limit.most:
             return Follow(max(left, _TRIVIAL_CALL_STEPS), limits.PRODUCT_STEPS, contains_errors=True)
