@@ -143,6 +143,8 @@ class Case(NamedTuple):
     """Each parametrized argument, with the position of its value in the list that it came from."""
     switch: Switch | None = None
     """Set only if the case then fails."""
+    surely_adapts: bool = False
+    """It is optional, and not only because product code that was not followed may use a GPU."""
 
 
 class Fixture(NamedTuple):

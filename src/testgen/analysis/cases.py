@@ -53,6 +53,7 @@ class CaseMaker:
             target_of(self._inspector, first),
             item.call_spec.positions,
             switch and switch._replace(behaviour=_chained(switch.behaviour, definition)),
+            finding.surely_adapts,
         )
 
     def _behaviours(self, row: Row, definition: Definition) -> list[Behaviour | None]:

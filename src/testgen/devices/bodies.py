@@ -54,6 +54,7 @@ class Body(NamedTuple):
     may_skip: tuple[Skip, ...] = ()
     uses: tuple[Note[Use], ...] = ()
     adapts: tuple[Evidence, ...] = ()
+    over_targets: bool = False
     doubt: tuple[Evidence, ...] = ()
     """Why a GPU may be used, though that is not proven."""
     doubt_stays: bool = False
@@ -116,6 +117,7 @@ def body_of(run: Run, function: Function | None) -> Body:
         failure=missing.evidence if missing else (),
         may_skip=tuple(may_skip),
         uses=tuple(trace.notes_of(Use)),
+        over_targets=any(note.event.over_targets for note in trace.notes_of(Adapts)),
         adapts=next((note.evidence for note in trace.notes_of(Adapts)), ()),
         doubt=doubts[0][0] if doubts else (),
         returned=returns[0] if returns else None,

@@ -104,8 +104,11 @@ class Depends(Event):
     """It does so only if the value is a number, and so an index."""
 
 
+@dataclass(slots=True)
 class Adapts(Event):
-    """Code that was not followed uses a GPU where there is one."""
+    """Code that was not followed may use a GPU where there is one, or the case goes through the machine's targets."""
+
+    over_targets: bool = False
 
 
 @dataclass(slots=True)

@@ -21,6 +21,7 @@ class Finding(NamedTuple):
     need: Need
     devices: tuple[Device, ...] = ()
     evidence: tuple[Evidence, ...] = ()
+    surely_adapts: bool = False
 
 
 class Cases(NamedTuple):
@@ -156,8 +157,10 @@ def _judge(without: Seen | None, many: Seen | None, guarded: bool, kind: str) ->
     if alone.doubt:
         return Finding(Need.UNKNOWN, devices, alone.doubt)
     if uses or (rich.doubt and rich.finished):
-        return Finding(Need.OPTIONAL, devices or (Device(kind),), first_use or rich.doubt)
-    return Finding(Need.OPTIONAL, (Device(),), rich.adapts) if rich.adapts else Finding(Need.NONE)
+        return Finding(
+            Need.OPTIONAL, devices or (Device(kind),), first_use or rich.doubt, bool(uses) or rich.over_targets
+        )
+    return Finding(Need.OPTIONAL, (Device(),), rich.adapts, rich.over_targets) if rich.adapts else Finding(Need.NONE)
 
 
 def target_of(inspector: Inspector, seen: Seen) -> str | None:

@@ -68,7 +68,7 @@ class DevicePolicy:
     def route(self, call: Invocation) -> Route:
         callee = call.callee
         if self.m.in_body and call.name.endswith(self._target_lists) and not self.m.trace.state(CaseState).setting_up:
-            self.m.note(Adapts(), "it goes through whichever targets the machine has")
+            self.m.note(Adapts(over_targets=True), "it goes through whichever targets the machine has")
         if isinstance(callee, External):
             return self._route_reference(call, callee)
         if isinstance(callee, Function):

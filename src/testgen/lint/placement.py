@@ -77,10 +77,7 @@ def wrong_guard(placement: Placement, base: World) -> tuple[Behaviour, str] | No
 
 def surely_adapts(case: Case, base: World) -> bool:
     """It is shown to use a GPU where there is one, or exists only there. That product code may do so is not enough."""
-    if case.need is not Need.OPTIONAL:
-        return False
-    loops = any("targets the machine has" in step.message for step in case.evidence)
-    return loops or base not in case.behaviours or any(seen.uses for seen in case.behaviours.values())
+    return case.surely_adapts or (case.need is Need.OPTIONAL and base not in case.behaviours)
 
 
 def switched_on(case: Case) -> Case:

@@ -13,7 +13,7 @@ from testgen.config.settings import Settings
 from testgen.lint.survey.driver import survey
 from testgen.lint.survey.mentions import Mentions
 from testgen.lint.survey.records import Kind, Remark, Surveyed
-from testgen.model import Case, Evidence, Need, Suite, Test
+from testgen.model import Evidence, Need, Suite, Test
 from testgen.project.files import Files
 from testgen.project.imports import join, parent
 
@@ -157,14 +157,10 @@ def _may_define_tests(source: bytes) -> bool:
     return b"def test" in source
 
 
-def _uses_one(case: Case) -> bool:
-    return any(seen.uses for seen in case.behaviours.values())
-
-
 def _forks_for_a_gpu(test: Test, forking: set[tuple[str, int]], all_fork: bool) -> bool:
     definition = test.definition
     by_itself = definition is not None and (definition.path, definition.line) in forking
-    for case in (case for case in test.cases if case.need is Need.REQUIRED or _uses_one(case)):
+    for case in (case for case in test.cases if case.need is Need.REQUIRED or case.surely_adapts):
         marks = (mark.name for seen in case.behaviours.values() for mark in seen.marks)
         if all_fork or by_itself or "forked" in marks:
             return True
