@@ -340,3 +340,24 @@ def test_a_build_probe_is_no_guard(project):
     guard = "@pytest.mark.skipif(not torch.distributed.is_nccl_available(), reason='needs NCCL')"
     (found,) = project.module(f"{guard}\ndef test_a():\n    torch.ones(1).cuda()\n").report("--strict")["undecided"]
     assert found["reason"] == "it needs a GPU, and torch.distributed.is_nccl_available can be true without one"
+
+
+def test_a_gpu_path_is_reported_where_its_use_is_shown(project):
+    library = "import torch\n\ndef fit():\n    if torch.cuda.is_available():\n        torch.ones(1).cuda()\n"
+    project.write({"lib/__init__.py": library})
+    project.module("""
+        import lib
+
+        @pytest.mark.gpu
+        @needs_cuda
+        def test_marked():
+            torch.ones(1).cuda()
+
+        def test_in_the_test():
+            if torch.cuda.is_available():
+                torch.ones(1).cuda()
+
+        def test_somewhere_in_the_library():
+            lib.fit()
+    """)
+    assert project.found("--gpu-select", "gpu") == ["gpu-case-never-runs test_in_the_test"]
