@@ -259,8 +259,8 @@ class Dict(Mutable[dict[Value, Value]]):
         for key, value in (*entries, *keywords.items()):
             self.set_item(m, key, value)
 
-    def _update(self, m: Machine, /, *sources: Value, **keywords: Value) -> None:
-        self.update(m, *sources, **keywords)
+    def _update(self, m: Machine, source: Value = (), /, **keywords: Value) -> None:
+        self.update(m, source, **keywords)
 
     def _get(self, m: Machine, key: Value, default: Value = None) -> Value:
         return self.lookup(m, key, default)

@@ -215,6 +215,12 @@ def _copy(m: Machine, value: Value, depth: int) -> Value:
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "or_": "|", "and_": "&", "eq": "==", "ne": "!=",
               "lt": "<", "le": "<=", "gt": ">", "ge": ">="}  # fmt: skip
+
+
+def _operator(op: str) -> Model:
+    return lambda m, left, right: m.operate(op, left, right)
+
+
 MODELS: dict[str, Model] = {
     "functools.singledispatch": lambda m, function: _SingleDispatch(m, function, 0),
     "functools.singledispatchmethod": lambda m, function: _SingleDispatch(m, function, 1),
@@ -237,5 +243,5 @@ MODELS: dict[str, Model] = {
         lambda m, value: m.call(m.call(m.builtin("getattr"), [value, name], {}), args, keywords)
     ),
     "operator.attrgetter": lambda m, name: Builtin(lambda m, value: m.attr(value, expect(name, str))),
-    **{f"operator.{name}": lambda m, a, b, op=op: m.operate(op, a, b) for name, op in _OPERATORS.items()},
+    **{f"operator.{name}": _operator(op) for name, op in _OPERATORS.items()},
 }
