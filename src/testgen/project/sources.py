@@ -13,6 +13,7 @@ from testgen import limits
 from testgen.config.settings import Settings
 from testgen.project.cache import Cache, code_version
 from testgen.project.files import Files, digest
+from testgen.project.garbage import uncollected
 from testgen.project.imports import Imports
 from testgen.syntax import ir
 from testgen.syntax.parse_quickly import parse_quickly
@@ -86,9 +87,10 @@ class Project:
         if source_digest in self.crashed:
             return ir.Module(problem=ir.Problem(1, 1, "crashed the parser; it is too large or too deeply nested"))
         self.announce(source_digest)
-        module = None if self.is_test_module(path) else parse_quickly(source)
-        if module is None:
-            module = self._parse_with_libcst(source, source_digest)
+        with uncollected():  # the parser's tree has no cycles, and is dropped at once
+            module = None if self.is_test_module(path) else parse_quickly(source)
+            if module is None:
+                module = self._parse_with_libcst(source, source_digest)
         self.announce("")
         return module
 
