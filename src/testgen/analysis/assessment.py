@@ -20,10 +20,11 @@ from testgen.devices.events import UseAtImport
 from testgen.devices.handles import spelled
 from testgen.devices.machines import make_rig
 from testgen.devices.needs import Finding, cases_in, is_place_word, needs_in
+from testgen.devices.preparation import CaseKey
 from testgen.devices.signs import Signs
 from testgen.devices.summaries import PackageSummaries, Summaries, store_summaries, stored_summaries, variables_of
 from testgen.devices.summarizer import Summarizer
-from testgen.devices.survey import MANY, CaseKey, Seen, Survey
+from testgen.devices.survey import MANY, Seen, Survey
 from testgen.devices.switches import switches
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.errors import UserError

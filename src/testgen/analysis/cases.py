@@ -7,7 +7,8 @@ from collections.abc import Hashable, Mapping
 from testgen.collect.nodes import Definition
 from testgen.devices.cargo import Inspector
 from testgen.devices.needs import Finding, target_of
-from testgen.devices.survey import CaseKey, Seen
+from testgen.devices.preparation import CaseKey
+from testgen.devices.survey import Seen
 from testgen.model import Behaviour, Case, Evidence, Outcome, Switch, World
 
 Table = dict[CaseKey, Seen]

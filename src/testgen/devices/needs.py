@@ -10,7 +10,8 @@ from testgen.devices.behaviours import strongest
 from testgen.devices.bodies import Body
 from testgen.devices.cargo import Inspector
 from testgen.devices.handles import spelled
-from testgen.devices.survey import MANY, CaseKey, Seen, Survey
+from testgen.devices.preparation import CaseKey
+from testgen.devices.survey import MANY, Seen, Survey
 from testgen.devices.vocabulary import is_device_name
 from testgen.model import ANY_GPU, Device, Evidence, Need, Outcome, World
 

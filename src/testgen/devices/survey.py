@@ -11,35 +11,28 @@ import re
 from collections import Counter
 from collections.abc import Collection as Keys
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from testgen import limits
-from testgen.collect.collector import Collection, collect
+from testgen.collect.collector import Collection
 from testgen.collect.discovery import Candidate
 from testgen.collect.events import OutsideFixture, Parameter
-from testgen.collect.execution import arguments_of, inputs_of, run_case
-from testgen.collect.generated_methods import Generated
-from testgen.collect.likeness import Likeness, NamesInCode
-from testgen.collect.marking import Marking
+from testgen.collect.execution import run_case
 from testgen.collect.nodes import Item
 from testgen.devices.behaviours import behaviour_of, possible_skips
 from testgen.devices.bodies import Body, Failure, body_of, parameters_in, refusals
-from testgen.devices.events import DeviceState, SharedAtImport
-from testgen.devices.handles import Handle
+from testgen.devices.events import DeviceState
 from testgen.devices.machines import Rig
+from testgen.devices.preparation import CaseKey, Collected, Prepared, Preparer, identity_of
 from testgen.devices.vocabulary import GPU_WORD, is_device_name
 from testgen.interpret.core import Value
 from testgen.interpret.facts import names_in
-from testgen.interpret.references import External
 from testgen.interpret.trace import Trace
-from testgen.interpret.values import SCALARS, Unknown, facts_of, undecided
+from testgen.interpret.values import Unknown, facts_of, undecided
 from testgen.model import ANY_GPU, Behaviour, Device, Evidence, LimitHit, World
 from testgen.project.files import Question
 from testgen.project.memo import Memo
 
-CaseKey = tuple[str, Hashable]
-"""A test's id, and what tells this case of it from the others, in any world."""
 MANY = 8
 _ABOUT_TARGETS = re.compile(rf"target|device|{GPU_WORD.pattern}", re.IGNORECASE)
 _SETUP_STEPS = 20
@@ -55,37 +48,6 @@ class Seen(NamedTuple):
     """How many of its marks surely skip it."""
 
 
-@dataclass(slots=True, eq=False)
-class _Test:
-    """What the cases of one collection share that run the same code under the same fixtures."""
-
-    inputs: list[object]
-    start: object
-    """Is the same in the collections where those inputs are alike."""
-
-
-class _Case(NamedTuple):
-    item: Item
-    marking: Marking
-    skips: int
-    test: _Test
-    arguments: dict[str, Value]
-    pinned: frozenset[str]
-    """The arguments that are never left unknown."""
-    group: Hashable
-    """Is the same for the cases that start with the same evaluation."""
-
-
-class _Collected(NamedTuple):
-    collection: Collection
-    cases: dict[CaseKey, _Case]
-    shares_device: bool
-    state: object
-    """Is the same for collections in which everything is alike."""
-    tests: dict[tuple[str, str], list[_Test]]
-    """Those that are like none in an earlier collection, by the id of their class or file, and their name."""
-
-
 class Survey:
     def __init__(self, rig: Rig, candidate: Candidate, bodies: bool) -> None:
         self.rig, self.m, self.candidate, self.bodies = rig, rig.m, candidate, bodies
@@ -93,11 +55,10 @@ class Survey:
         self.asked: set[Question] = set()
         """Every question about the world so far."""
         files, agrees = self.m.project.files, self.m.oracle.agrees
-        self._collected: Memo[_Collected] = Memo(files, agrees)
+        self._collected: Memo[Collected] = Memo(files, agrees)
         self._bodies: Memo[Body] = Memo(files, agrees)
         self._all_bodies: Memo[dict[CaseKey, Body | None]] = Memo(files, agrees)
-        self._names = NamesInCode()
-        self._earlier: list[_Collected] = []
+        self._preparer = Preparer(rig.inspector, candidate, bodies)
         self._seen: dict[World, dict[CaseKey, Seen]] = {}
         self._plain_seen: dict[int, dict[CaseKey, Seen]] = {}
 
@@ -141,7 +102,7 @@ class Survey:
         facts = tuple(pair for pair in world.facts if ("fact", pair[0]) in asked)
         return World(world.devices, env, facts, world.args if ("arguments", "") in asked else ())
 
-    def _as_seen(self, collected: _Collected, bodies: dict[CaseKey, Body | None]) -> dict[CaseKey, Seen]:
+    def _as_seen(self, collected: Collected, bodies: dict[CaseKey, Body | None]) -> dict[CaseKey, Seen]:
         around = possible_skips(collected.collection)
         behaviours: dict[tuple[int, int], Behaviour] = {}
         found = {}
@@ -158,70 +119,20 @@ class Survey:
             found[key] = Seen(case.item, behaviours[shared], body, case.skips)
         return found
 
-    def _may_not_exist(self, case: _Case) -> bool:
+    def _may_not_exist(self, case: Prepared) -> bool:
         """A device that an unknown condition adds to a list of parameters is no proof of anything."""
         listed = case.item.id is not None or case.item.definition.complete
         return not listed and bool(self.rig.inspector.cargo(case.arguments.values()).devices)
 
-    # Collecting.
-
-    def _collect(self, world: World) -> _Collected:
+    def _collect(self, world: World) -> Collected:
         self.m.oracle.enter(world)
         return self._collected.get(None, self._collect_anew)
 
-    def _collect_anew(self) -> _Collected:
-        m = self.m
-        collection = collect(m, self.candidate)
-        self.collections.append(collection)
-        modules = [*collection.plugins.modules, collection.module] if collection.items and collection.module else []
-        traces = [*(module.trace for module in modules), *(collection.plugins.traces if modules else ())]
-        shares_device = any(trace.notes_of(SharedAtImport) for trace in traces)
-        similar = [
-            (earlier, likeness)
-            for earlier in (self._earlier if self.bodies else ())
-            if earlier.shares_device == shares_device
-            and (likeness := Likeness(m, earlier.collection, collection, self._names)).has_same_surroundings
-        ]
-        state = next((earlier.state for earlier, likeness in similar if likeness.has_same_modules), object())
-        collected = _Collected(collection, {}, shares_device, state, {})
-        tests: dict[object, _Test] = {}
-        pins: dict[tuple[str, int], bool] = {}
-        with m.heap.overlay(), m.fresh(limits.MODULE_STEPS.most):
-            m.heap.apply(collection.changes)
-            m.frames += [collection.plugins.base] if collection.items else []
-            for definition, items in collection.items.items():
-                method = definition.obj
-                code = definition.parent, method.wrapped if isinstance(method, Generated) else definition.name
-                if code not in tests:
-                    tests[code] = _Test(inputs_of(m, collection, definition) if self.bodies else [], object())
-                alone = not isinstance(method, Generated) and len(items) == 1
-                for item in items:
-                    key = definition.nodeid, item.id or item.call_spec.positions
-                    collected.cases[key] = self._case(item, collection.markings[item], tests[code], alone, pins)
-        self.asked.update(m.project.files.reads.facts)
-        _match_tests(collected, similar)
-        self._earlier.append(collected)
+    def _collect_anew(self) -> Collected:
+        collected = self._preparer.collect()
+        self.collections.append(collected.collection)
+        self.asked.update(self.m.project.files.reads.facts)
         return collected
-
-    def _case(self, item: Item, marking: Marking, test: _Test, alone: bool, pins: dict[tuple[str, int], bool]) -> _Case:
-        """A case that is `alone` has no others to share with. `pins` remembers which values are pinned."""
-        arguments = arguments_of(item)
-        pinned = []
-        if self.bodies:
-            for name, value in arguments.items():
-                if (name, id(value)) not in pins:
-                    pins[name, id(value)] = self._must_be_known(name, value)
-                if alone or pins[name, id(value)]:
-                    pinned.append(name)
-        group = test, id(marking), tuple(arguments), *[(name, _identity(arguments[name])) for name in pinned]
-        skips = sum(skip.facts is None for skip in marking.skips) if marking.skips else 0
-        return _Case(item, marking, skips, test, arguments, frozenset(pinned), group)
-
-    def _must_be_known(self, name: str, value: Value) -> bool:
-        if is_device_name(name):
-            return True
-        cargo = self.rig.inspector.cargo([value])
-        return bool(cargo) or cargo.steers or cargo.adapts
 
     # Evaluating.
 
@@ -248,7 +159,7 @@ class Survey:
         return found
 
     def _refine(
-        self, collected: _Collected, case: _Case, wanted: Keys[str], spent: Counter[Hashable]
+        self, collected: Collected, case: Prepared, wanted: Keys[str], spent: Counter[Hashable]
     ) -> tuple[Body, bool]:
         """Also says whether the result holds for the case's whole group."""
         known = case.pinned | (case.arguments.keys() & wanted)
@@ -280,8 +191,8 @@ class Survey:
 
     def _evaluate(
         self,
-        collected: _Collected,
-        case: _Case,
+        collected: Collected,
+        case: Prepared,
         known: Keys[str],
         by_item: bool,
         thorough: bool,
@@ -303,7 +214,7 @@ class Survey:
             body = body_of(run, case.item.definition.function)
             return body._replace(steps=run.steps + _SETUP_STEPS, doubt_stays=_is_from_limit(body.doubt, reads.limits))
 
-        values = [(name, _identity(value) if name in known else None) for name, value in case.arguments.items()]
+        values = [(name, identity_of(value) if name in known else None) for name, value in case.arguments.items()]
         given = case.item if by_item else None, thorough, *values
         # An evaluation is kept under each of these keys, and is good under the first that covers what it read.
         bare = case.test.start, given
@@ -391,32 +302,6 @@ def _is_from_limit(doubt: tuple[Evidence, ...], hits: Keys[LimitHit]) -> bool:
 def _is_plain(failure: Failure) -> bool:
     """A branch that only the poor machine takes may check its arguments too, so a doubtful error must speak of GPUs."""
     return failure.doubt is None or failure.is_assertion or failure.speaks_of_gpus
-
-
-def _match_tests(collected: _Collected, similar: list[tuple[_Collected, Likeness]]) -> None:
-    """Give each test the `start` of an earlier one with inputs that are alike. The heap must be bare."""
-    for test, definition in {case.test: case.item.definition for case in collected.cases.values()}.items():
-        name = definition.nodeid.rpartition("::")[0], definition.function.name if definition.function else ""
-        others = ((other, likeness) for earlier, likeness in similar for other in earlier.tests.get(name, ()))
-        for other, likeness in others:
-            if likeness.holds(zip(other.inputs, test.inputs, strict=True)):
-                test.start = other.start
-                break
-        else:
-            collected.tests.setdefault(name, []).append(test)
-
-
-def _identity(value: Value) -> object:
-    """The same for equal arguments, in any world, if they cannot change."""
-    if type(value) in SCALARS:
-        return type(value), value
-    if type(value) is Handle:
-        return value.spelling, _identity(value.index), value.kinds, value.live, value.origin
-    if type(value) is External:
-        return value.name, value.home, value.attrs, value.imported, value.inherited
-    if type(value) is tuple and tuple not in map(type, value):
-        return tuple, *map(_identity, value)
-    return id(value)
 
 
 def _stand_in(name: str, value: Value) -> Value:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from testgen import limits
-from testgen.devices.survey import CaseKey, Survey
+from testgen.devices.preparation import CaseKey
+from testgen.devices.survey import Survey
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.model import Outcome, Switch, World
 
