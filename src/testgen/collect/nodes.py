@@ -73,11 +73,13 @@ class Node(Mutable[list[Value]]):
         if name in ("path", "fspath"):
             return make_path(m, ROOT, self.module.path)
         if name == "keywords":
-            words: list[Value] = [part for node in self.chain() for part in node.name.split("/")]
+            words = Set(m)
+            words.data.update({part: True for node in self.chain() for part in node.name.split("/")})
             for entry in named(self.marks(), None):
                 word = m.attr(sure(entry), "name")
-                words.append(Maybe(word, entry.facts) if type(entry) is Maybe else word)
-            return Set.of(m, [*words, *self.extra_keywords()])
+                words.set_item(m, word, Maybe(True, entry.facts) if type(entry) is Maybe else True)
+            words.data.update(dict.fromkeys(self.extra_keywords(), True))
+            return words
         return Record(config=self.config) if name == "session" else UNKNOWN
 
     def extra_keywords(self) -> list[Value]:

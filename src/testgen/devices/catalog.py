@@ -64,6 +64,7 @@ class Catalog:
         self._exact: dict[str, dict[str, Entry]] = {}
         self._patterns: dict[str, list[tuple[str, Entry]]] = {}
         self._joined: dict[str, re.Pattern[str]] = {}
+        self._listed: dict[str, bool] = {}
         self._found: dict[tuple[str, str], Entry | None] = {}
         self.types = [each for profile in self.profiles for each in profile.types]
         self._types: dict[str, ObjectType | None] = {}
@@ -76,10 +77,30 @@ class Catalog:
                 for name in listed:
                     entry = Entry(listed[name] if isinstance(listed, Mapping) else True, profile)
                     self._exact.setdefault(table, {}).setdefault(name, entry)
+                    self._listed[name] = True
                     if "*" in name or "?" in name:
                         self._patterns.setdefault(table, []).append((name, entry))
 
+    def lists(self, name: str) -> bool:
+        """Whether any table has the name. For most names none does, and this spares asking each."""
+        listed = self._listed.get(name)
+        if listed is None:
+            patterns = self._patterns_by_start
+            listed = self._listed[name] = fits(name, patterns.get(name.partition(".")[0], patterns[""]))
+        return listed
+
+    @cached_property
+    def _patterns_by_start(self) -> dict[str, tuple[str, ...]]:
+        """By first part. Those with a wildcard there are in every group, and by themselves under the empty text."""
+        texts = [text for patterns in self._patterns.values() for text, _ in patterns]
+        starts = {text: "" if re.search(r"[*?[]", first := text.partition(".")[0]) else first for text in texts}
+        return {
+            start: tuple(text for text in starts if starts[text] in ("", start)) for start in ("", *starts.values())
+        }
+
     def find(self, table: str, name: str) -> Entry | None:
+        if not self.lists(name):
+            return None
         key = table, name
         if key not in self._found:
             entry = self._exact.get(table, {}).get(name)

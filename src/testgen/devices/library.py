@@ -21,6 +21,7 @@ class ProfileLibrary:
     def __init__(self, m: Machine, catalog: Catalog) -> None:
         self.m, self.catalog = m, catalog
         self._opaque = frozenset(catalog.names("opaque"))
+        self._is_opaque: dict[str, bool] = {}
         self._placements = frozenset(catalog.names("placements"))
 
     def model(self, name: str) -> Model | None:
@@ -35,7 +36,7 @@ class ProfileLibrary:
         return self._made(probes.ATTRIBUTES, name)
 
     def _made(self, makers: dict[str, probes.Maker], name: str) -> Model | None:
-        for table, make in makers.items():
+        for table, make in makers.items() if self.catalog.lists(name) else ():
             if entry := self.catalog.find(table, name):
                 return make(name, entry)
         return None
@@ -74,8 +75,10 @@ class ProfileLibrary:
         return entry is not None and not has(self.m, entry.value)
 
     def is_opaque(self, name: str) -> bool:
-        in_package = name.partition(".")[0] in self._opaque
-        return in_package and not has_support_name(name.rpartition(".")[0].replace(".", "/"))
+        if name not in self._is_opaque:
+            in_package = name.partition(".")[0] in self._opaque
+            self._is_opaque[name] = in_package and not has_support_name(name.rpartition(".")[0].replace(".", "/"))
+        return self._is_opaque[name]
 
     def is_instance(self, origin: str, cls: str) -> bool | None:
         made = self.catalog.type_made_by(origin)

@@ -50,15 +50,15 @@ class Signs:
         """Whether a dotted name is, launches or holds a function that uses a GPU or stops a test."""
         if name not in self._acting:
             find = self.catalog.find
-            forms = (name, f"{name}[]", f"{name}.anything")
-            acts = any(find(table, form) for table in _ACTS for form in forms)
+            forms = [form for form in (name, f"{name}[]", f"{name}.anything") if self.catalog.lists(form)]
+            acts = any(find(table, form) for form in forms for table in _ACTS)
             makes_device = (entry := find("handles", name)) is not None and entry.value in self.catalog.spellings
-            excused = not find("uses", f"{name}[]") and (find("harmless", name) or self.is_probe(name))
+            excused = acts and not find("uses", f"{name}[]") and (find("harmless", name) or self.is_probe(name))
             self._acting[name] = name in _STOPS or makes_device or (acts and not excused)
         return self._acting[name]
 
     def is_probe(self, name: str) -> bool:
-        return any(self.catalog.find(table, name) for table in _PROBES)
+        return self.catalog.lists(name) and any(self.catalog.find(table, name) for table in _PROBES)
 
     def _is_acting_string(self, text: str) -> bool:
         word = _LEADING_WORD.match(text)

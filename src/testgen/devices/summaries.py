@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from testgen.config.settings import Settings
@@ -40,10 +41,15 @@ class Summary(NamedTuple):
     def merged(self, other: Summary) -> Summary:
         if other is SAFE or self is SAFE:
             return self if other is SAFE else other
-        return Summary(*(ours or theirs for ours, theirs in zip(self, other, strict=True)))
+        return _merged(self, other)
 
 
 SAFE = Summary()
+
+
+@cache
+def _merged(first: Summary, second: Summary) -> Summary:
+    return Summary(*(ours or theirs for ours, theirs in zip(first, second, strict=True)))
 
 
 class Lead(NamedTuple):

@@ -218,6 +218,8 @@ def _place(m: Machine, catalog: Catalog, profile: Profile, value: Value, name: s
 
 def _flows_in(m: Machine, catalog: Catalog, value: Value, key: str, name: str) -> None:
     """A handle that is live is used by whatever it is given to. Any other GPU is only a reason for doubt."""
+    if type(value) is Unknown and not is_undecided_device(value.facts):
+        return
     if isinstance(value, Dict | Instance):
         _holder_flows_in(m, catalog, value, name)
         return

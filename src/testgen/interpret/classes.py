@@ -80,9 +80,14 @@ class Class(Attributes):
         bases: list[Value] = [
             base if isinstance(base, Class | External | Deferred | Unknown) else UNKNOWN for base in given
         ]
-        lines: list[list[Value]] = [
-            b._linearize(m, resolve, (*below, self)) if isinstance(b, Class) else [b] for b in bases
-        ]
+        lines: list[list[Value]] = []
+        for base in bases:
+            if not isinstance(base, Class):
+                lines.append([base])
+            elif base.owner and not self.owner and not m.loader.stack:  # a case's own class on a finished one
+                lines.append(base.mro(m, resolve))
+            else:
+                lines.append(base._linearize(m, resolve, (*below, self)))
         if len(lines) < 2:
             return [self, *(lines[0] if lines else ())]
         order: list[Value] = [self]
