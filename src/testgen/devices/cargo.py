@@ -81,9 +81,12 @@ class Inspector:
             if isinstance(base, Class):
                 members.update(base.data)
         methods = {name: sure(value) for name, value in members.items() if not name.startswith(("test", "<"))}
-        return {
-            name: value for name, value in methods.items() if not isinstance(value, Class) and self.cargo([value]).code
-        }
+        return {name: value for name, value in methods.items() if self._is_risky_method(value)}
+
+    def _is_risky_method(self, member: Value) -> bool:
+        if type(member) is Function and not member.module.support and not member.is_nested:
+            return self.summary_of(member).risky  # as nearly all are, and a search would say no more
+        return not isinstance(member, Class) and bool(self.cargo([member]).code)
 
     def _search(self, pending: list[Value], found: Cargo, seen: dict[int, Value]) -> None:
         """`seen` keeps the objects themselves, so that no other can take one's id."""
