@@ -34,6 +34,7 @@ from testgen.profiles import Profile
 DEFAULT_DEVICE = "<default device>"
 QUERY = "<compute capability>"
 """The model that reads a device's capability. It is a use, and `uses` lies above this module."""
+NO_FALLBACK = "<no fallback to the CPU>"
 SIMULATED = "<simulated devices>"
 _DEVICE_TEXT = re.compile(r"/?(?:(?:physical_)?device:)?([a-z_]+)(?::(\d*)$|$| +-)", re.IGNORECASE)
 

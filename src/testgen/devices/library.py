@@ -93,6 +93,10 @@ class ProfileLibrary:
         made = self.catalog.type_made_by(origin)
         return made is not None and (name == "__class__" or name in made.kept_by)
 
+    def describes_part(self, origin: str, part: str) -> bool:
+        table, name = ("uses", f"{origin}[]") if part == "[]" else ("result_uses", f"{origin}().{part}")
+        return self.catalog.find(table, name) is not None
+
     def keeps_type(self, origin: str, operation: str) -> bool:
         made = self.catalog.type_made_by(origin)
         return made is not None and operation in made.kept_by

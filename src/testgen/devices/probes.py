@@ -9,7 +9,7 @@ from testgen.collect.pytest_api import expects_error
 from testgen.collect.unittest_api import skip_decorator
 from testgen.devices.catalog import Entry
 from testgen.devices.events import BuildSupport
-from testgen.devices.handles import DEFAULT_DEVICE, SIMULATED, Handle, Place, has, make_target, spelled
+from testgen.devices.handles import DEFAULT_DEVICE, NO_FALLBACK, SIMULATED, Handle, Place, has, make_target, spelled
 from testgen.devices.launches import is_every_gpu
 from testgen.devices.uses import use
 from testgen.interpret.containers import List
@@ -39,6 +39,13 @@ def _virtual_cpus(name: str, entry: Entry) -> Model:
     def model(m: Machine, option: Value = None, value: Value = None, **keywords: Value) -> None:
         if type(option) is str and option == entry.value:
             m.store(m.patches, _VIRTUAL_CPUS, m.demand(value))
+
+    return model
+
+
+def _soft_placement(name: str, entry: Entry) -> Model:
+    def model(m: Machine, enabled: Value) -> None:
+        m.store(m.patches, NO_FALLBACK, m.truth(enabled) is False)
 
     return model
 
@@ -85,7 +92,10 @@ def _device_lists(name: str, entry: Entry) -> Model:
         found = listed(m, kind.lower())
         if not found and entry.value == "default":
             use(m, Place(profile.spellings.get(kind, kind), 1, kind), f"{name}() asks for {kind!r}")
-        return List(m, found)
+        devices = List(m, found)
+        if kinds := profile.spellings.get(kind.lower()):
+            devices.past_end = lambda index: use(m, Place(kinds, index + 1, kind), f"{name}() lists too few devices")
+        return devices
 
     return model
 
@@ -262,6 +272,7 @@ CALLABLES: dict[str, Maker] = {
     "presumed": lambda name, entry: lambda m, *args, **keywords: Likely(frozenset((name,)), entry.value),
     "raising": _raising,
     "virtual_cpus": _virtual_cpus,
+    "soft_placement": _soft_placement,
     "device_modules": _device_modules,
     "available": _available,
     "in_use": _in_use,

@@ -10,7 +10,7 @@ from testgen.collect.events import CaseState, OutsideFixture, Parameter
 from testgen.devices.cargo import Inspector
 from testgen.devices.catalog import Catalog, Entry
 from testgen.devices.events import Depends, DeviceMissing, DeviceState, Placement, Suspicion, Use, UseAtImport
-from testgen.devices.handles import DEFAULT_DEVICE, SIMULATED, Handle, Place, has, place_of, spelled
+from testgen.devices.handles import DEFAULT_DEVICE, NO_FALLBACK, SIMULATED, Handle, Place, has, place_of, spelled
 from testgen.devices.launches import STARTS_A_PROCESS, follow_launch
 from testgen.devices.vocabulary import GPU_WORD, is_device_name
 from testgen.interpret.classes import Class, Instance
@@ -61,7 +61,7 @@ def use(m: Machine, place: Place, message: str, housekeeping: bool = False, opti
         if not housekeeping and not m.in_doubt:
             used = m.trace.state(DeviceState).used
             used[device.kind] = max(device.count, used.get(device.kind, 0))
-    elif not optional:
+    elif not optional or m.patches.data.get(NO_FALLBACK) is True:
         _lack(m, DeviceMissing(device, evidence, incidental=_follows_data(m)))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from testgen import limits
 from testgen.interpret.core import Machine, Mutable, Unsupported, Value
@@ -76,7 +76,7 @@ def index(m: Machine, elements: Sequence[Value], key: Value) -> Value:
 class List(Mutable[list[Value]]):
     """`kind` is `list`, `iterator` or `view`. `unordered` says that its order came from a set, and so can change."""
 
-    __slots__ = ("kind", "name", "unordered")
+    __slots__ = ("kind", "name", "past_end", "unordered")
     lineage = ("list", "List", "Sequence", "MutableSequence", *_SIZED)
 
     def __init__(self, m: Machine, elements: Iterable[Value], unordered: bool = False, kind: str = "list") -> None:
@@ -85,6 +85,8 @@ class List(Mutable[list[Value]]):
         self.unordered, self.kind = unordered, kind
         self.name: Value = MISSING
         """A generator's `__name__`."""
+        self.past_end: Callable[[int], None] | None = None
+        """Hears of an index that is too large, if no handler catches the error."""
 
     @property
     def is_iterator(self) -> bool:
@@ -107,7 +109,12 @@ class List(Mutable[list[Value]]):
     def item(self, m: Machine, key: Value) -> Value:
         if self.unordered and key != slice(None):
             return List(m, [anything()]) if type(key) is slice else index(m, self.data, UNKNOWN)
-        return List(m, window(self.data, key), self.unordered) if type(key) is slice else index(m, self.data, key)
+        if type(key) is slice:
+            return List(m, window(self.data, key), self.unordered)
+        found = index(m, self.data, key)
+        if self.past_end and type(key) is int and key >= len(self.data):
+            self.past_end(key)
+        return found
 
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
         data = m.heap.edit(self)

@@ -342,6 +342,9 @@ class Library(Protocol):
     def has_attribute(self, origin: str, name: str) -> bool:
         """True if what the call `origin` returns surely has it."""
 
+    def describes_part(self, origin: str, part: str) -> bool:
+        """Whether it matters that this attribute, or `[]`, is taken of what `origin` returns."""
+
     def keeps_type(self, origin: str, operation: str) -> bool:
         """Whether a method or operator of what the call `origin` returns gives another of its kind."""
 

@@ -21,12 +21,14 @@ from testgen.interpret.core import (
     Thing,
     Value,
 )
+from testgen.interpret.facts import NO_FACTS
 from testgen.interpret.references import External
 from testgen.interpret.values import (
     MISSING,
     MORE,
     UNKNOWN,
     Maybe,
+    Result,
     Unknown,
     anything,
     facts_of,
@@ -117,7 +119,11 @@ class Wrapper(Attributes):
         return (self.wrapped,)
 
     def attr(self, m: Machine, name: str) -> Value:
-        return sure(self.data[name]) if name in self.data else m.find(self.wrapped, name)
+        if name in self.data:
+            return sure(self.data[name])
+        if self.by and m.library.describes_part(self.by, name):
+            return Result(NO_FACTS, self.by, [], {})
+        return m.find(self.wrapped, name)
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
         m.store(self, name, value)

@@ -147,6 +147,8 @@ class Result(Unknown):
         return [*first, anything(self)]
 
     def item(self, m: Machine, key: Value) -> Value:
+        if m.library.describes_part(self.origin, "[]"):
+            return m.external(f"{self.origin}[]")
         return self if m.library.keeps_type(self.origin, "[]") else unknown(self, key)
 
 

@@ -71,6 +71,7 @@ class Profile:
     least_capabilities: Mapping[str, str] = field(default_factory=dict)
     raising: Mapping[str, str] = field(default_factory=dict)
     device_modules: Mapping[str, str] = field(default_factory=dict)
+    soft_placement: tuple[str, ...] = ()
     virtual_cpus: Mapping[str, str] = field(default_factory=dict)
     launchers: Mapping[str, str] = field(default_factory=dict)
     simulator_variables: Mapping[str, str] = field(default_factory=dict)
