@@ -343,7 +343,17 @@ def test_a_build_probe_is_no_guard(project):
 
 
 def test_a_gpu_path_is_reported_where_its_use_is_shown(project):
-    library = "import torch\n\ndef fit():\n    if torch.cuda.is_available():\n        torch.ones(1).cuda()\n"
+    library = """
+import torch
+
+def fit():
+    if torch.cuda.is_available():
+        torch.ones(1).cuda()
+
+def load(data):
+    if data.is_large() and torch.cuda.is_available():
+        return torch.device("cuda"), torch.ones(1).cuda()
+"""
     project.write({"lib/__init__.py": library})
     project.module("""
         import lib
@@ -359,5 +369,8 @@ def test_a_gpu_path_is_reported_where_its_use_is_shown(project):
 
         def test_somewhere_in_the_library():
             lib.fit()
+
+        def test_on_an_unknown_condition(data):
+            lib.load(data)
     """)
     assert project.found("--gpu-select", "gpu") == ["gpu-case-never-runs test_in_the_test"]

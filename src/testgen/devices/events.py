@@ -74,6 +74,8 @@ class Use(Event):
 
     device: Device
     housekeeping: bool = False
+    is_shown: bool = True
+    """False if product code makes it on an unknown condition, which the test's data may well rule out."""
 
 
 class UseAtImport(Event):

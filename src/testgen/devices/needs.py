@@ -157,11 +157,10 @@ def _judge(without: Seen | None, many: Seen | None, guarded: bool, kind: str) ->
         return Finding(Need.REQUIRED, devices or (Device(kind),), (*alone.returned.evidence, *first_use))
     if alone.doubt:
         return Finding(Need.UNKNOWN, devices, alone.doubt)
+    is_sure = rich.over_targets or any(note.event.is_shown for note in uses)
     if uses or (rich.doubt and rich.finished):
-        return Finding(
-            Need.OPTIONAL, devices or (Device(kind),), first_use or rich.doubt, bool(uses) or rich.over_targets
-        )
-    return Finding(Need.OPTIONAL, (Device(),), rich.adapts, rich.over_targets) if rich.adapts else Finding(Need.NONE)
+        return Finding(Need.OPTIONAL, devices or (Device(kind),), first_use or rich.doubt, is_sure)
+    return Finding(Need.OPTIONAL, (Device(),), rich.adapts, is_sure) if rich.adapts else Finding(Need.NONE)
 
 
 def target_of(inspector: Inspector, seen: Seen) -> str | None:

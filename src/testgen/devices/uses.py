@@ -57,7 +57,7 @@ def use(m: Machine, place: Place, message: str, housekeeping: bool = False, opti
         evidence = (place.origin, *evidence)
     if has(m, kinds, device.count) and not _is_too_old(m, place):
         housekeeping = housekeeping or _follows_data(m) or m.trace.state(CaseState).ambient
-        m.note(Use(device, housekeeping), evidence=evidence)
+        m.note(Use(device, housekeeping, m.frames[-1].module.support or not m.in_doubt), evidence=evidence)
         if not housekeeping and not m.in_doubt:
             used = m.trace.state(DeviceState).used
             used[device.kind] = max(device.count, used.get(device.kind, 0))
