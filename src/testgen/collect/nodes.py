@@ -187,7 +187,7 @@ class Item(Node):
             self.id = None
 
     def attr(self, m: Machine, name: str) -> Value:
-        if m.in_body and name in ("callspec", "name", "nodeid"):
+        if m.in_body and name in ("callspec", "name", "nodeid", "keywords"):
             m.note(ReadsItem())
         if name == "callspec":
             call = self.call_spec
