@@ -96,6 +96,8 @@ def import_module(m: Machine, name: str, importer: str) -> Value:
     if first in sys.stdlib_module_names:
         return reference(m, name, None)
     location = imports.locate(name, importer)
+    if location is None and m.in_body and f"<module>{first}" in m.patches.data:
+        return UNKNOWN  # a stand-in that the test has put into `sys.modules`
     if location is None and (top := imports.locate(first, importer)):
         # A module of the repository may be compiled or generated. A whole package that is absent, and that the
         # importer is ready to do without, is one that the checkout does not have.
