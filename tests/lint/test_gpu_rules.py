@@ -374,3 +374,10 @@ def load(data):
             lib.load(data)
     """)
     assert project.found("--gpu-select", "gpu") == ["gpu-case-never-runs test_in_the_test"]
+
+
+def test_a_guard_that_the_root_conftest_adds_selects_its_test(project):
+    hook = "def pytest_collection_modifyitems(items):\n    items[0].add_marker('requires_cuda')\n"
+    project.write({"conftest.py": hook}).module("def test_a(): pass").lanes()
+    assert project.testgen("emit-conftest").status == 0
+    assert project.found() == []

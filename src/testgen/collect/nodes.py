@@ -166,7 +166,7 @@ class Definition(Node):
 class Item(Node):
     """One case. `id` is None if it cannot be known."""
 
-    __slots__ = ("call_spec", "definition", "id")
+    __slots__ = ("call_spec", "definition", "id", "replaced")
     lineage = Definition.lineage
 
     def __init__(self, m: Machine, definition: Definition, call: CallSpec, known: bool) -> None:
@@ -177,6 +177,8 @@ class Item(Node):
         )
         self.definition, self.call_spec = definition, call
         self.id = self.nodeid if known and None not in call.ids else None
+        self.replaced: Dict | None = None
+        """The methods that a hook has replaced. Few items have any, so the table is made on demand."""
 
     def extra_keywords(self) -> list[Value]:
         """The id of its parameters is one, so `"gpu" in item.keywords` holds for `test_sum[gpu]`."""
@@ -185,8 +187,13 @@ class Item(Node):
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
         if name == "_nodeid" and not m.in_body:
             self.id = None
+        elif name == "add_marker":
+            self.replaced = self.replaced or Dict(m, ())
+            self.replaced.set_item(m, name, value)
 
     def attr(self, m: Machine, name: str) -> Value:
+        if self.replaced is not None and name in self.replaced.data:
+            return sure(self.replaced.data[name])
         if m.in_body and name in ("callspec", "name", "nodeid", "keywords"):
             m.note(ReadsItem())
         if name == "callspec":
