@@ -14,6 +14,7 @@ from testgen.analysis.graph.configured import configured_names, entry_points, na
 from testgen.analysis.graph.data import Listing
 from testgen.config.settings import Settings
 from testgen.index.store import index_all
+from testgen.index.support import has_support_name
 from testgen.index.tables import EMPTY, EXTENDS_PATH, ModuleIndex, all_imports, all_uses
 from testgen.model import Suite
 from testgen.project.files import Files
@@ -130,8 +131,7 @@ class Sources:
         return path in self.test_files or any(fnmatchcase(name, posixpath.basename(each)) for each in patterns)
 
     def is_test_support(self, path: str) -> bool:
-        """Test files, and the helpers in a folder of tests."""
-        return self.is_test_code(path) or not {"test", "tests"}.isdisjoint(path.split("/"))
+        return self.is_test_code(path) or has_support_name(path)
 
     @cached_property
     def named_in_data(self) -> dict[str, list[str]]:
