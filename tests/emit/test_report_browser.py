@@ -82,6 +82,7 @@ def test_every_section(open_report):
     first = page.locator("#matrix-rows tr").first
     assert first.inner_text().startswith("other/test_b.py::test_forgotten runs nowhere")
     assert page.locator("#matrix-rows tr").count() == 4
+    assert page.locator("#matrix-rows tr", has_text="test_busy").locator("div.note").inner_text() == "1 cuda"
     page.check("#matrix-nowhere")
     assert page.locator("#matrix-rows tr").count() == 1
 

@@ -10,7 +10,7 @@ from testgen.analysis.absences import absences
 from testgen.analysis.verdicts import Selection, Status
 from testgen.config.lanes import Lane
 from testgen.config.settings import Settings
-from testgen.model import Case, Evidence, Need, Suite, Test
+from testgen.model import Case, Device, Evidence, Need, Suite, Test
 from testgen.plan.description import default_lane, sharding_of
 from testgen.plan.durations import Durations
 from testgen.plan.estimates import Timings
@@ -39,7 +39,7 @@ class _Timed(NamedTuple):
 
 
 def matrix_data(settings: Settings, suite: Suite, selections: Sequence[Selection]) -> dict[str, Any]:
-    """A test is `[id, need, cases]`, and a case `[parameters, absence, verdict in each step…]`.
+    """A test is `[id, need, cases]`, and a case `[parameters, absence, requires, verdict in each step…]`.
 
     A verdict is a position in `verdicts`. An absence is 1 for a case that runs nowhere, 2 if that is deliberate.
     """
@@ -51,9 +51,19 @@ def matrix_data(settings: Settings, suite: Suite, selections: Sequence[Selection
         for case in test.cases:
             found = (selection.verdict(test, case) for selection in selections)
             cells = [verdicts.setdefault((each.status.value, each.reason), len(verdicts)) for each in found]
-            cases.append([case.id[len(test.id) :] if case.id else "[?]", absent.get(id(case), 0), *cells])
+            parameters = case.id[len(test.id) :] if case.id else "[?]"
+            cases.append([parameters, absent.get(id(case), 0), _requires(case), *cells])
         tests.append([test.id, test.need.value, cases])
     return {"steps": [selection.step.label for selection in selections], "verdicts": list(verdicts), "tests": tests}
+
+
+def _requires(case: Case) -> str:
+    """Such as "4 cuda, capability 8.9", or nothing for a case that can do without a GPU."""
+    devices = (case.devices or (Device(),)) if case.need is Need.REQUIRED else ()
+    return " and ".join(
+        f"{device.count} {device.kind}" + (f", capability {device.capability}" if device.capability else "")
+        for device in devices
+    )
 
 
 def timing_data(

@@ -100,7 +100,7 @@ function showFindings() {
 }
 
 function verdictCell(cases, column, withReasons) {
-  const verdicts = cases.map((each) => data.verdicts[each[column + 2]]);
+  const verdicts = cases.map((each) => data.verdicts[each[column + 3]]);
   const counts = new Map();
   for (const [status] of verdicts) counts.set(status, (counts.get(status) ?? 0) + 1);
   const label = (status, number) => (cases.length > 1 ? `${status} ${count(number)}` : status);
@@ -117,7 +117,11 @@ function matrixRow(name, need, cases, className, withReasons) {
   if (nowhere) first.append(" ", element("span", "error", share));
   else if (cases.some((each) => each[1] === DELIBERATE)) first.append(element("span", "note", "left out on purpose"));
   const cells = data.steps.map((_, column) => verdictCell(cases, column, withReasons));
-  return element("tr", nowhere ? `${className} nowhere` : className, first, element("td", "", need), ...cells);
+  const needCell = element("td", "", need);
+  for (const requires of new Set(cases.map((each) => each[2]))) {
+    if (requires) needCell.append(element("div", "note", requires));
+  }
+  return element("tr", nowhere ? `${className} nowhere` : className, first, needCell, ...cells);
 }
 
 function showMatrix() {
