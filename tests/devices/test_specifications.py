@@ -2,7 +2,8 @@
 
 Each `##` section is a small project: a `python` block is a test module, and a block that starts with `# file: NAME`
 is that file. A comment on a test's `def` line gives its need and, optionally, its outcome without a GPU and the
-devices that it needs: `# required, fails, cuda:2`. Cases that differ are separated by `|`.
+devices that it needs: `# required, fails, cuda:2`, or `cuda:2@8.9` with a capability.
+Cases that differ are separated by `|`.
 """
 
 import re
@@ -22,7 +23,7 @@ SECTIONS = {
 
 def describe(case, world, words):
     behaviour = case.behaviours.get(world)
-    devices = " ".join(f"{device.kind}:{device.count}" for device in case.devices)
+    devices = " ".join(f"{d.kind}:{d.count}" + (f"@{d.capability}" if d.capability else "") for d in case.devices)
     return ", ".join([case.need.value, behaviour.outcome.value if behaviour else "absent", devices][:words])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from testgen.collect.execution import arguments_of
@@ -10,6 +11,7 @@ from testgen.devices.behaviours import strongest
 from testgen.devices.bodies import Body
 from testgen.devices.cargo import Inspector
 from testgen.devices.handles import spelled
+from testgen.devices.minimums import CAPABILITIES, COUNTS, Minimum, Refusals, search
 from testgen.devices.preparation import CaseKey
 from testgen.devices.survey import MANY, Seen, Survey
 from testgen.devices.vocabulary import is_device_name
@@ -112,13 +114,80 @@ def needs_in(survey: Survey, plain: World, between: Iterable[dict[CaseKey, Seen]
         finding = judged[question]
         origin = parameter_evidence(survey.rig.inspector, seen or without[key]) if finding.evidence else ()
         found[key] = finding._replace(evidence=(*origin, *finding.evidence)) if origin else finding
-    single = {key for key in guarded if key in many.seen and found[key].devices[0].count == 1}
-    if single and any(topic == "count" or (topic == "has" and subject[-2:] != ":1") for topic, subject in survey.asked):
-        on_one = cases_in(survey, plain._replace(devices=(Device(ANY_GPU, 1),)), single).seen
-        for key in (key for key in single if key not in on_one or _stops_sooner(on_one[key], many.seen[key])):
-            first, *others = found[key].devices
-            found[key] = found[key]._replace(devices=(first._replace(count=2), *others))
+    _settle_counts(survey, plain, found, many.seen, guarded)
+    _settle_capabilities(survey, plain, found, many.seen)
     return found
+
+
+def _settle_counts(
+    survey: Survey, plain: World, found: dict[CaseKey, Finding], many: dict[CaseKey, Seen], guarded: set[CaseKey]
+) -> None:
+    """A guard may ask for more devices than the case uses, and a case that takes all there are may do with fewer."""
+    counts = any(topic == "count" for topic, _ in survey.asked)
+    if not counts and not any(topic == "has" and subject[-2:] != ":1" for topic, subject in survey.asked):
+        return
+    used = {key: found[key].devices[0].count for key in many if found[key].need is Need.REQUIRED}
+    beyond = survey.apart()
+
+    def floor(key: CaseKey) -> int:
+        """Fewer than it uses may do only if a smaller machine would surely show each use that fails."""
+        body = many[key].body
+        is_clear = body is not None and (not body.doubt or used[key] == MANY) and not _is_stopped(many[key])
+        return 1 if counts and is_clear and len(found[key].devices) == 1 else used[key]
+
+    def refused(count: str, keys: set[CaseKey], by_any_guard: bool = False) -> Refusals:
+        tried = {key for key in keys if floor(key) <= int(count)}
+        world = plain._replace(devices=(Device(ANY_GPU, int(count)),))
+        there = cases_in(survey if int(count) <= MANY else beyond, world, tried).seen if tried else {}
+        refusals = _refusals(keys, there, many)
+        for key, seen in there.items():
+            if by_any_guard and _is_stopped(seen):
+                refusals[key] = seen.behaviour.evidence
+            elif key in keys and int(count) < used[key] and _lacks_more(seen, many[key]):
+                refusals.setdefault(key, ())
+        return refusals
+
+    # Eight devices may be too few for a guard, or too many.
+    stopped = {key for key in used if _is_stopped(many[key]) and not many[key].behaviour.unconditional}
+    least = search(COUNTS, stopped, partial(refused, by_any_guard=True))
+    least |= search(COUNTS, {key for key in used if key in guarded or floor(key) < used[key]} - least.keys(), refused)
+    for key, minimum in least.items():
+        found[key] = _with_device(found[key], found[key].devices[0]._replace(count=int(minimum.value)), minimum)
+
+
+def _settle_capabilities(
+    survey: Survey, plain: World, found: dict[CaseKey, Finding], many: dict[CaseKey, Seen]
+) -> None:
+    if not any(topic == "capability" for topic, _ in survey.asked):
+        return
+    apart = survey.apart()
+
+    def refused(capability: str, keys: set[CaseKey]) -> Refusals:
+        return _refusals(keys, apart.cases(plain._replace(devices=(Device("cuda", MANY, capability),)), keys), many)
+
+    on_cuda = {key for key in many if found[key].need is Need.REQUIRED and found[key].devices[0].kind == "cuda"}
+    for key, minimum in search(CAPABILITIES, on_cuda, refused).items():
+        if minimum.value != CAPABILITIES.values[0]:
+            (device,) = strongest([found[key].devices[0], Device("cuda", 1, minimum.value)])
+            found[key] = _with_device(found[key], device, minimum)
+
+
+def _refusals(keys: set[CaseKey], there: dict[CaseKey, Seen], many: dict[CaseKey, Seen]) -> Refusals:
+    absent: Refusals = dict.fromkeys(keys - there.keys(), ())
+    return absent | {
+        key: there[key].behaviour.evidence for key in keys - absent.keys() if _stops_sooner(there[key], many[key])
+    }
+
+
+def _lacks_more(seen: Seen, other: Seen) -> bool:
+    ours, theirs = seen.body or Body(), other.body or Body()
+    return bool(ours.lacks or (ours.doubt and not theirs.doubt))
+
+
+def _with_device(finding: Finding, first: Device, minimum: Minimum) -> Finding:
+    shown = {at[:2] for at in finding.evidence}
+    guard = () if all(at[:2] in shown for at in minimum.evidence) else minimum.evidence
+    return finding._replace(devices=(first, *finding.devices[1:]), evidence=(*guard, *finding.evidence))
 
 
 def _guarded(survey: Survey, plain: World, without: dict[CaseKey, Seen], many: dict[CaseKey, Seen]) -> set[CaseKey]:

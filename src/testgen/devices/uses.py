@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import Any
@@ -24,6 +25,8 @@ from testgen.model import Device, Evidence
 from testgen.profiles import ArgumentRule, Profile
 
 _CAN_NAME_DEVICES = frozenset({str, Text, Handle, OneOf, Crowd, Maybe, List, Dict, Instance, Unknown})
+_OTHER_BACKEND = "<ranks without a GPU each>"
+"""Set once a backend such as `gloo` or `fake` is chosen, whose ranks can share a GPU."""
 _ANY_ABSENCE = DeviceMissing(Device(), (Evidence("", 0, ""),))
 
 
@@ -286,17 +289,31 @@ def _apply_rule(m: Machine, rule: ArgumentRule, what: str, args: Args, keywords:
                 f"{what} is given {rule.keyword}, which needs a GPU",
                 optional=rule.optional,
             )
+        if rule.count and type(value) is str and not place_of(m, value, rule.values):
+            m.store(m.patches, _OTHER_BACKEND, True)
         for each in value.data if isinstance(value, List) else [value]:
             if place := place_of(m, sure(each), rule.values):
-                count = m.demand(given.get(rule.count, 1))
-                m.note(Depends(facts_of(count)))
-                place = place._replace(least=max(place.least, _how_many(m, count)))
+                place = place._replace(least=max(place.least, _count_given(m, rule, args, given)))
                 use(m, place, f"{what} is given {rule.keyword}={place.label!r}", optional=rule.optional)
 
     if type(value) is OneOf:
         value.each(m, apply)
     elif value is not MISSING:
         apply(value)
+
+
+def _count_given(m: Machine, rule: ArgumentRule, args: Args, given: Mapping[Any, Value]) -> int:
+    """A count named `…shape` has a device for each cell, and may also be the argument that follows the kind."""
+    if not rule.count.endswith("shape"):
+        count = m.demand(given.get(rule.count, 1))
+        m.note(Depends(facts_of(count)))
+        return _how_many(m, count)
+    following = args[rule.position + 1 :] if rule.position is not None else ()
+    shape = m.demand(given.get(rule.count, following[0] if following else ()))
+    sides = [m.demand(side) for side in m.elements(shape)] if isinstance(shape, List | tuple) else [shape]
+    m.note(Depends(facts_of(*sides)))
+    known = [side for side in sides if type(side) is int]
+    return math.prod(known) if len(known) == len(sides) and _OTHER_BACKEND not in m.patches.data else 1
 
 
 def _how_many(m: Machine, value: Value) -> int:
