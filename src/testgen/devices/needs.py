@@ -129,14 +129,16 @@ def _settle_counts(
     used = {key: found[key].devices[0].count for key in many if found[key].need is Need.REQUIRED}
     beyond = survey.apart()
 
-    def floor(key: CaseKey) -> int:
-        """Fewer than it uses may do only if a smaller machine would surely show each use that fails."""
-        body = many[key].body
-        is_clear = body is not None and (not body.doubt or used[key] == MANY) and not _is_stopped(many[key])
-        return 1 if counts and is_clear and len(found[key].devices) == 1 else used[key]
+    # Fewer than it uses may do only if a smaller machine would surely show each use that fails.
+    flexible = {
+        key
+        for key, count in used.items()
+        if counts and 1 < count <= MANY and len(found[key].devices) == 1 and not _is_stopped(many[key])
+        if count == MANY or not (many[key].body or Body()).doubt
+    }
 
     def refused(count: str, keys: set[CaseKey], by_any_guard: bool = False) -> Refusals:
-        tried = {key for key in keys if floor(key) <= int(count)}
+        tried = {key for key in keys if key in flexible or used[key] <= int(count)}
         world = plain._replace(devices=(Device(ANY_GPU, int(count)),))
         there = cases_in(survey if int(count) <= MANY else beyond, world, tried).seen if tried else {}
         refusals = _refusals(keys, there, many)
@@ -147,10 +149,13 @@ def _settle_counts(
                 refusals.setdefault(key, ())
         return refusals
 
+    # A fixed number of ranks, on a machine of just that size, reads as all that there are. One device fewer tells.
+    for count in sorted({used[key] for key in flexible}):
+        flexible.difference_update(refused(str(count - 1), {key for key in flexible if used[key] == count}))
     # Eight devices may be too few for a guard, or too many.
     stopped = {key for key in used if _is_stopped(many[key]) and not many[key].behaviour.unconditional}
     least = search(COUNTS, stopped, partial(refused, by_any_guard=True))
-    least |= search(COUNTS, {key for key in used if key in guarded or floor(key) < used[key]} - least.keys(), refused)
+    least |= search(COUNTS, ((guarded & used.keys()) | flexible) - least.keys(), refused)
     for key, minimum in least.items():
         found[key] = _with_device(found[key], found[key].devices[0]._replace(count=int(minimum.value)), minimum)
 
