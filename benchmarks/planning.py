@@ -11,14 +11,14 @@ import time
 from pathlib import Path
 
 from testgen.config.settings import Settings, load_settings
-from testgen.model import Behaviour, Case, Mark, Suite, Test, TestFile
+from testgen.model import Behaviour, Case, Mark, Suite, Symbol, Test, TestFile
 from testgen.plan.durations import durations_text
 from testgen.plan.manifests import manifest_text
 from testgen.plan.planner import Planned, Request, plan_suite
 
 
 def made_up_suite(settings: Settings, cases: int) -> Suite:
-    """One file holds 41% of the cases, and the others about 150 each."""
+    """One file holds 41% of the cases, and the others about 150 each. The planner's proofs read the sources."""
     rng = random.Random(0)
     worlds = [settings.base, *(step.world for lane in settings.lanes for step in lane.steps)]
     files: list[TestFile] = []
@@ -28,13 +28,24 @@ def made_up_suite(settings: Settings, cases: int) -> Suite:
         size = min(rng.randint(1, 300) if files else cases * 41 // 100, left)
         left -= size
         tests: list[Test] = []
+        lines: list[str] = []
         while size:
             count = min(rng.choice([1, 1, 1, 4, 12, 40]), size)
             size -= count
-            name = f"{path}::TestGroup{len(tests) // 50}::test_behaviour_{len(tests)}"
+            if len(tests) % 50 == 0:
+                group = Symbol(path, f"TestGroup{len(tests) // 50}", len(lines) + 1)
+                lines.append(f"class {group.name}:")
+            function = f"test_behaviour_{len(tests)}"
+            lines.append(f"    def {function}(self): ...")
+            definition = Symbol(path, f"{group.name}.{function}", len(lines))
+            name = f"{path}::{group.name}::{function}"
             ids = [f"{name}[float32-{number}]" for number in range(count)] if count > 1 else [name]
             behaviours = dict.fromkeys(worlds, Behaviour((Mark("parametrize"),)))
-            tests.append(Test(name, 1, tuple(Case(node_id, behaviours) for node_id in ids)))
+            listed = tuple(Case(node_id, behaviours) for node_id in ids)
+            tests.append(Test(name, definition.line, listed, definition=definition, classes=(group,)))
+        source = settings.rootdir / path
+        source.parent.mkdir(parents=True, exist_ok=True)
+        source.write_text("\n".join(lines))
         files.append(TestFile(path, tuple(tests)))
     return Suite(tuple(files), settings.base)
 
@@ -46,7 +57,7 @@ def timed_plan(title: str, settings: Settings, suite: Suite, request: Request) -
     seconds = time.process_time() - start
     loads = planned.manifest.lanes["cpu"].seconds
     balance = max(loads) * len(loads) / sum(loads)
-    print(f"{title}: {seconds:.1f} CPU s (required: under 10), balance {balance:.3f}, {size / 1e6:.1f} MB written")
+    print(f"{title}: {seconds:.1f} CPU s, balance {balance:.3f}, {size / 1e6:.1f} MB written")
     return planned
 
 
@@ -72,8 +83,8 @@ def main() -> None:
     before, after = (manifest.lanes["cpu"].assignment for manifest in (old, new))
     kept = ids[len(first.tests[0].cases) :]
     moved = sum(before.shard_of(node_id) != after.shard_of(node_id) for node_id in kept)
-    print(f"moved: {moved / len(kept):.2%} (required: under 1%)")
-    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB (required: under 1,000)")
+    print(f"moved: {moved / len(kept):.2%}")
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
 
 
 if __name__ == "__main__":
