@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from testgen.index.expressions import bound_names
 from testgen.syntax import ir
 
 _LONGEST_STRING = 60
@@ -43,14 +44,6 @@ def absolute_name(name: str, package: str) -> str:
     """An imported name, as it is spelled outside the package in which it is mentioned."""
     level = len(name) - len(name.lstrip("."))
     return f"{package.rsplit('.', level - 1)[0]}.{name[level:]}" if level else name
-
-
-def bound_names(target: ir.Expr | None) -> list[str]:
-    if isinstance(target, ir.Display):
-        return [name for item in target.items for name in bound_names(item)]
-    if isinstance(target, ir.Star):
-        return bound_names(target.value)
-    return [target.id] if isinstance(target, ir.Name) else []
 
 
 def mentions_in(*nodes: object, imports: dict[str, list[str]] | None = None) -> Mentions:

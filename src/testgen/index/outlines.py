@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from testgen.index.mentions import Mentions, bound_names, import_bindings, mentions_in
+from testgen.index.expressions import bound_names
+from testgen.index.mentions import Mentions, import_bindings, mentions_in
 from testgen.project.sources import Project
 from testgen.syntax import ir
 
