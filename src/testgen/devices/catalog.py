@@ -58,8 +58,8 @@ class Catalog:
         ]
         self.spellings = {word: kind for profile in reversed(self.profiles) for word, kind in profile.spellings.items()}
         self.spellings.update(cuda="cuda|rocm", gpu="gpu")
-        rules = [rule for profile in self.profiles for rule in profile.arguments]
-        self.device_words = {word: kind for rule in rules for word, kind in rule.values.items()} | self.spellings
+        self.rules = [rule for profile in self.profiles for rule in profile.arguments]
+        self.device_words = {word: kind for rule in self.rules for word, kind in rule.values.items()} | self.spellings
         """The spellings, and the words that ask some function for a GPU, as `"nccl"` does."""
         self._exact: dict[str, dict[str, Entry]] = {}
         self._patterns: dict[str, list[tuple[str, Entry]]] = {}
@@ -156,7 +156,7 @@ class Catalog:
                 housekeeping=found.get("housekeeping"),
                 namespace=found.get("namespaces") is not None,
                 use=found.get("uses"),
-                rules=[rule for profile in self.profiles for rule in profile.arguments if fits(name, rule.calls)],
+                rules=[rule for rule in self.rules if fits(name, rule.calls)],
                 placing=placing.profile if placing else None,
                 keywords=dict(keywords),
             )

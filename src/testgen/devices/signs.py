@@ -24,9 +24,8 @@ class Signs:
     def __init__(self, catalog: Catalog, variables: frozenset[str] = frozenset()) -> None:
         """`variables` are those that some lane sets to a device's name."""
         self.catalog = catalog
-        rules = [rule for profile in catalog.profiles for rule in profile.arguments]
         self._words = catalog.device_words
-        self._keywords = {rule.keyword for rule in rules if rule.kind}
+        self._keywords = {rule.keyword for rule in catalog.rules if rule.kind}
         moving = {name for name in catalog.names("methods") if (entry := catalog.find("methods", name)) and entry.value}
         self._methods = {*moving, *_STOPPING_METHODS}
         self._exact_strings = self._keywords | self._methods | variables
