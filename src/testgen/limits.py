@@ -41,6 +41,12 @@ REFINING_STEPS = Limit(
     "Its other cases are evaluated with unknown data, and what depends on that is unknown",
     "A grid may have thousands of cases",
 )
+REASON_STEPS = Limit(
+    2_000,
+    "of those steps after which cases are no longer told apart for a skip's message",
+    "The message ends at its first parameter",
+    "It is only shown",
+)
 PRODUCT_CALL_STEPS = Limit(
     6_000, "steps in a call from a test into product code", _CALL, "Enough to set up a trainer; more would run it"
 )

@@ -26,6 +26,8 @@ from testgen.devices.summaries import PackageSummaries, Summaries, store_summari
 from testgen.devices.summarizer import Summarizer
 from testgen.devices.survey import MANY, Seen, Survey
 from testgen.devices.switches import switches
+from testgen.devices.tails import Tails
+from testgen.devices.trials import Trials
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.errors import UserError
 from testgen.interpret.classes import Class
@@ -73,8 +75,10 @@ class Assessor:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self.rig = make_rig(self.project, self.worlds, self.signs, Summaries(self.project, self.summaries_of))
+        summaries = Summaries(self.project, self.summaries_of)
+        self.rig = make_rig(self.project, self.worlds, self.signs, summaries)
         self.m = self.rig.m
+        self._trials = Trials(self.project, self.signs, summaries, self.variables)
 
     def summaries_of(self, root: str) -> PackageSummaries:
         """What they read is not the asking file's business: it depends only on the answers that it gets."""
@@ -93,6 +97,7 @@ class Assessor:
     def __call__(self, candidate: Candidate) -> Assessment:
         m, path = self.m, candidate.path
         self.rig.policy.test_file = path
+        self.rig.policy.tails = Tails(m, self.rig.inspector, self._trials.is_harmless)
         m.loader.finished.forget(path)
         with m.project.files.recording() as reads:
             try:

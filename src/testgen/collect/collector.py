@@ -9,6 +9,7 @@ from functools import partial
 from testgen import limits
 from testgen.collect import fixtures
 from testgen.collect.discovery import Candidate
+from testgen.collect.item_loops import Items
 from testgen.collect.marking import Marking, MarkReader
 from testgen.collect.marks import definition_of, own_marks
 from testgen.collect.members import definitions_in, takes_outside_tests
@@ -17,7 +18,6 @@ from testgen.collect.parametrize import Metafunc, parametrized_names
 from testgen.collect.plugins import Plugins, hook_of, priority
 from testgen.collect.pytest_api import Record
 from testgen.interpret.classes import Instance
-from testgen.interpret.containers import List
 from testgen.interpret.core import Machine, Module, OutOfSteps, Raised, Thing, Value
 from testgen.interpret.heap import Changes
 from testgen.interpret.modules import load
@@ -137,7 +137,7 @@ def _id_from_hook(m: Machine, plugins: Plugins, hook: Value, value: Value, name:
 
 def _modify_items(m: Machine, collection: Collection) -> None:
     plugins = collection.plugins
-    items = List(m, [item for listed in collection.items.values() for item in listed])
+    items = Items(m, [item for listed in collection.items.values() for item in listed])
     count, per_item = len(items.data), limits.HOOK_STEPS_PER_ITEM.most
     for hook in plugins.hooks(m, "pytest_itemcollected"):
         if any(plugins.run(m, hook, per_item, item=item) is MISSING for item in items.data):

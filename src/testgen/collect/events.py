@@ -74,5 +74,9 @@ class CaseState:
     """Hooks and fixtures are under evaluation, and not yet the test."""
     ambient: bool = False
     """What is under evaluation is an autouse fixture from another file."""
+    test: Value = None
+    """The test's own function, once it is about to be called."""
+    is_torn_down: bool = False
+    """A fixture or a method has more to do after the test."""
     cleanups: list[Callable[[], Value]] = field(default_factory=list)
     """What the test has asked to be called after it."""

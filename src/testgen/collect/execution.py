@@ -154,11 +154,15 @@ class _Execution:
             self._call_first(self.instance, "setUp")
             self._call_first(self.instance, "asyncSetUp")
         state.setting_up = False
+        tear_downs = [*["tearDown"] * definition.unittest, "teardown_method"]
+        state.is_torn_down = bool(self.finalizers) or (
+            self.instance is not None and any(definition_of(self._member(self.instance, name)) for name in tear_downs)
+        )
         m.trace.checks = m.trace.calls = 0
         m.trace.notes.pop(ReturnsEarly, None)
         self._call_within(self.collection.plugins.hooks(m, "pytest_runtest_call"))
         if self.instance is not None:
-            self._call_first(self.instance, *["tearDown"] * definition.unittest, "teardown_method", argument=item.obj)
+            self._call_first(self.instance, *tear_downs, argument=item.obj)
         for cleanup in state.cleanups[::-1]:
             cleanup()
         for finish, patches in reversed(self.finalizers):
@@ -217,6 +221,7 @@ class _Execution:
                 Bound(test, self.instance) if type(test) is OneOf else bind(m, test, self.instance, self.instance.cls)
             )
         hidden = _own_function(definition)
+        m.trace.state(CaseState).test = None if hidden and hidden.code.generator else hidden
         m.call(test, [], keywords)
         trace = m.trace
         if hidden is None or hidden in trace.entered or trace.notes_of(ReturnsEarly):
@@ -227,11 +232,14 @@ class _Execution:
             where = Evidence(wrapper.module.path, wrapper.line, f"{wrapper.code.name}() does not call the test")
             trace.add(Note(ReturnsEarly(wrapper, 0, 0), (where,), None))
 
+    def _member(self, holder: Module | Instance, name: str) -> Value:
+        return holder.cls.own(self.m, name) if isinstance(holder, Instance) else sure(holder.data.get(name))
+
     def _call_first(self, holder: Module | Instance, *names: str, argument: Value = MISSING) -> None:
         """Call the first of these set-up functions that the repository defines."""
         m = self.m
         for name in names:
-            found = holder.cls.own(m, name) if isinstance(holder, Instance) else sure(holder.data.get(name))
+            found = self._member(holder, name)
             if (function := definition_of(found)) is None:
                 continue
             if isinstance(holder, Instance):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, cast
 
 from testgen.collect.events import ExpectedToFail, ReachesFar, ReadsItem, ReadsMarks
 from testgen.collect.marks import FixtureValue, MarkValue, Site, as_marks, marks_named, named, placed, site
@@ -29,6 +30,13 @@ class CallSpec(NamedTuple):
     marks: tuple[Value, ...] = ()
 
 
+@dataclass
+class ItemReads:
+    """Each attribute of an item that a hook has taken or set."""
+
+    attributes: list[tuple[Item, str]] = field(default_factory=list)
+
+
 class Node(Mutable[list[Value]]):
     """A module or class. `data` lists its own marks."""
 
@@ -52,11 +60,11 @@ class Node(Mutable[list[Value]]):
 
     def marks(self) -> list[Value]:
         """Closest first."""
-        return [mark for node in self.chain() for mark in node.data]
+        return self.data + self.parent.marks() if self.parent else list(self.data)
 
     @property
     def cls(self) -> Class | None:
-        return next((node.obj for node in self.chain() if isinstance(node.obj, Class)), None)
+        return self.obj if isinstance(self.obj, Class) else self.parent.cls if self.parent else None
 
     def attr(self, m: Machine, name: str) -> Value:
         if m.in_body and name in ("iter_markers", "get_closest_marker", "own_markers", "keywords"):
@@ -64,8 +72,8 @@ class Node(Mutable[list[Value]]):
         elif m.in_body and name in ("module", "parent"):
             m.note(ReachesFar())
         if name in ("name", "nodeid", "obj", "module", "config", "parent", "cls"):
-            field: Value = getattr(self, name)
-            return field
+            held: Value = getattr(self, name)
+            return held
         if name in ("iter_markers", "get_closest_marker", "add_marker"):
             return Builtin(getattr(self, f"_{name}"))
         if name == "own_markers":
@@ -74,16 +82,16 @@ class Node(Mutable[list[Value]]):
             return make_path(m, ROOT, self.module.path)
         if name == "keywords":
             words = Set(m)
-            words.data.update({part: True for node in self.chain() for part in node.name.split("/")})
+            words.data.update({word: True for node in self.chain() for word in node.own_words()})
             for entry in named(self.marks(), None):
                 word = m.attr(sure(entry), "name")
                 words.set_item(m, word, Maybe(True, entry.facts) if type(entry) is Maybe else True)
-            words.data.update(dict.fromkeys(self.extra_keywords(), True))
             return words
         return Record(config=self.config) if name == "session" else UNKNOWN
 
-    def extra_keywords(self) -> list[Value]:
-        return []
+    def own_words(self) -> list[str]:
+        """Its keywords, besides those of its marks and of the nodes above it."""
+        return self.name.split("/")
 
     def _iter_markers(self, m: Machine, name: Value = None) -> List:
         return List(m, named(self.marks(), name))
@@ -171,20 +179,22 @@ class Item(Node):
 
     def __init__(self, m: Machine, definition: Definition, call: CallSpec, known: bool) -> None:
         assert definition.parent is not None
-        suffix = f"[{'-'.join(part or '' for part in call.ids)}]" if call.ids else ""
-        super().__init__(
-            m, definition.parent, definition.name + suffix, definition.obj, [*definition.written, *call.marks]
-        )
+        is_named = None not in call.ids
+        parts = cast("tuple[str, ...]", call.ids) if is_named else [part or "" for part in call.ids]
+        name = f"{definition.name}[{'-'.join(parts)}]" if parts else definition.name
+        super().__init__(m, definition.parent, name, definition.obj, [*definition.written, *call.marks])
         self.definition, self.call_spec = definition, call
-        self.id = self.nodeid if known and None not in call.ids else None
+        self.id = self.nodeid if known and is_named else None
         self.replaced: Dict | None = None
         """The methods that a hook has replaced. Few items have any, so the table is made on demand."""
 
-    def extra_keywords(self) -> list[Value]:
+    def own_words(self) -> list[str]:
         """The id of its parameters is one, so `"gpu" in item.keywords` holds for `test_sum[gpu]`."""
-        return ["-".join(map(str, self.call_spec.ids))] if self.id and self.call_spec.ids else []
+        ids = ["-".join(map(str, self.call_spec.ids))] if self.id and self.call_spec.ids else []
+        return [*self.name.split("/"), *ids]
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
+        m.trace.state(ItemReads).attributes.append((self, f"{name}="))
         if name == "_nodeid" and not m.in_body:
             self.id = None
         elif name == "add_marker":
@@ -192,6 +202,7 @@ class Item(Node):
             self.replaced.set_item(m, name, value)
 
     def attr(self, m: Machine, name: str) -> Value:
+        m.trace.state(ItemReads).attributes.append((self, name))
         if self.replaced is not None and name in self.replaced.data:
             return sure(self.replaced.data[name])
         if m.in_body and name in ("callspec", "name", "nodeid", "keywords"):

@@ -13,7 +13,7 @@ from testgen.interpret.functions import Wrapper
 from testgen.interpret.library import mocks
 from testgen.interpret.library.functional import Manager
 from testgen.interpret.library.system import ENVIRON
-from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Text, call_if_fitting, expect
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Text, call_if_fitting, expect, unknown
 
 HIDDEN = Thing()
 HOOK_OPTIONS = "<hook options>"
@@ -49,7 +49,7 @@ def reason_of(value: Value) -> str:
 
 def skip(m: Machine, reason: Value = "", *args: Value, msg: Value = "", **options: Value) -> NoReturn:
     text = reason_of(reason or msg)
-    raise Skipped(_SKIP_LINEAGE, UNKNOWN, text, m.evidence(f"it skips: {text}" if text else "it skips"))
+    raise Skipped(_SKIP_LINEAGE, unknown(reason, msg), text, m.evidence(f"it skips: {text}" if text else "it skips"))
 
 
 def _fail(m: Machine, reason: Value = "", *args: Value, **options: Value) -> NoReturn:

@@ -69,12 +69,14 @@ class Body(NamedTuple):
     entered: frozenset[tuple[str, str]] = frozenset()
     """The path and the name of each function that was called."""
     steps: int = 0
-    wants: frozenset[str] = frozenset()
-    """The parameters that were left unknown, and on which some of this depends."""
+    dependences: tuple[Facts, ...] = ()
+    """What each of those parts of this depends on that depend on a parameter which was left unknown."""
     wants_if_numbers: frozenset[str] = frozenset()
     reads_item: bool = False
     reads_marks: bool = False
     reaches_far: bool = False
+    is_cut: bool = False
+    """The test's quiet tail was left out, and so are the failures and assertions in it."""
     always_skips: bool = False
     """The test's own function skips, under no condition."""
     open_exits: tuple[Evidence, ...] = ()
@@ -110,7 +112,8 @@ def body_of(run: Run, function: Function | None) -> Body:
         *(note.doubt for note in trace.notes_of(Breakpoint)),
     ]
     if missing is None:  # or nothing before it could change the outcome
-        sensitive += [*(facts for _, facts in doubts), *_doubts_of_new_uses(trace)]
+        sensitive += _doubts_of_new_uses(trace)
+        sensitive += [facts for _, facts in (_possible_lacks(trace) if trace.state(DeviceState).used else doubts)]
     return Body(
         skipped=ended if isinstance(ended, Skipped) else None,
         lacks=missing.device if missing else None,
@@ -127,11 +130,12 @@ def body_of(run: Run, function: Function | None) -> Body:
         failures=tuple(_failures(trace, ended)),
         passed=frozenset(trace.state(DeviceState).passed),
         entered=frozenset((each.module.path, each.code.name) for each in trace.entered if isinstance(each, Function)),
-        wants=parameters_in(sensitive),
+        dependences=tuple(facts for facts in dict.fromkeys(sensitive) if facts and Parameter in map(type, facts)),
         wants_if_numbers=parameters_in(note.event.facts for note in depends),
         reads_item=bool(trace.notes_of(ReadsItem)),
         reads_marks=bool(trace.notes_of(ReadsMarks)),
         reaches_far=bool(trace.notes_of(ReachesFar)),
+        is_cut=trace.state(DeviceState).is_cut,
         always_skips=isinstance(ended, Skipped) and _is_unconditional(ended, function),
         open_exits=tuple(at for at, facts in exits if parameters_in([facts])),
     )
@@ -141,15 +145,20 @@ def parameters_in(sources: Iterable[Facts | None]) -> frozenset[str]:
     return frozenset(fact.name for facts in sources if facts for fact in facts if isinstance(fact, Parameter))
 
 
-def _doubts(run: Run, function: Function | None) -> list[tuple[tuple[Evidence, ...], Facts]]:
-    """Each reason why a GPU may be used, with what it depends on."""
+def _possible_lacks(trace: Trace) -> list[tuple[tuple[Evidence, ...], Facts]]:
     doubts = []
-    for note in run.trace.notes_of(MayRaise):
+    for note in trace.notes_of(MayRaise):
         raised = note.event.raised
         if isinstance(raised, DeviceMissing) and not raised.incidental:
             *chain, last = raised.evidence
             last = last._replace(message=f"{raised.message}, on a condition that is unknown")
             doubts.append(((*chain, last), note.doubt or NO_FACTS))
+    return doubts
+
+
+def _doubts(run: Run, function: Function | None) -> list[tuple[tuple[Evidence, ...], Facts]]:
+    """Each reason why a GPU may be used, with what it depends on."""
+    doubts = _possible_lacks(run.trace)
     doubts += [(each.evidence, each.event.facts | (each.doubt or NO_FACTS)) for each in run.trace.notes_of(Suspicion)]
     if not run.finished:
         message = f"evaluating it goes past the limit of {limits.CASE_STEPS}"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from testgen import limits
 from testgen.devices.catalog import Catalog
-from testgen.devices.events import DeviceState
-from testgen.devices.handles import Handle, Place, Target, spelled
+from testgen.devices.events import DeviceState, Place
+from testgen.devices.handles import Handle, Target, spelled
 from testgen.devices.signs import Signs
 from testgen.devices.summaries import SAFE, Summaries, Summary
 from testgen.index.mentions import Mentions, absolute_name, mentions_in

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.interpret.core import Expectation, Frame, Raised, Value
@@ -20,6 +21,17 @@ _NARROW_ERRORS = (
 )  # fmt: skip
 _ABOUT_ABSENCE = re.compile(r"device|driver|compiled|enabled|available|backend|found|support", re.IGNORECASE)
 """Words of the messages that frameworks give for a missing GPU."""
+
+
+class Place(NamedTuple):
+    """A GPU that a value names: its kinds, how many there must be for its index to exist, and how it was spelled."""
+
+    kinds: str
+    least: int
+    label: str
+    origin: Evidence | None = None
+    capability: str | None = None
+    """The least compute capability that will do."""
 
 
 class DeviceMissing(Raised):
@@ -130,6 +142,13 @@ class DeviceState:
     """Safe calls and long loops are followed too, because the case is in doubt without their values."""
     used: dict[str, int] = field(default_factory=dict)
     """How many devices of each kind it has surely used."""
+    handed: Sequence[Place] = ()
+    """The GPUs that the case's own parameters name. Once one may have been used, it counts as used."""
+    knows_machine: bool = False
+    """Its data may differ from what it would be with other devices."""
+    may_be_cut: bool = False
+    is_cut: bool = False
+    """The test's quiet tail was left out."""
     escaped: bool = False
     """A GPU's name has been handed over, so an unknown value may now be that name."""
     shared: bool = False
@@ -148,3 +167,12 @@ class DeviceState:
     """The function that is being summarised, under each of its decorators."""
     subject: Value = None
     """The `self` of the method that is being summarised."""
+
+    def has_used(self, places: Iterable[Place]) -> bool:
+        """Whether a GPU is surely used, and each of these is among those that are."""
+        used = self.used
+        return bool(used) and all(
+            any(used.get(kind, 0) >= place.least for kind in (*place.kinds.split("|"), "gpu"))
+            or (place.kinds == "gpu" and max(used.values()) >= place.least)
+            for place in places
+        )

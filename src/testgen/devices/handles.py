@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
 
 from testgen.collect.pytest_api import Record
-from testgen.devices.events import DeviceState
+from testgen.devices.events import DeviceState, Place
 from testgen.interpret.classes import CONTENTS, Instance
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.core import Entered, Machine, Thing, Value
@@ -39,23 +38,14 @@ SIMULATED = "<simulated devices>"
 _DEVICE_TEXT = re.compile(r"/?(?:(?:physical_)?device:)?([a-z_]+)(?::(\d*)$|$| +-)", re.IGNORECASE)
 
 
-class Place(NamedTuple):
-    """A GPU that a value names: its kinds, how many there must be for its index to exist, and how it was spelled."""
-
-    kinds: str
-    least: int
-    label: str
-    origin: Evidence | None = None
-    capability: str | None = None
-    """The least compute capability that will do."""
-
-
 def has(m: Machine, kinds: str, least: int = 1) -> bool:
     """Ask the world for devices. `kinds` may carry its own count."""
     kinds, _, own_count = kinds.partition(":")
     present = m.oracle.has(kinds, int(own_count or least))
+    state = m.trace.state(DeviceState)
+    state.knows_machine = True
     if not present and m.frames:
-        m.trace.state(DeviceState).refused_at = m.frames[-1], m.frames[-1].line
+        state.refused_at = m.frames[-1], m.frames[-1].line
     return present
 
 

@@ -7,6 +7,8 @@ is not followed to its end, though it should have been, leaves a suspicion.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from testgen import limits
 from testgen.collect.events import CaseState
 from testgen.devices import presumptions
@@ -18,26 +20,29 @@ from testgen.devices.events import (
     DeviceMissing,
     DeviceState,
     Failed,
+    Place,
     SharedAtImport,
     ShownRisky,
     Suspicion,
 )
-from testgen.devices.handles import Handle, Place, Target
+from testgen.devices.handles import Handle, Target
 from testgen.devices.registries import Registries
 from testgen.devices.summaries import UNFOLLOWED_FACTORIES, Summary
+from testgen.devices.tails import Tails
 from testgen.devices.uses import device_of, inspect_call, is_test_case, suspect
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.index.support import is_support
 from testgen.interpret.branching import MayRaise
 from testgen.interpret.classes import Class, Descriptor, Instance, Namespace, bind
 from testgen.interpret.containers import Dict, List
-from testgen.interpret.core import Attributes, Follow, Invocation, Leave, Machine, Mutable, Raised, Route, Value
+from testgen.interpret.core import Attributes, Follow, Frame, Invocation, Leave, Machine, Mutable, Raised, Route, Value
 from testgen.interpret.facts import NO_FACTS, Facts, names_in
 from testgen.interpret.functions import Function, unknown_arguments
 from testgen.interpret.library import system
 from testgen.interpret.references import External
 from testgen.interpret.values import MISSING, MORE, UNKNOWN, Result, Unknown, facts_of, is_class_name
 from testgen.limits import Limit
+from testgen.syntax import ir
 
 _FOLLOW = Follow()
 _LOGGING = frozenset({"getLogger", "get_logger", "debug", "info", "warning", "warn", "error"})
@@ -49,6 +54,7 @@ _ASSERTION = Raised(("builtins.AssertionError", "builtins.Exception", "builtins.
 class DevicePolicy:
     def __init__(self, m: Machine, catalog: Catalog, inspector: Inspector) -> None:
         self.m, self.catalog, self.inspector = m, catalog, inspector
+        self.tails: Tails | None = None
         self.registries = Registries(m, inspector.summaries)
         self.test_file = ""
         self._target_lists = catalog.names("target_lists")
@@ -197,11 +203,7 @@ class DevicePolicy:
         state = self.state
         if not state.used:
             return state.shared or bool(cargo.devices)
-        return any(
-            all(state.used.get(kind, 0) < place.least for kind in (*place.kinds.split("|"), "gpu"))
-            and not (place.kinds == "gpu" and max(state.used.values()) >= place.least)
-            for place in cargo.devices
-        )
+        return not state.has_used(cargo.devices)
 
     def _budget(self, limit: Limit, may_use: bool) -> Follow:
         m = self.m
@@ -254,6 +256,12 @@ class DevicePolicy:
             return Leave.UNKNOWN
         limit = limits.PRODUCT_DECORATOR_STEPS
         return Follow(limit.most, limit, for_value=True, contains_errors=True)
+
+    def statements(self, frame: Frame, body: ir.Block) -> Iterable[ir.Statement]:
+        trace = self.m.trace
+        if self.tails and frame.code and frame.function is trace.state(CaseState).test and self.state.may_be_cut:
+            return self.tails.statements(frame, frame.code, self._note_adapts)
+        return body
 
     def hurries_loops(self) -> bool:
         return not (self.m.forcing or self.state.thorough or self.m.trace.state(CaseState).setting_up)

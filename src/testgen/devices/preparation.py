@@ -133,6 +133,20 @@ def _match_tests(collected: Collected, similar: list[tuple[Collected, Likeness]]
             collected.tests.setdefault(name, []).append(test)
 
 
+def differing_tests(ours: Collected, theirs: Collected) -> frozenset[SharedTest]:
+    """Those with a case that both have, and that starts from other data in each."""
+    found = set()
+    for key, case in ours.cases.items() if ours is not theirs else ():
+        other = theirs.cases.get(key)
+        if other and (other.test.start is not case.test.start or _plain_arguments(other) != _plain_arguments(case)):
+            found.add(case.test)
+    return frozenset(found)
+
+
+def _plain_arguments(case: Prepared) -> list[Value]:
+    return [value for value in case.arguments.values() if type(value) in SCALARS]
+
+
 def identity_of(value: Value) -> object:
     """The same for equal arguments, in any world, if they cannot change."""
     if type(value) in SCALARS:

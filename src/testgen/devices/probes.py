@@ -8,8 +8,8 @@ from testgen.collect.marks import is_markable
 from testgen.collect.pytest_api import expects_error
 from testgen.collect.unittest_api import skip_decorator
 from testgen.devices.catalog import Entry
-from testgen.devices.events import BuildSupport
-from testgen.devices.handles import DEFAULT_DEVICE, NO_FALLBACK, SIMULATED, Handle, Place, has, make_target, spelled
+from testgen.devices.events import BuildSupport, Place
+from testgen.devices.handles import DEFAULT_DEVICE, NO_FALLBACK, SIMULATED, Handle, has, make_target, spelled
 from testgen.devices.launches import is_every_gpu
 from testgen.devices.uses import use
 from testgen.interpret.containers import List

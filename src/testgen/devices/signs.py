@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 
 from testgen.devices.catalog import Catalog
-from testgen.index.mentions import Mentions
+from testgen.index.mentions import Mentions, Scan
 
 _PROBES = (
     "available", "flags", "in_use", "counts", "capabilities", "capability_texts", "device_lists", "best_device",
@@ -30,20 +30,29 @@ class Signs:
         self._methods = {*moving, *_STOPPING_METHODS}
         self._exact_strings = self._keywords | self._methods | variables
         by_index = {name for name in catalog.names("device_indices") if name.startswith(".")}
-        self._numbered = by_index | set(catalog.names("device_keywords"))
+        self.numbering = by_index | set(catalog.names("device_keywords"))
+        """The keywords, and the methods (with a dot), that take a whole number for a device."""
         self._acting: dict[str, bool] = {}
 
     def acts(self, mentions: Mentions) -> bool:
         """Whether the code may use or name a GPU, or stop a test, by itself."""
         return (
+            self.spells(mentions) or any(map(self.is_acting_name, mentions.imported)) or "breakpoint" in mentions.free
+        )
+
+    def spells(self, mentions: Mentions | Scan) -> bool:
+        """The same, going only by its strings and by the names of its methods and keywords."""
+        return (
             not self._methods.isdisjoint(mentions.methods)
             or not self._methods.isdisjoint(mentions.own)
             or not self._keywords.isdisjoint(mentions.keywords)
-            or not self._numbered.isdisjoint(mentions.numbered)
+            or not self.numbering.isdisjoint(mentions.numbered)
             or any(map(self._is_acting_string, mentions.strings))
-            or any(map(self.is_acting_name, mentions.imported))
-            or "breakpoint" in mentions.free
         )
+
+    def names_a_switch(self, text: str) -> bool:
+        """Whether it is a keyword, method or variable that could ask for a GPU."""
+        return text in self._exact_strings
 
     def is_acting_name(self, name: str) -> bool:
         """Whether a dotted name is, launches or holds a function that uses a GPU or stops a test."""
@@ -73,7 +82,7 @@ class Signs:
     def _single_words(self) -> set[str]:
         spelled = {form for word in self._words for form in (word, word.upper(), word.capitalize())}
         methods = {f".{name}" for name in self._methods}
-        return spelled | methods | self._exact_strings | self._numbered
+        return spelled | methods | self._exact_strings | self.numbering
 
     @cached_property
     def _word_sets(self) -> set[frozenset[str]]:

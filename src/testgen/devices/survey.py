@@ -7,36 +7,23 @@ It also stands for the same case in each world where the test starts from the sa
 
 from __future__ import annotations
 
-import re
-from collections import Counter
 from collections.abc import Collection as Keys
-from collections.abc import Hashable
 from typing import NamedTuple
 
-from testgen import limits
 from testgen.collect.collector import Collection
 from testgen.collect.discovery import Candidate
-from testgen.collect.events import OutsideFixture, Parameter
-from testgen.collect.execution import run_case
 from testgen.collect.nodes import Item
 from testgen.devices.behaviours import behaviour_of, possible_skips
-from testgen.devices.bodies import Body, Failure, body_of, parameters_in, refusals
-from testgen.devices.events import DeviceState
+from testgen.devices.bodies import Body, Failure, parameters_in, refusals
+from testgen.devices.evaluations import CaseEvaluator
 from testgen.devices.machines import Rig
-from testgen.devices.preparation import CaseKey, Collected, Prepared, Preparer, identity_of
-from testgen.devices.vocabulary import GPU_WORD, is_device_name
-from testgen.interpret.core import Value
-from testgen.interpret.facts import names_in
-from testgen.interpret.trace import Trace
-from testgen.interpret.values import Unknown, facts_of, undecided
-from testgen.model import ANY_GPU, Behaviour, Device, Evidence, LimitHit, World
+from testgen.devices.preparation import CaseKey, Collected, Prepared, Preparer, SharedTest, differing_tests
+from testgen.interpret.world import asks_about_devices
+from testgen.model import ANY_GPU, Behaviour, Device, World
 from testgen.project.files import Question
 from testgen.project.memo import Memo
 
 MANY = 8
-_ABOUT_TARGETS = re.compile(rf"target|device|{GPU_WORD.pattern}", re.IGNORECASE)
-_SETUP_STEPS = 20
-"""What an evaluation costs before its first step."""
 
 
 class Seen(NamedTuple):
@@ -59,6 +46,7 @@ class Survey:
         self._bodies: Memo[Body] = Memo(files, agrees)
         self._all_bodies: Memo[dict[CaseKey, Body | None]] = Memo(files, agrees)
         self._preparer = Preparer(rig.inspector, candidate, bodies)
+        self._exposures: dict[tuple[int, int], frozenset[SharedTest]] = {}
         self._seen: dict[World, dict[CaseKey, Seen]] = {}
         self._plain_seen: dict[int, dict[CaseKey, Seen]] = {}
 
@@ -75,7 +63,7 @@ class Survey:
             return self._seen[twin]
         collected = self._collect(world)
         if only is None:
-            bodies = self._all_bodies.get(None, lambda: self._evaluate_all(world, None))
+            bodies = self._all_bodies.get(self._exposed(world), lambda: self._evaluate_all(world, None))
         else:
             bodies = self._evaluate_all(world, only, despite_marks)
         refused = self._refused(world, bodies, despite_marks)
@@ -134,110 +122,39 @@ class Survey:
         self.asked.update(self.m.project.files.reads.facts)
         return collected
 
+    def _exposed(self, world: World) -> frozenset[SharedTest]:
+        """The tests that start from other data where there are more devices, and so may fail for want of those."""
+        ours = self._collect(world)
+        if world.count_of("cuda") >= MANY or not asks_about_devices(ours.collection.reads):
+            return frozenset()
+        with self.m.project.files.recording():  # its answers are not this world's
+            theirs = self._collect(world._replace(devices=(Device(ANY_GPU, MANY),)))
+        self.m.oracle.enter(world)
+        if (id(ours), id(theirs)) not in self._exposures:
+            self._exposures[id(ours), id(theirs)] = differing_tests(ours, theirs)
+        return self._exposures[id(ours), id(theirs)]
+
     # Evaluating.
 
     def _evaluate_all(
-        self, world: World, only: Keys[CaseKey] | None, despite_marks: bool = False, wanted: Keys[str] = ()
-    ) -> dict[CaseKey, Body | None]:
-        m, collected = self.m, self._collect(world)
-        found: dict[CaseKey, Body | None] = {}
-        settled: dict[Hashable, Body] = {}
-        spent = Counter[Hashable]()
-        with m.heap.overlay():
-            m.heap.apply(collected.collection.changes)
-            for key, case in collected.cases.items():
-                if only is not None and key not in only:
-                    continue
-                if not self.bodies or (case.skips and not despite_marks):
-                    found[key] = None
-                elif case.group in settled:
-                    found[key] = settled[case.group]
-                else:
-                    found[key], is_general = self._refine(collected, case, wanted, spent)
-                    if is_general and (body := found[key]) is not None:
-                        settled[case.group] = body
-        return found
-
-    def _refine(
-        self, collected: Collected, case: Prepared, wanted: Keys[str], spent: Counter[Hashable]
-    ) -> tuple[Body, bool]:
-        """Also says whether the result holds for the case's whole group."""
-        known = case.pinned | (case.arguments.keys() & wanted)
-        by_item, thorough, is_general = False, False, not wanted
-        fallback = None
-        while True:
-            body = self._evaluate(collected, case, known, by_item, thorough, spent)
-            if fallback is not None and not body.finished:
-                return fallback, is_general
-            numbers = {name for name in body.wants_if_numbers if type(case.arguments.get(name)) is int}
-            more = (body.wants & case.arguments.keys() | numbers) - known
-            wants_item = body.reads_item and not by_item and bool(case.arguments)
-            is_general &= not (more or wants_item or body.wants_if_numbers - known)
-            is_open = not (body.lacks or body.skipped or body.doubt_stays or thorough)
-            in_doubt = body.doubt and body.finished and is_open
-            if not (more or wants_item or (in_doubt and not self.m.oracle.has(ANY_GPU, 1))):
-                return body, is_general
-            if spent[case.test] > limits.REFINING_STEPS.most:
-                self._hit_refining_limit(case.item)
-                return body, is_general
-            if more or wants_item:
-                known, by_item = known | more, by_item or wants_item
-            else:
-                thorough, fallback = True, body
-
-    def _hit_refining_limit(self, item: Item) -> None:
-        hit = LimitHit(str(limits.REFINING_STEPS), item.module.path, item.definition.line)
-        self.m.project.files.reads.limits.add(hit)
-
-    def _evaluate(
         self,
-        collected: Collected,
-        case: Prepared,
-        known: Keys[str],
-        by_item: bool,
-        thorough: bool,
-        spent: Counter[Hashable],
-    ) -> Body:
-        def prepare(trace: Trace) -> None:
-            state = trace.state(DeviceState)
-            state.thorough = thorough
-            state.shared = state.escaped = collected.shares_device
-
-        def compute() -> Body:
-            arguments = {
-                name: _stand_in(name, value) if name in known else undecided(Parameter(name))
-                for name, value in case.arguments.items()
-            }
-            run = run_case(self.m, collected.collection, case.item, arguments, prepare)
-            reads = self.m.project.files.reads
-            self.asked.update(reads.facts)
-            body = body_of(run, case.item.definition.function)
-            return body._replace(steps=run.steps + _SETUP_STEPS, doubt_stays=_is_from_limit(body.doubt, reads.limits))
-
-        values = [(name, identity_of(value) if name in known else None) for name, value in case.arguments.items()]
-        given = case.item if by_item else None, thorough, *values
-        # An evaluation is kept under each of these keys, and is good under the first that covers what it read.
-        bare = case.test.start, given
-        with_marks = bare, case.marking.marks
-        whole = with_marks, collected.state
-
-        def as_whole() -> Body:
-            return self._bodies.get(whole, compute)
-
-        def as_marked() -> Body:
-            return self._bodies.get(with_marks, as_whole)
-
-        key: Hashable = case.test, given
-        body = self._bodies.get(bare, as_marked)
-        if body.reads_marks or body.reaches_far:
-            key, body = (key, case.marking.marks), as_marked()
-        if body.reaches_far:
-            body = as_whole()
-        # Each distinct evaluation counts once, whether or not another world has already paid for it.
-        if not spent[key]:
-            spent[key] = 1
-            spent[case.test] += body.steps
-        return body
+        world: World,
+        only: Keys[CaseKey] | None,
+        despite_marks: bool = False,
+        wanted: Keys[str] = (),
+        whole: bool = False,
+    ) -> dict[CaseKey, Body | None]:
+        exposed, collected = self._exposed(world), self._collect(world)
+        evaluator = CaseEvaluator(self.rig, collected, self._bodies, exposed, may_cut=not whole)
+        keys = only if only is not None and len(only) == 1 else collected.cases
+        found: dict[CaseKey, Body | None] = {}
+        with evaluator.in_collection():
+            for key in keys:
+                if (only is None or key in only) and (case := collected.cases.get(key)):
+                    is_wanted = self.bodies and (despite_marks or not case.skips)
+                    found[key] = evaluator.body_of(case, wanted) if is_wanted else None
+        self.asked.update(evaluator.asked)
+        return found
 
     # Refusals: errors that go away with more devices.
 
@@ -256,6 +173,11 @@ class Survey:
             rich = self._evaluate_all(
                 world._replace(devices=(Device(kind, MANY),)), failing.keys() - found.keys(), True
             )
+            unsure = {
+                key for key, other in rich.items() if other and other.is_cut and _fails_alone(failing[key], other)
+            }
+            if unsure:
+                rich |= self._evaluate_all(world._replace(devices=(Device(kind, MANY),)), unsure, True, whole=True)
             verdicts: dict[tuple[int, int], list[Failure]] = {}
             for key, other in rich.items():
                 body = failing[key]
@@ -290,26 +212,11 @@ class Survey:
         return body._replace(doubt=body.doubt or first.evidence)
 
 
-def _is_from_limit(doubt: tuple[Evidence, ...], hits: Keys[LimitHit]) -> bool:
-    """Following more would only run into that limit sooner. A recursion, though, may end once its data is known."""
-    return any(
-        (hit.path, hit.line) == (at.path, at.line) and hit.limit in at.message and hit.limit != str(limits.RECURSION)
-        for at in doubt[-1:]
-        for hit in hits
-    )
+def _fails_alone(poor: Body, rich: Body) -> bool:
+    theirs = {(each.line, each.doubt is None) for each in rich.failures}
+    return any((each.line, each.doubt is None) not in theirs for each in poor.failures)
 
 
 def _is_plain(failure: Failure) -> bool:
     """A branch that only the poor machine takes may check its arguments too, so a doubtful error must speak of GPUs."""
     return failure.doubt is None or failure.is_assertion or failure.speaks_of_gpus
-
-
-def _stand_in(name: str, value: Value) -> Value:
-    """A parameter that should name a device, and whose value is not known, is marked as such.
-
-    A `target` is as often a tensor of labels, so it counts only if it comes from something about targets or devices.
-    """
-    is_undecided = type(value) is Unknown and is_device_name(name)
-    if is_undecided and "target" in name and "device" not in name:
-        is_undecided = any(map(_ABOUT_TARGETS.search, names_in(facts_of(value))))
-    return Unknown(facts_of(value) | {OutsideFixture(name)}) if is_undecided else value

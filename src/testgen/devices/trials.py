@@ -21,7 +21,9 @@ from testgen.interpret.library.functional import Manager
 from testgen.interpret.modules import load, top_frame
 from testgen.interpret.references import Deferred, External
 from testgen.interpret.values import MISSING, MORE, UNKNOWN, Falsy, Likely, OneOf, Truthy, Unknown, is_scalar, sure
+from testgen.interpret.world import asks_about_devices
 from testgen.model import ANY_GPU, Device, World
+from testgen.project.memo import Memo
 from testgen.project.sources import Project
 
 _DEPTH_COMPARED = 4
@@ -60,6 +62,7 @@ class Trials:
         self.m.any_machine = True
         self._probed: dict[tuple[World, str, str], dict[str, Value]] = {}
         """For each class, the attributes whose values come from a probe."""
+        self._harmless: Memo[bool] = Memo(project.files)
 
     def summarise(self, path: str, name: str) -> Verdict:
         poor = self._trial(self.poor, path, name)
@@ -88,6 +91,23 @@ class Trials:
         steers = bool(stops or probed or differs or Likely.__name__ in (poor.result or ()))
         adapts = adapts or (rich.gives_risk and not risky and bool(probed))
         return Verdict(Summary(risky, steers, adapts), tuple(sorted(probed)), poor.gives_object)
+
+    def is_harmless(self, helper: Function) -> bool:
+        """Whether a function of the support code does nothing that matters, whatever it is given and on any machine.
+
+        It may ask about the machine, if it then neither checks nor returns anything.
+        """
+        key = helper.module.path, helper.name
+        return self._harmless.get(key, lambda: self._find_harmless(*key))
+
+    def _find_harmless(self, path: str, name: str) -> bool:
+        files = self.m.project.files
+        with files.recording() as reads:
+            poor = self._trial(self.poor, path, name)
+            trials = (poor, self._trial(self.rich, path, name)) if poor.asked else (poor,)
+        reads.facts.clear()  # the answer holds in every world
+        files.reads.include(reads)
+        return all(map(_does_nothing, trials))
 
     def _trial(self, world: World, path: str, name: str) -> _Trial:
         m = self.m
@@ -118,7 +138,7 @@ class Trials:
                 finished = False
             body = body_of(Run(trace, raised, finished, steps - m.steps), None)
         asker.include(reads)
-        asked = any(topic in ("has", "count", "capability") for topic, _ in reads.facts)
+        asked = asks_about_devices(reads)
         return _Trial(body, bool(cargo.devices or cargo.code), bool(cargo.objects), shape, attributes, asked)
 
     def _evaluate(self, module: Module, name: str) -> Value:
@@ -190,6 +210,16 @@ class Trials:
             return frozenset([value.cls.name])  # its own methods' summaries cover what it holds
         parts = value if type(value) is tuple else value.parts() if isinstance(value, Thing) else ()
         return frozenset().union(*(self._shape(part, depth - 1) for part in parts if depth))
+
+
+def _does_nothing(trial: _Trial) -> bool:
+    body = trial.body
+    if trial.asked and (
+        body.passed or body.failures or trial.result != frozenset(["None"]) or trial.attributes.keys() - {MORE}
+    ):
+        return False
+    acts = body.lacks or body.doubt or body.uses or body.breakpoints or body.over_targets or _may_skip(body)
+    return body.finished and bool(body.entered) and not (acts or trial.gives_risk or trial.gives_object)
 
 
 def _may_skip(body: Body) -> bool:

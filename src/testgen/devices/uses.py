@@ -10,8 +10,8 @@ from typing import Any
 from testgen.collect.events import CaseState, OutsideFixture, Parameter
 from testgen.devices.cargo import Inspector
 from testgen.devices.catalog import Catalog, Entry
-from testgen.devices.events import Depends, DeviceMissing, DeviceState, Placement, Suspicion, Use, UseAtImport
-from testgen.devices.handles import DEFAULT_DEVICE, NO_FALLBACK, SIMULATED, Handle, Place, has, place_of, spelled
+from testgen.devices.events import Depends, DeviceMissing, DeviceState, Place, Placement, Suspicion, Use, UseAtImport
+from testgen.devices.handles import DEFAULT_DEVICE, NO_FALLBACK, SIMULATED, Handle, has, place_of, spelled
 from testgen.devices.launches import STARTS_A_PROCESS, follow_launch
 from testgen.devices.vocabulary import GPU_WORD, is_device_name
 from testgen.interpret.classes import Class, Instance
@@ -58,14 +58,21 @@ def use(m: Machine, place: Place, message: str, housekeeping: bool = False, opti
     evidence = m.evidence(message)
     if place.origin and place.origin[:2] != evidence[-1][:2]:
         evidence = (place.origin, *evidence)
+    state = m.trace.state(DeviceState)
+    knew_machine = state.knows_machine
     if has(m, kinds, device.count) and not _is_too_old(m, place):
+        state.knows_machine = knew_machine or housekeeping  # a use tells the code nothing, unless it is a query
         housekeeping = housekeeping or _follows_data(m) or m.trace.state(CaseState).ambient
-        m.note(Use(device, housekeeping, m.frames[-1].module.support or not m.in_doubt), evidence=evidence)
-        if not housekeeping and not m.in_doubt:
-            used = m.trace.state(DeviceState).used
-            used[device.kind] = max(device.count, used.get(device.kind, 0))
+        is_sure = not m.in_doubt or any(_covers(each, device) for each in state.handed)
+        m.note(Use(device, housekeeping, is_sure or m.frames[-1].module.support), evidence=evidence)
+        if not housekeeping and is_sure:
+            state.used[device.kind] = max(device.count, state.used.get(device.kind, 0))
     elif not optional or m.patches.data.get(NO_FALLBACK) is True:
         _lack(m, DeviceMissing(device, evidence, incidental=_follows_data(m)))
+
+
+def _covers(place: Place, device: Device) -> bool:
+    return device.kind in place.kinds.split("|") and device.count <= place.least and not device.capability
 
 
 def _is_too_old(m: Machine, place: Place) -> bool:
@@ -233,17 +240,21 @@ def _flows_in(m: Machine, catalog: Catalog, value: Value, key: str, name: str) -
                 suspect(m, f"{name}() is given a device that the source does not decide", value)
         elif isinstance(option, Handle) and option.live and option.kinds:
             use_value(m, value if type(value) is OneOf else option, {}, f"{name}()")
-        elif (place := place_of(m, option, catalog.spellings)) and key != "target":
+        elif (place := place_of(m, option, catalog.spellings)) and key != "target" and not _is_used(m, place):
             alone = not key and type(value) is not List and name[:1] != "." and not m.library.is_opaque(name)
             if isinstance(option, Handle) or alone or is_device_name(key) or key in ("accelerator", MORE):
                 suspect(m, f"{name}() is given the device {place.label!r}, and is not followed", value)
+
+
+def _is_used(m: Machine, place: Place) -> bool:
+    return m.trace.state(DeviceState).has_used([place])
 
 
 def _holder_flows_in(m: Machine, catalog: Catalog, holder: Dict | Instance, name: str) -> None:
     """An object or a table that keeps a GPU under a name that says so. A test case only keeps it for its tests."""
     if m.library.is_opaque(name) or (isinstance(holder, Instance) and is_test_case(m, holder)):
         return
-    if place := device_of(m, catalog, holder):
+    if (place := device_of(m, catalog, holder)) and not _is_used(m, place):
         suspect(m, f"{name}() is given an object with the device {place.label!r}, and is not followed")
 
 

@@ -48,7 +48,7 @@ def absolute_name(name: str, package: str) -> str:
 
 def mentions_in(*nodes: object, imports: dict[str, list[str]] | None = None) -> Mentions:
     """`imports` are the module's own: the dotted names that each of its names may stand for."""
-    scan = _Scan()
+    scan = Scan()
     scan.run(list(nodes))
     local = scan.bound - scan.declared_global
     free, imported = set(), set()
@@ -74,7 +74,7 @@ def _is_literal(node: ir.Expr) -> bool:
     return type(node) is ir.Const or (type(node) is ir.Display and all(type(each) is ir.Const for each in node.items))
 
 
-class _Scan:
+class Scan:
     """Nested functions share their names with the code around them, which is close enough for finding candidates."""
 
     def __init__(self) -> None:

@@ -6,15 +6,15 @@ it jumps to. Meanwhile the rest runs in a layer of its own, and counts as uncert
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from testgen.interpret.core import Exit, Fork, Machine, Path, Raised, Value
-from testgen.interpret.facts import NO_FACTS, Facts
+from testgen.interpret.facts import NO_FACTS, Facts, Holds
 from testgen.interpret.heap import Changes
 from testgen.interpret.trace import Event, Note
-from testgen.interpret.values import MISSING, Maybe, facts_of, join, merge_sequences, sure
+from testgen.interpret.values import MISSING, Maybe, Unknown, facts_of, join, merge_sequences, sure
 
 NEXT = Exit("next")
 Action = Callable[[], Exit]
@@ -32,8 +32,17 @@ def decide(m: Machine, test: Value, then: Action, otherwise: Action) -> Exit:
     test = m.demand(test)
     truth = m.truth(test)
     if truth is None:
-        return branch(m, facts_of(test), [then, otherwise])
+        return branch_on(m, test, then, otherwise)
     return then() if truth else otherwise()
+
+
+def branch_on(m: Machine, test: Value, then: Action, otherwise: Action) -> Exit:
+    """For a test whose truth is unknown."""
+    facts = facts_of(test)
+    if type(test) is not Unknown or test.term is None:
+        return branch(m, facts, [then, otherwise])
+    depth = len(m.doubts)
+    return branch(m, facts, [then, otherwise], [facts | {Holds(test.term, truth, depth)} for truth in (True, False)])
 
 
 def explore(m: Machine, action: Action) -> Fork:
@@ -68,19 +77,25 @@ def abandon(m: Machine, mark: int) -> None:
         m.heap.rollback()
 
 
-def branch(m: Machine, facts: Facts, actions: Sequence[Action]) -> Exit:
-    """Take one of the actions, not knowing which."""
-    m.doubts.append(facts)
-    try:
-        forks = [explore(m, action) for action in actions]
-    finally:
-        m.doubts.pop()
+def branch(m: Machine, facts: Facts, actions: Sequence[Action], doubts: Sequence[Facts] = ()) -> Exit:
+    """Take one of the actions, not knowing which. `doubts` has each one's own, where more is known than `facts`."""
     paths: list[Path] = []
-    for fork in forks:
+    raised_under: dict[Raised | None, Facts] = {}
+    within = facts
+    for position, action in enumerate(actions):
+        m.doubts.append(doubts[position] if doubts else facts)
+        try:
+            fork = explore(m, action)
+        finally:
+            m.doubts.pop()
         paths += fork.paths
         if fork.facts:
-            facts |= fork.facts
-    return resume(m, Fork(paths, facts))
+            within |= fork.facts
+        if doubts:
+            for path in fork.paths:
+                # A handler may raise the same one again on both sides.
+                raised_under[path.exit.raised] = facts if path.exit.raised in raised_under else doubts[position]
+    return resume(m, Fork(paths, within), raised_under)
 
 
 def choose(m: Machine, facts: Facts, computations: Sequence[Callable[[], Value]]) -> Value:
@@ -107,23 +122,28 @@ def settle(m: Machine, mark: int, exit: Exit, arriving: Collection[str]) -> Exit
     return resume(m, Fork(paths, fork.facts))
 
 
-def resume(m: Machine, fork: Fork) -> Exit:
+def resume(m: Machine, fork: Fork, raised_under: Mapping[Raised | None, Facts] | None = None) -> Exit:
     """Go on along the paths that jump least far, and leave the others pending."""
+    if all(path.exit is NEXT for path in fork.paths):  # by far the most common
+        _merge(m, fork.paths, fork)
+        return NEXT
     kind = min([path.exit.kind for path in fork.paths], key=_NEAREST_FIRST.index)
     taken = [path for path in fork.paths if path.exit.kind == kind]
     if kind == "raise":
         taken = [max(taken, key=lambda path: path.exit.raised.precedence if path.exit.raised else 0)]
     ending = taken[0].exit.raised
     if len(taken) < len(fork.paths):
-        _set_aside(m, [path for path in fork.paths if not any(path is each for each in taken)], fork.facts, ending)
-    m.spend(len(fork.paths) + sum([len(data) for path in taken for data in path.changes.values()]) // 50)
-    _merge(m, [path.changes for path in taken], fork.facts)
+        others = [path for path in fork.paths if path.exit.kind != kind or (ending and path is not taken[0])]
+        _set_aside(m, others, fork.facts, ending, raised_under or {})
+    _merge(m, taken, fork)
     if ending is not None:
         raise ending
     return Exit(kind, join([path.exit.value for path in taken], fork.facts))
 
 
-def _set_aside(m: Machine, paths: list[Path], facts: Facts, ending: Raised | None) -> None:
+def _set_aside(
+    m: Machine, paths: list[Path], facts: Facts, ending: Raised | None, raised_under: Mapping[Raised | None, Facts]
+) -> None:
     """A path that raises what nothing catches ends here. `ending` is what the path that is taken raises."""
     waiting = []
     for path in paths:
@@ -131,7 +151,7 @@ def _set_aside(m: Machine, paths: list[Path], facts: Facts, ending: Raised | Non
         if raised is None or m.would_catch(raised):
             waiting.append(path)
         elif not (raised.precedence and type(raised) is type(ending)):
-            m.trace.add(Note(MayRaise(raised), raised.evidence, facts | m.doubt()))
+            m.trace.add(Note(MayRaise(raised), raised.evidence, facts | m.doubt() | raised_under.get(raised, NO_FACTS)))
     if waiting:
         m.pending.append(Fork(waiting, facts))
         m.heap.begin()
@@ -146,8 +166,10 @@ def _gather(m: Machine, mark: int, exit: Exit) -> Fork:
     return Fork(paths, facts)
 
 
-def _merge(m: Machine, alternatives: Sequence[Changes], facts: Facts) -> None:
-    """Write a state that stands for any of the alternatives."""
+def _merge(m: Machine, taken: Sequence[Path], fork: Fork) -> None:
+    """Write a state that stands for any of the paths that are taken."""
+    alternatives, facts = [path.changes for path in taken], fork.facts
+    m.spend(len(fork.paths) + sum([len(data) for changes in alternatives for data in changes.values()]) // 50)
     if len(alternatives) == 1:
         m.heap.apply(alternatives[0])
         return

@@ -68,6 +68,10 @@ class Thing:
     def elements(self, m: Machine) -> list[Value]:
         return [m.anything(self)]
 
+    def round_runner(self, m: Machine, loop: ir.For, frame: Frame) -> RoundRunner | None:
+        """For a sequence that knows how to spare some rounds of a loop over it."""
+        return None
+
     def contains(self, m: Machine, value: Value) -> Value:
         """`MISSING` asks for a search of the elements."""
         return m.missing
@@ -212,6 +216,10 @@ class Exit(NamedTuple):
     raised: Raised | None = None
 
 
+RoundRunner: TypeAlias = Callable[[Value, Callable[[], Exit]], Exit]
+"""Is given each element of a loop, and the round that it would run."""
+
+
 class Path(NamedTuple):
     exit: Exit
     changes: Changes
@@ -295,6 +303,9 @@ class Policy(Protocol):
 
     def looked_for(self, key: str) -> None:
         """A module's table lacks a key. This is the moment to import whatever would add it."""
+
+    def statements(self, frame: Frame, body: ir.Block) -> Iterable[ir.Statement]:
+        """Those of a function that are worth evaluating. The next is asked for when the last one is done."""
 
     def hurries_loops(self) -> bool: ...
 
@@ -473,7 +484,7 @@ class Machine(ABC):
     @abstractmethod
     def eval(self, node: ir.Expr, frame: Frame) -> Value: ...
     @abstractmethod
-    def block(self, block: ir.Block, frame: Frame) -> Exit: ...
+    def block(self, block: Iterable[ir.Statement], frame: Frame) -> Exit: ...
     @abstractmethod
     def assign(self, target: ir.Expr, value: Value, frame: Frame) -> None: ...
 

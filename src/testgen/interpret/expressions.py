@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from testgen import limits
-from testgen.interpret import branching, calls, loops, names, operators, strings
+from testgen.interpret import branching, calls, loops, names, operators, strings, terms
 from testgen.interpret.branching import NEXT
 from testgen.interpret.containers import Dict, List, Set
 from testgen.interpret.core import Exit, Frame, Keywords, Machine, Scope, Thing, Value
 from testgen.interpret.functions import Function
+from testgen.interpret.references import External
 from testgen.interpret.values import (
     MORE,
     UNKNOWN,
@@ -63,8 +64,17 @@ def _call(m: Machine, node: ir.Call, frame: Frame) -> Value:
     args = evaluate_all(m, node.args, frame) if node.args else []
     keywords = evaluate_keywords(m, node.keywords, frame) if node.keywords else {}
     if type(target) is ir.Attr:
-        return calls.call_method(m, first, target.name, args, keywords)
-    return first.call(m, args, keywords) if isinstance(first, Thing) else UNKNOWN
+        result = calls.call_method(m, first, target.name, args, keywords)
+        is_pure = target.name in terms.PURE_METHODS and not keywords
+        return terms.derived(result, terms.METHOD, [first, target.name, *args]) if is_pure else result
+    result = first.call(m, args, keywords) if isinstance(first, Thing) else UNKNOWN
+    is_pure = type(first) is External and first.name in terms.PURE_FUNCTIONS and not keywords
+    return terms.derived(result, terms.CALL, [first, *args]) if is_pure else result
+
+
+def _item(m: Machine, node: ir.Item, frame: Frame) -> Value:
+    holder, key = evaluate(m, node.value, frame), evaluate(m, node.key, frame)
+    return terms.derived(operators.item(m, holder, key), terms.ITEM, [holder, key])
 
 
 def _attribute(m: Machine, node: ir.Attr, frame: Frame) -> Value:
@@ -78,7 +88,7 @@ def _op(m: Machine, node: ir.Op, frame: Frame) -> Value:
         return _shortcut(m, op == "or", node.operands[0], node.operands[1], frame)
     values = evaluate_all(m, node.operands, frame)
     if op == "not":
-        return m.negate(values[0])
+        return terms.derived(m.negate(values[0]), op, values)
     if op == "slice":
         return slice(*map(m.demand, values))
     if op == "await":
@@ -91,7 +101,7 @@ def _op(m: Machine, node: ir.Op, frame: Frame) -> Value:
         return sent
     if op in ("pattern", "opaque"):
         return unknown(*values)
-    return m.operate(op, *values)
+    return terms.derived(m.operate(op, *values), op, values)
 
 
 def _shortcut(m: Machine, stops_on: bool, first: ir.Expr, second: ir.Expr, frame: Frame) -> Value:
@@ -104,7 +114,16 @@ def _shortcut(m: Machine, stops_on: bool, first: ir.Expr, second: ir.Expr, frame
     if type(left) is OneOf:
         options = [stopped if m.truth(o) is None else o for o in left.options if m.truth(o) in (None, stops_on)]
         stopped = join(options, facts)
-    return branching.choose(m, facts, [lambda: stopped, lambda: m.demand(evaluate(m, second, frame))])
+    operands = [left]
+
+    def go_on() -> Exit:
+        operands.append(m.demand(evaluate(m, second, frame)))
+        return Exit("next", operands[1])
+
+    sides = [lambda: Exit("next", stopped), go_on]
+    result = branching.branch_on(m, left, *(sides if stops_on else sides[::-1])).value
+    is_open = len(operands) == 2 and operands[1] is not stops_on
+    return terms.connected(result, "or" if stops_on else "and", operands) if is_open else result
 
 
 def _compare(m: Machine, node: ir.Compare, frame: Frame) -> Value:
@@ -112,7 +131,7 @@ def _compare(m: Machine, node: ir.Compare, frame: Frame) -> Value:
     result: Value = True
     for op, operand in node.rest:
         right = evaluate(m, operand, frame)
-        answer = m.compare(op, left, right)
+        answer = terms.derived(m.compare(op, left, right), op, [left, right])
         if answer is False:
             return False
         result = answer if result is True else unknown(result, answer)
@@ -125,8 +144,11 @@ def _choice(m: Machine, node: ir.Choice, frame: Frame) -> Value:
     truth = m.truth(test)
     if truth is not None:
         return evaluate(m, node.then if truth else node.otherwise, frame)
-    sides = [lambda: evaluate(m, node.then, frame), lambda: evaluate(m, node.otherwise, frame)]
-    return branching.choose(m, facts_of(test), sides)
+    sides = [
+        lambda: Exit("next", evaluate(m, node.then, frame)),
+        lambda: Exit("next", evaluate(m, node.otherwise, frame)),
+    ]
+    return branching.branch_on(m, test, *sides).value
 
 
 def _display(m: Machine, node: ir.Display, frame: Frame) -> Value:
@@ -191,7 +213,7 @@ _FORMS: dict[type, Callable[[Machine, Any, Frame], Value]] = {
     ir.Const: lambda m, node, frame: node.value,
     ir.Name: names.lookup,
     ir.Attr: _attribute,
-    ir.Item: lambda m, node, frame: operators.item(m, evaluate(m, node.value, frame), evaluate(m, node.key, frame)),
+    ir.Item: _item,
     ir.Call: _call,
     ir.Star: lambda m, node, frame: UNKNOWN,
     ir.Op: _op,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,20 @@ class Unstable(Marker):
 @dataclass(frozen=True)
 class AnyMachine(Marker):
     """A variable or a fact, in an evaluation that must hold for every machine."""
+
+
+Term = tuple[Any, ...]
+"""An operator and its operands. `terms` makes and reads them."""
+
+
+@dataclass(frozen=True)
+class Holds(Marker):
+    """The branch is taken only if a term has this truth. It stands in doubts, and never in a value's facts."""
+
+    term: Term
+    truth: bool
+    order: int = field(default=0, compare=False)
+    """How many unknown conditions are around it."""
 
 
 Facts = frozenset[str | Marker]

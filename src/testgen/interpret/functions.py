@@ -215,7 +215,7 @@ def _run(m: Machine, frame: Frame, body: ir.Block) -> tuple[Value, bool]:
     mark = len(m.pending)
     m.frames.append(frame)
     try:
-        exit = m.block(body, frame)
+        exit = m.block(m.policy.statements(frame, body), frame)
     except Raised as raised:
         exit = Exit("raise", raised=raised)
     except BaseException:

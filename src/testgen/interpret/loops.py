@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from testgen import limits
+from testgen.index.expressions import bound_names
 from testgen.interpret import branching
 from testgen.interpret.branching import NEXT, Action
 from testgen.interpret.containers import Dict
-from testgen.interpret.core import Exit, Fork, Frame, Machine, Path, Value
+from testgen.interpret.core import Exit, Fork, Frame, Machine, Path, Thing, Value
 from testgen.interpret.facts import Facts
 from testgen.interpret.heap import Changes
-from testgen.interpret.values import MISSING, SCALARS, UNKNOWN, Maybe, Unknown, anything, facts_of, join, same
+from testgen.interpret.terms import term_of
+from testgen.interpret.values import MISSING, SCALARS, UNKNOWN, Maybe, Unknown, anything, facts_of, join, same, unknown
 from testgen.syntax import ir
 
 _HURRIED_ROUNDS = 3
@@ -21,6 +23,7 @@ def iterate(m: Machine, source: Value, target: ir.Expr, body: Action, frame: Fra
     if hurried and type(source) is range and source[limits.LOOP_STEPS.most :]:
         source = (*source[:_HURRIED_ROUNDS], anything())
     elements = m.elements(source)
+    runner = source.round_runner(m, node, frame) if node and isinstance(source, Thing) else None
     patience_ends = m.steps - limits.LOOP_STEPS.most
 
     def round_with(value: Value) -> Action:
@@ -44,7 +47,7 @@ def iterate(m: Machine, source: Value, target: ir.Expr, body: Action, frame: Fra
                 remaining = _shortened(m, remaining)
             element = remaining.pop()
             if type(element) is not Maybe:
-                exit = round_with(element)()
+                exit = runner(element, round_with(element)) if runner else round_with(element)()
             elif element.many:
                 exit = repeat_with(element.value, element.facts)
             else:
@@ -98,9 +101,12 @@ def run_while(m: Machine, node: ir.While, frame: Frame) -> Exit:
 def _forget_counters(m: Machine, body: ir.Block, frame: Frame) -> None:
     """The round that stands for all must not see the number that only the first one has."""
     for node in body:
-        if isinstance(node, ir.Update) and isinstance(node.target, ir.Name):
-            if type(frame.scope.data.get(node.target.id)) is int:
-                m.assign(node.target, UNKNOWN, frame)
+        if isinstance(node, ir.Update | ir.Assign):
+            targets = node.targets if isinstance(node, ir.Assign) else (node.target,)
+            for name in (name for target in targets for name in bound_names(target)):
+                value = frame.scope.data.get(name)
+                if term_of(value) or (type(value) is int and isinstance(node, ir.Update)):
+                    m.assign(ir.Name(name), unknown(value), frame)
         elif isinstance(node, ir.If | ir.With | ir.Try | ir.For | ir.While):
             _forget_counters(m, (*node.body, *getattr(node, "otherwise", ())), frame)
 
@@ -126,6 +132,8 @@ def _widen(changes: Changes, facts: Facts) -> Changes:
         widened[target] = dict(data)
         for key, value in data.items():
             old = before.get(key, MISSING)
+            if term_of(value) and value is not old:  # that is how it stands after one round
+                value = widened[target][key] = unknown(value)
             if old is MISSING and isinstance(target, Dict):
                 widened[target][key] = Maybe(value, facts)
             elif old is not MISSING and (type(value) in SCALARS or type(value) is tuple) and not same(old, value):

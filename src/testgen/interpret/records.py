@@ -22,9 +22,15 @@ class Field(Thing):
         self.init, self.shown = options.get("init", True) is True, options.get("repr", True) is True
 
 
+class Synthesized(Builtin):
+    """A method that Python writes for a record or an enum. It reaches only its class and its arguments."""
+
+    __slots__ = ()
+
+
 def method(m: Machine, function: Model) -> Wrapper:
     """A model that binds to an instance as a function does."""
-    return Wrapper(m, Builtin(function))
+    return Wrapper(m, Synthesized(function))
 
 
 def _methods(m: Machine, **functions: Model) -> dict[str, Wrapper]:
@@ -145,7 +151,7 @@ def _make_enum(m: Machine, cls: Class, lineage: list[str]) -> None:
             return strings.to_text(m, m.attr(member, "value"))
         return strings.concatenate([m.attr(cls, "__name__"), ".", m.attr(member, "name")])
 
-    cls.data.update({"__members__": Dict(m, members.items()), "<construct>": Builtin(by_value)})
+    cls.data.update({"__members__": Dict(m, members.items()), "<construct>": Synthesized(by_value)})
     if cls.own(m, "__str__", resolve=False) is MISSING:
         cls.data["__str__"] = method(m, text)
 

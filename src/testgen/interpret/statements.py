@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,7 @@ from testgen.model import Evidence
 from testgen.syntax import ir
 
 
-def run_block(m: Machine, block: ir.Block, frame: Frame) -> Exit:
+def run_block(m: Machine, block: Iterable[ir.Statement], frame: Frame) -> Exit:
     for node in block:
         m.steps -= 1
         if m.steps < 0:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
-from testgen.interpret.facts import Facts
+from testgen.interpret.facts import Facts, Term
 from testgen.model import Evidence
 
 
@@ -42,6 +42,8 @@ class Trace:
     """How many of those are of code that nothing describes, and so may have raised anything."""
     steps_in_calls: int = 0
     """Those taken by calls that had a budget of their own, since the current top-level statement began."""
+    answers: dict[Term, bool] = field(default_factory=dict)
+    """What the evaluation is told of the inputs that it leaves open."""
     states: dict[type, Any] = field(default_factory=dict)
 
     def add(self, note: Note[Event]) -> None:

@@ -19,7 +19,7 @@ from testgen.interpret.core import (
     Unsupported,
     Value,
 )
-from testgen.interpret.facts import NO_FACTS, Facts, Marker
+from testgen.interpret.facts import NO_FACTS, Facts, Marker, Term
 
 T = TypeVar("T")
 
@@ -31,10 +31,12 @@ SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, type(...
 class Unknown(Thing):
     """A value that the source does not decide. Subclasses know a little about it."""
 
-    __slots__ = ("facts",)
+    __slots__ = ("facts", "term")
 
-    def __init__(self, facts: Facts = NO_FACTS) -> None:
+    def __init__(self, facts: Facts = NO_FACTS, term: Term | None = None) -> None:
         self.facts = facts
+        self.term = term
+        """How it follows from inputs that were left open. A subclass has none."""
 
     def facts_within(self) -> Facts:
         return self.facts
@@ -50,7 +52,8 @@ class Unknown(Thing):
         m.policy.stored(self, value)
 
     def truth(self, m: Machine) -> bool | None:
-        return None
+        answers = m.trace.answers
+        return answers.get(self.term) if answers and type(self) is Unknown and self.term else None
 
 
 UNKNOWN = Unknown()

@@ -60,6 +60,10 @@ class Oracle:
         return reply
 
 
+def asks_about_devices(reads: Reads) -> bool:
+    return any(topic in ("has", "count", "capability") for topic, _ in reads.facts)
+
+
 def _answer(world: World, question: Question) -> Answer:
     topic, subject = question
     if topic == "variable":

@@ -21,16 +21,27 @@ def uncollected() -> Iterator[None]:
 
 
 class Sweeper:
-    """Collects between tasks, when their garbage is dead, and only once memory has grown enough to repay the cost."""
+    """Collects between tasks, when their garbage is dead, and only once memory has grown enough to repay the cost.
 
-    GROWTH = 700_000
+    What survives is mostly syntax and evaluated modules, which stay. So it is frozen, and not looked at again.
+    """
+
+    GROWTH = 1_000_000
+    WITHIN_A_TASK = 2_000_000
+    """A task that makes this many objects is not left to pile up garbage until it ends."""
 
     def __init__(self) -> None:
+        gc.freeze()
+        gc.set_threshold(self.WITHIN_A_TASK)
+        gc.enable()
         self._start = self._kept = sys.getallocatedblocks()
 
-    def sweep(self, now: bool = False) -> int:
+    def sweep(self, everything: bool = False) -> int:
         """How many blocks of memory were gained since the start, as of the last collection."""
-        if now or sys.getallocatedblocks() > self._kept + self.GROWTH + (self._kept - self._start) // 3:
+        if everything:
+            gc.unfreeze()
+        if everything or sys.getallocatedblocks() > self._kept + self.GROWTH:
             gc.collect()
+            gc.freeze()
             self._kept = sys.getallocatedblocks()
         return self._kept - self._start

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -145,13 +144,10 @@ def _serve(
             pipe.send_bytes(reply)
             if sweeper.sweep() > _MOST_BLOCKS:  # no result depends on what earlier tasks left behind
                 handle = None
-                sweeper.sweep(now=True)
+                sweeper.sweep(everything=True)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    gc.freeze()
-    gc.enable()
-    gc.set_threshold(200_000, 20, 20)  # syntax trees are millions of objects with no cycles
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(_STACK_BYTES)
     threading.excepthook = lambda failure: os._exit(1)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import cmp_to_key, wraps
 
 from testgen import limits
+from testgen.interpret import terms
 from testgen.interpret.containers import Dict, List, Set, in_order, length
 from testgen.interpret.core import Machine, Model, Thing, Unsupported, Value
 from testgen.interpret.functions import Bound
@@ -168,8 +169,10 @@ def _quantifier(stops_on: bool) -> Model:
             if truth is stops_on and type(element) is not Maybe:
                 return stops_on
             if truth in (stops_on, None):
-                doubts += [element, value]
-        return unknown(*doubts) if doubts else not stops_on
+                doubts += [element, value] if type(element) is Maybe else [value]
+        if not doubts:
+            return not stops_on
+        return terms.connected(unknown(*doubts), "or" if stops_on else "and", doubts)
 
     return model
 

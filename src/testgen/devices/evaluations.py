@@ -1,0 +1,195 @@
+"""Evaluates the cases of one collection, each with as little detail as decides it.
+
+A case's parameters start unknown, unless they hold a device or risky code. One evaluation then stands for every case
+that differs only in the others. Where its outcome depends on one of them, `refinement` says what to add. The
+evaluations of a test so form a tree, in which each case finds its leaf.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection as Keys
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from testgen import limits
+from testgen.collect.events import OutsideFixture, Parameter
+from testgen.collect.execution import run_case
+from testgen.devices.bodies import Body, body_of, parameters_in
+from testgen.devices.events import DeviceState
+from testgen.devices.machines import Rig
+from testgen.devices.preparation import Collected, Prepared, SharedTest, identity_of
+from testgen.devices.refinement import Detail, Refiner
+from testgen.devices.vocabulary import GPU_WORD, is_device_name
+from testgen.interpret.core import Value
+from testgen.interpret.facts import names_in
+from testgen.interpret.terms import open_input
+from testgen.interpret.trace import Trace
+from testgen.interpret.values import Unknown, facts_of
+from testgen.model import ANY_GPU, Evidence, LimitHit
+from testgen.project.files import Question
+from testgen.project.memo import Memo
+
+_ABOUT_TARGETS = re.compile(rf"target|device|{GPU_WORD.pattern}", re.IGNORECASE)
+_SETUP_STEPS = 20
+"""What an evaluation costs before its first step."""
+
+
+@dataclass(slots=True)
+class _Stage:
+    """One evaluation, with those that the cases which came to it went on to."""
+
+    detail: Detail
+    body: Body
+    deciding: list[str]
+    """The parameters whose values say where a case goes from here."""
+    numbers: list[str]
+    """Those that do so only if they are whole numbers."""
+    after: dict[object, _Stage | None] = field(default_factory=dict)
+
+
+class CaseEvaluator:
+    def __init__(
+        self, rig: Rig, collected: Collected, memo: Memo[Body], exposed: Keys[SharedTest], may_cut: bool
+    ) -> None:
+        """`memo` is shared with other worlds. `exposed` tests start from data that depends on the machine's devices."""
+        self.rig, self.m, self.collected, self.memo = rig, rig.m, collected, memo
+        self.exposed, self.may_cut = exposed, may_cut
+        self.asked: set[Question] = set()
+        self._refiner = Refiner(rig.m)
+        self._first_stages: dict[Hashable, _Stage] = {}
+        self._counted: set[Hashable] = set()
+        self._spent = Counter[SharedTest]()
+
+    @contextmanager
+    def in_collection(self) -> Iterator[None]:
+        m, collection = self.m, self.collected.collection
+        with m.heap.overlay(), m.fresh(limits.MODULE_STEPS.most):
+            m.heap.apply(collection.changes)
+            m.frames += [collection.plugins.base] if collection.items else []
+            yield
+
+    def body_of(self, case: Prepared, wanted: Keys[str] = ()) -> Body:
+        """The values of the `wanted` parameters are known from the start."""
+        stage = None if wanted else self._first_stages.get(case.group)
+        if stage is None:
+            stage = self._stage(case, Detail(case.pinned | (case.arguments.keys() & wanted)))
+            if not wanted:
+                self._first_stages[case.group] = stage
+        arguments = case.arguments
+        while True:
+            way: object = case.item if stage.body.reads_item else None
+            if stage.deciding or stage.numbers:
+                numbers = [arguments[name] if type(arguments[name]) is int else None for name in stage.numbers]
+                way = way, *numbers, *[identity_of(arguments[name]) for name in stage.deciding]
+            if way not in stage.after:
+                stage.after[way] = self._next_stage(stage, case)
+            following = stage.after[way]
+            if following is None:
+                return stage.body
+            stage = following
+
+    def _next_stage(self, stage: _Stage, case: Prepared) -> _Stage | None:
+        detail, body = stage.detail, stage.body
+        finer = self._refiner.finer(detail, body, case)
+        is_open = not (body.lacks or body.skipped or body.doubt_stays or detail.thorough)
+        if finer is None and body.doubt and body.finished and is_open and not self.m.oracle.has(ANY_GPU, 1):
+            finer = detail._replace(thorough=True)
+        is_in_reason = _parameters_in_reason(detail, body) & case.arguments.keys()
+        if finer is None and is_in_reason and self._spent[case.test] < limits.REASON_STEPS.most:
+            finer = detail._replace(known=detail.known | is_in_reason)
+        if finer is None:
+            return None
+        key = case.group, _told(case, finer)
+        if key not in self._first_stages:
+            if self._spent[case.test] > limits.REFINING_STEPS.most:
+                hit = LimitHit(str(limits.REFINING_STEPS), case.item.module.path, case.item.definition.line)
+                self.m.project.files.reads.limits.add(hit)
+                return None
+            self._first_stages[key] = self._stage(case, finer)
+        following = self._first_stages[key]
+        return None if finer.thorough and not following.body.finished else following
+
+    def _stage(self, case: Prepared, detail: Detail) -> _Stage:
+        body = self._evaluate(case, detail)
+        left_open = case.arguments.keys() - detail.known
+        deciding = parameters_in(body.dependences) | _parameters_in_reason(detail, body)
+        return _Stage(detail, body, sorted(left_open & deciding), sorted(left_open & body.wants_if_numbers))
+
+    def _evaluate(self, case: Prepared, detail: Detail) -> Body:
+        memo, is_exposed = self.memo, case.test in self.exposed
+        given = self.may_cut, is_exposed, _told(case, detail)
+        # An evaluation is kept under each of these keys, and is good under the first that covers what it read.
+        bare = case.test.start, given
+        with_marks = bare, case.marking.marks
+        whole = with_marks, self.collected.state
+
+        def as_whole() -> Body:
+            return memo.get(whole, lambda: self._run(case, detail, is_exposed))
+
+        def as_marked() -> Body:
+            return memo.get(with_marks, as_whole)
+
+        key: Hashable = case.test, given
+        body = memo.get(bare, as_marked)
+        if body.reads_marks or body.reaches_far:
+            key, body = (key, case.marking.marks), as_marked()
+        if body.reaches_far:
+            body = as_whole()
+        # Each distinct evaluation counts once, whether or not another world has already paid for it.
+        if key not in self._counted:
+            self._counted.add(key)
+            self._spent[case.test] += body.steps
+        return body
+
+    def _run(self, case: Prepared, detail: Detail, is_exposed: bool) -> Body:
+        handed = self.rig.inspector.cargo(case.arguments[name] for name in case.pinned).devices
+
+        def prepare(trace: Trace) -> None:
+            trace.answers = {each.term: each.truth for each in detail.answers}
+            state = trace.state(DeviceState)
+            state.thorough, state.handed = detail.thorough, handed
+            state.may_be_cut, state.knows_machine = self.may_cut, is_exposed
+            state.shared = state.escaped = self.collected.shares_device
+
+        arguments = {
+            name: _stand_in(name, value) if name in detail.known else open_input(name, Parameter(name))
+            for name, value in case.arguments.items()
+        }
+        run = run_case(self.m, self.collected.collection, case.item, arguments, prepare)
+        reads = self.m.project.files.reads
+        self.asked.update(reads.facts)
+        body = body_of(run, case.item.definition.function)
+        return body._replace(steps=run.steps + _SETUP_STEPS, doubt_stays=_is_from_limit(body.doubt, reads.limits))
+
+
+def _told(case: Prepared, detail: Detail) -> Hashable:
+    values = [(name, identity_of(value) if name in detail.known else None) for name, value in case.arguments.items()]
+    return case.item if detail.by_item else None, detail.thorough, detail.answers, *values
+
+
+def _parameters_in_reason(detail: Detail, body: Body) -> frozenset[str]:
+    """Those that would complete the message of a skip."""
+    return parameters_in([facts_of(body.skipped.value)]) - detail.known if body.skipped else frozenset()
+
+
+def _is_from_limit(doubt: tuple[Evidence, ...], hits: Keys[LimitHit]) -> bool:
+    """Following more would only run into that limit sooner. A recursion, though, may end once its data is known."""
+    return any(
+        (hit.path, hit.line) == (at.path, at.line) and hit.limit in at.message and hit.limit != str(limits.RECURSION)
+        for at in doubt[-1:]
+        for hit in hits
+    )
+
+
+def _stand_in(name: str, value: Value) -> Value:
+    """A parameter that should name a device, and whose value is not known, is marked as such.
+
+    A `target` is as often a tensor of labels, so it counts only if it comes from something about targets or devices.
+    """
+    is_undecided = type(value) is Unknown and is_device_name(name)
+    if is_undecided and "target" in name and "device" not in name:
+        is_undecided = any(map(_ABOUT_TARGETS.search, names_in(facts_of(value))))
+    return Unknown(facts_of(value) | {OutsideFixture(name)}) if is_undecided else value

@@ -1,0 +1,140 @@
+"""What a piece of support code could do, as far as its text alone shows. `tails` looks up the names in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from testgen.devices.signs import Signs
+from testgen.index.mentions import Scan
+from testgen.syntax import ir
+
+Chain = tuple[str, ...]
+"""A dotted name, in parts."""
+_READING_METHODS = frozenset({"read", "read_text", "open", "iterdir", "glob", "rglob"})
+_NEVER_NUMBERS = (".device", ".dtype")
+
+
+class Gist(NamedTuple):
+    chains: list[Chain]
+    """The dotted names in it, but for those that start at `self` or at an import of its own."""
+    imported: list[str]
+    own: set[str]
+    """Attributes of `self`, `cls` and `super()`. The empty one stands for the whole object."""
+    methods: set[str]
+    bound: set[str]
+    places: list[Chain]
+    """Names that it gives where a number would be a device's index."""
+    has_sign: bool
+    is_unclear: bool
+    """Only evaluation can tell what it does: it returns early, reads a file, or computes a device's index."""
+    checks: bool
+    """It asserts or raises."""
+    stores: bool
+    """It changes an object or a global."""
+    returns: bool
+    decorated: list[ir.Def]
+    """The functions in it that have a decorator, and are left unread: that may make them another language's."""
+
+
+class Gists:
+    def __init__(self, signs: Signs) -> None:
+        self._signs = signs
+        self._of_functions: dict[int, tuple[ir.Code, Gist]] = {}
+        self._of_statements: dict[int, tuple[ir.Code, list[Gist]]] = {}
+
+    def of_function(self, code: ir.Code) -> Gist:
+        """Its own variables are left out, as their values come from what else it names."""
+        if id(code) not in self._of_functions:
+            gist = self._read(code, code)
+            self._of_functions[id(code)] = code, _without_locals(gist, gist.bound.difference(code.globals))
+        return self._of_functions[id(code)][1]
+
+    def from_the_end(self, code: ir.Code, distance: int) -> Gist:
+        """Of one statement of a function, of which the last is at distance 0. Each is read when it is first needed."""
+        known = self._of_statements.setdefault(id(code), (code, []))[1]
+        while len(known) <= distance:
+            gist = self._read(code.body[-1 - len(known)], code)
+            # Until it is evaluated, the names that it binds cannot be looked up.
+            places = (chain for each in (*known, gist) for chain in each.places)
+            if gist.imported or _binds_a_place(gist.bound, places):
+                gist = gist._replace(is_unclear=True)
+            known.append(gist)
+        return known[distance]
+
+    def _read(self, node: ir.Statement | ir.Code, code: ir.Code) -> Gist:
+        scan = _Scan(self._signs, code)
+        scan.run([node])
+        chains, imported = [], list(scan.imports.values())
+        for text in scan.chains:
+            chain = tuple(text.split("."))
+            if chain[0] in ("self", "cls"):
+                scan.own.add(chain[1] if chain[1:] else "")
+            elif chain[0] in scan.imports:
+                imported.append(".".join([scan.imports[chain[0]], *chain[1:]]))
+            else:
+                chains.append(chain)
+        called = scan.own | scan.methods
+        return Gist(
+            chains,
+            imported,
+            scan.own,
+            scan.methods,
+            scan.bound,
+            scan.places,
+            has_sign=self._signs.spells(scan),
+            is_unclear=scan.is_unclear or "device" in scan.strings or not _READING_METHODS.isdisjoint(scan.methods),
+            checks=scan.checks or any(name.startswith(("assert", "check")) for name in called),
+            stores=bool(scan.changed or code.globals or code.nonlocals),
+            returns=scan.returns,
+            decorated=scan.decorated,
+        )
+
+
+def _binds_a_place(bound: set[str], places: Iterable[Chain]) -> bool:
+    return any(chain[0] in bound and not ".".join(chain).endswith(_NEVER_NUMBERS) for chain in places)
+
+
+def _without_locals(gist: Gist, variables: set[str]) -> Gist:
+    variables = variables - {"self", "cls"}
+    return gist._replace(
+        chains=[chain for chain in gist.chains if chain[0] not in variables],
+        places=[chain for chain in gist.places if chain[0] not in variables],
+        is_unclear=gist.is_unclear or _binds_a_place(variables, gist.places),
+    )
+
+
+class _Scan(Scan):
+    def __init__(self, signs: Signs, code: ir.Code) -> None:
+        super().__init__()
+        self.numbering, self.code = signs.numbering, code
+        self.places: list[Chain] = []
+        self.decorated: list[ir.Def] = []
+        self.is_unclear = self.checks = self.returns = False
+
+    def call(self, node: ir.Call) -> None:
+        super().call(node)
+        for keyword, value in node.keywords:
+            if keyword in self.numbering:
+                self.place(value)
+        if node.args and type(node.function) is ir.Attr and f".{node.function.name}" in self.numbering:
+            self.place(node.args[0])
+
+    def place(self, node: ir.Expr) -> None:
+        if text := ir.dotted(node):
+            self.places.append(tuple(text.split(".")))
+        elif type(node) is not ir.Const and not (type(node) is ir.Attr and f".{node.name}" in _NEVER_NUMBERS):
+            self.is_unclear = True
+
+    def other(self, node: tuple[Any, ...]) -> tuple[Any, ...]:
+        if type(node) is ir.Def and node.decorators:
+            self.decorated.append(node)
+            self.bound.add(node.code.name)
+            return node.decorators, node.code.parameters
+        if type(node) is ir.Assert or (type(node) is ir.Jump and node.kind == "raise"):
+            self.checks = True
+        elif type(node) is ir.Jump and node.kind == "return":
+            gives_nothing = node.value is None or (type(node.value) is ir.Const and node.value.value is None)
+            self.returns |= not gives_nothing
+            self.is_unclear |= gives_nothing and node is not self.code.body[-1]
+        return super().other(node)

@@ -1,0 +1,98 @@
+"""Decides how much of a case an evaluation must be told, given what a more general one depended on.
+
+It is told as little as will do, so that it stands for as many cases as it can: first the answers to the questions
+that the code asked of the parameters, and only then their values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+from testgen import limits
+from testgen.devices.bodies import Body, parameters_in
+from testgen.devices.preparation import Prepared, identity_of
+from testgen.interpret import terms
+from testgen.interpret.core import Machine, OutOfSteps, Raised, Value
+from testgen.interpret.facts import Facts, Holds, Term
+from testgen.interpret.references import External
+from testgen.interpret.values import SCALARS, UNKNOWN
+
+
+class Detail(NamedTuple):
+    """What an evaluation is told of a case."""
+
+    known: frozenset[str]
+    """The parameters whose values it gets."""
+    answers: frozenset[Holds] = frozenset()
+    by_item: bool = False
+    """It stands for this case alone, whose id it reads."""
+    thorough: bool = False
+
+
+class Refiner:
+    """For the cases of one collection, whose changes must be on the heap."""
+
+    def __init__(self, m: Machine) -> None:
+        self.m = m
+        self._parameters: dict[Term, list[str]] = {}
+        self._conditions: dict[Facts, list[Holds]] = {}
+        self._truths: dict[Hashable, bool | None] = {}
+
+    def finer(self, detail: Detail, body: Body, case: Prepared) -> Detail | None:
+        """None if the body depends on nothing more of the case."""
+        answers: set[Holds] = set()
+        for facts in body.dependences:
+            conditions = self._conditions_in(facts)
+            failed = next((each for each in conditions if self._truth(each.term, case) is (not each.truth)), None)
+            if failed is not None:  # so that does not happen in this case
+                answers.add(Holds(failed.term, not failed.truth))
+                continue
+            held = [each for each in conditions if self._truth(each.term, case) is not None]
+            wanted = (parameters_in([facts]) & case.arguments.keys()) - detail.known
+            if not detail.answers.issuperset(held):
+                return detail._replace(answers=detail.answers.union(answers, held))
+            if wanted:
+                return detail._replace(known=detail.known | wanted, answers=detail.answers | answers)
+        if answers - detail.answers:
+            return detail._replace(answers=detail.answers | answers)
+        numbers = {name for name in body.wants_if_numbers if type(case.arguments.get(name)) is int}
+        wanted = (parameters_in(body.dependences) & case.arguments.keys()) | numbers
+        if wanted - detail.known:
+            return detail._replace(known=detail.known | wanted)
+        return detail._replace(by_item=True) if body.reads_item and case.arguments and not detail.by_item else None
+
+    def _conditions_in(self, facts: Facts) -> list[Holds]:
+        """Those that must be true come first: in a chain of `elif`, that is the one which most cases fail."""
+        if facts not in self._conditions:
+            found = [fact for fact in facts if type(fact) is Holds]
+            self._conditions[facts] = sorted(found, key=lambda each: (not each.truth, each.order))
+        return self._conditions[facts]
+
+    def _truth(self, term: Term, case: Prepared) -> bool | None:
+        arguments = case.arguments
+        if term not in self._parameters:
+            self._parameters[term] = list(terms.inputs_in(term))
+        key = term, *[identity_of(arguments.get(name)) for name in self._parameters[term]]
+        if key not in self._truths:
+            self._truths[key] = self._answer(term, arguments)
+        return self._truths[key]
+
+    def _answer(self, term: Term, arguments: Mapping[str, Value]) -> bool | None:
+        def given(name: str) -> Value:
+            value = arguments.get(name, UNKNOWN)
+            return value if _cannot_change(value) else UNKNOWN
+
+        m, frames = self.m, self.m.frames
+        with m.heap.overlay(), m.fresh(limits.SAFE_CALL_STEPS.most, in_body=True):
+            m.frames += frames
+            try:
+                return m.truth(terms.value_of(m, term, given))
+            except (Raised, OutOfSteps):
+                return None
+
+
+def _cannot_change(value: Value) -> bool:
+    if type(value) is tuple:
+        return all(type(each) in SCALARS for each in value)
+    return type(value) in SCALARS or type(value) is External
