@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from testgen import limits
@@ -14,6 +15,7 @@ from testgen.collect.marks import UNITTEST_SKIP, FixtureValue, definition_of
 from testgen.collect.nodes import Definition, Item
 from testgen.collect.plugins import call_around, call_hook, hook_options
 from testgen.collect.pytest_api import Mocker, Record, monkeypatch
+from testgen.collect.set_ups import Made, SetUps, Stage
 from testgen.collect.unittest_api import call_afterwards
 from testgen.interpret import branching, exceptions
 from testgen.interpret.branching import NEXT
@@ -24,7 +26,7 @@ from testgen.interpret.functions import Bound, Function, unknown_arguments
 from testgen.interpret.library.functional import suspended
 from testgen.interpret.modules import top_frame
 from testgen.interpret.trace import Note, Trace
-from testgen.interpret.values import MISSING, Builtin, OneOf, Truthy, Unknown, facts_of, sure, undecided
+from testgen.interpret.values import MISSING, UNKNOWN, Builtin, OneOf, Truthy, Unknown, facts_of, sure, undecided
 from testgen.model import Evidence
 
 _RECORDED_MARKS = ("parametrize", "skip", "skipif", "xfail", UNITTEST_SKIP)
@@ -82,17 +84,26 @@ def _own_function(definition: Definition) -> Function | None:
     return function
 
 
-def run_case(
-    m: Machine, collection: Collection, item: Item, arguments: dict[str, Value], prepare: Callable[[Trace], None]
-) -> Run:
-    """`prepare` is given the new trace before anything is evaluated."""
+class Start(NamedTuple):
+    """What the evaluation of a case is given."""
+
+    arguments: dict[str, Value]
+    argument_keys: Mapping[str, Hashable]
+    """Each is the same wherever the evaluation is told the same of that argument."""
+    prepare: Callable[[Trace], None]
+    """Is given the new trace before anything is evaluated."""
+    key: Hashable
+    """Is the same wherever `prepare` does the same, but for answers about arguments."""
+
+
+def run_case(m: Machine, collection: Collection, item: Item, start: Start, set_ups: SetUps) -> Run:
     steps = limits.CASE_STEPS.most
     with m.heap.overlay(), m.fresh(steps, in_body=True) as trace:
-        prepare(trace)
+        start.prepare(trace)
         m.frames.append(collection.plugins.base)
         raised, finished = None, True
         try:
-            branching.run_to_end(m, _Execution(m, collection, item, arguments).run)
+            branching.run_to_end(m, _Execution(m, collection, item, start, set_ups).run)
         except Raised as error:
             raised = error.with_traceback(None)
         except (OutOfSteps, RecursionError):
@@ -102,14 +113,31 @@ def run_case(
         return Run(trace, raised, finished, steps - m.steps)
 
 
-class _Request(Thing):
-    __slots__ = ("execution", "name")
+class _Running:
+    """Set-ups are shared, so what they keep of a case must find the current one by itself."""
 
-    def __init__(self, execution: _Execution, name: str) -> None:
-        self.execution, self.name = execution, name
+    execution: _Execution
+
+
+class _CurrentItem(Thing):
+    __slots__ = ()
+    lineage = Item.lineage
 
     def attr(self, m: Machine, name: str) -> Value:
-        execution = self.execution
+        return m.trace.state(_Running).execution.item.attr(m, name)
+
+    def set_attr(self, m: Machine, name: str, value: Value) -> None:
+        m.trace.state(_Running).execution.item.set_attr(m, name, value)
+
+
+class _Request(Thing):
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def attr(self, m: Machine, name: str) -> Value:
+        execution = m.trace.state(_Running).execution
         if name == "param":
             return execution.arguments.get(self.name, MISSING)
         if name == "getfixturevalue":
@@ -119,43 +147,76 @@ class _Request(Thing):
             return execution.item.attr(m, "add_marker")
         if name == "addfinalizer":
             return Builtin(call_afterwards)
-        known: dict[str, Value] = {"node": execution.item, "instance": execution.instance, "fixturename": self.name}
+        known: dict[str, Value] = {"node": _CurrentItem(), "instance": execution.instance, "fixturename": self.name}
         return known[name] if name in known else execution.item.attr(m, name)
 
 
 class _Execution:
-    def __init__(self, m: Machine, collection: Collection, item: Item, arguments: dict[str, Value]) -> None:
-        self.m, self.collection, self.item, self.arguments = m, collection, item, arguments
-        self.definition = item.definition
-        self.instance = Instance(m, cls) if (cls := item.cls) else None
-        self.values: dict[tuple[str, int], Value] = {}
+    def __init__(self, m: Machine, collection: Collection, item: Item, start: Start, set_ups: SetUps) -> None:
+        self.m, self.collection, self.item, self.start, self.set_ups = m, collection, item, start, set_ups
+        self.definition, self.arguments = item.definition, start.arguments
+        self.made = Made()
         self.depths: dict[str, int] = {}
-        self.finalizers: list[tuple[Callable[[], object], dict[str, Value]]] = []
-        """The rest of each fixture, with the patches that were in force when it paused."""
+
+    @property
+    def instance(self) -> Instance | None:
+        return self.made.instance
+
+    def _stages(self) -> Iterator[Stage]:
+        m, item, definition = self.m, self.item, self.definition
+
+        def stage(key: Hashable, action: Callable[[], object]) -> Stage:
+            def run() -> None:
+                m.trace.state(_Running).execution = self
+                action()
+
+            return Stage(key, run)
+
+        holder, name = (item.cls, "setup_method") if item.cls else (item.module, "setup_function")
+        yield stage(item.parent, self._set_up_class)
+        if definition_of(self._member(holder, name)):
+            yield stage(id(item.obj), lambda: self._call_first(self.instance or item.module, name, argument=item.obj))
+        for name in definition.closure:
+            if name not in definition.direct:
+                given = [(each, self.start.argument_keys[each]) for each in self._arguments_of(name)]
+                yield stage((name, *given), partial(self.value_of, name))
+        if definition.unittest:
+            yield stage("setUp()", self._set_up_test_case)
+
+    def _arguments_of(self, fixture: str) -> list[str]:
+        """The case's arguments that the fixture is given, directly or through other fixtures."""
+        if not self.arguments:
+            return []
+        names = [fixture]
+        for name in names:  # which grows
+            stack = () if name in self.definition.direct else self.definition.fixtures.get(name, ())
+            names += {each: None for value in stack for each in fixtures.requested(self.m, value) if each not in names}
+        return [name for name in names if name in self.arguments]
+
+    def _set_up_class(self) -> None:
+        m, item, is_unittest = self.m, self.item, self.definition.unittest
+        m.trace.state(CaseState).setting_up = True
+        instance = self.made.instance = Instance(m, cls) if (cls := item.cls) else None
+        for hook in self.collection.plugins.hooks(m, "pytest_runtest_setup"):
+            call_hook(m, hook, item=_CurrentItem())
+        self._call_first(item.module, "setUpModule", "setup_module", argument=item.module)
+        if instance is not None:
+            self._call_first(instance, *["setUpClass"] * is_unittest, "setup_class", argument=instance.cls)
+            self._call_first(instance, *["__init__"] * is_unittest, argument=UNKNOWN)
+
+    def _set_up_test_case(self) -> None:
+        if self.instance is not None:
+            self._call_first(self.instance, "setUp")
+            self._call_first(self.instance, "asyncSetUp")
 
     def run(self) -> Exit:
         m, item, definition = self.m, self.item, self.definition
+        self.set_ups.run(item, self.start.key, self._stages(), self.made)
+        m.trace.state(_Running).execution = self
         state = m.trace.state(CaseState)
-        state.setting_up = True
-        for hook in self.collection.plugins.hooks(m, "pytest_runtest_setup"):
-            call_hook(m, hook, item=item)
-        self._call_first(item.module, "setUpModule", "setup_module", argument=item.module)
-        if self.instance is None:
-            self._call_first(item.module, "setup_function", argument=item.obj)
-        else:
-            self._call_first(
-                self.instance, *["setUpClass"] * definition.unittest, "setup_class", argument=self.instance.cls
-            )
-            self._call_first(self.instance, *["__init__"] * definition.unittest, argument=definition.name)
-            self._call_first(self.instance, "setup_method", argument=item.obj)
-        for name in definition.closure:
-            self.value_of(name)
-        if definition.unittest and self.instance is not None:
-            self._call_first(self.instance, "setUp")
-            self._call_first(self.instance, "asyncSetUp")
         state.setting_up = False
         tear_downs = [*["tearDown"] * definition.unittest, "teardown_method"]
-        state.is_torn_down = bool(self.finalizers) or (
+        state.is_torn_down = bool(self.made.finalizers) or (
             self.instance is not None and any(definition_of(self._member(self.instance, name)) for name in tear_downs)
         )
         m.trace.checks = m.trace.calls = 0
@@ -165,7 +226,7 @@ class _Execution:
             self._call_first(self.instance, *tear_downs, argument=item.obj)
         for cleanup in state.cleanups[::-1]:
             cleanup()
-        for finish, patches in reversed(self.finalizers):
+        for finish, patches in reversed(self.made.finalizers):
             m.heap.apply({m.patches: patches})
             finish()
         return NEXT
@@ -232,8 +293,9 @@ class _Execution:
             where = Evidence(wrapper.module.path, wrapper.line, f"{wrapper.code.name}() does not call the test")
             trace.add(Note(ReturnsEarly(wrapper, 0, 0), (where,), None))
 
-    def _member(self, holder: Module | Instance, name: str) -> Value:
-        return holder.cls.own(self.m, name) if isinstance(holder, Instance) else sure(holder.data.get(name))
+    def _member(self, holder: Module | Class | Instance, name: str) -> Value:
+        cls = holder.cls if isinstance(holder, Instance) else holder
+        return cls.own(self.m, name) if isinstance(cls, Class) else sure(cls.data.get(name))
 
     def _call_first(self, holder: Module | Instance, *names: str, argument: Value = MISSING) -> None:
         """Call the first of these set-up functions that the repository defines."""
@@ -252,17 +314,17 @@ class _Execution:
         if name in self.definition.direct and name in self.arguments:
             return self.arguments[name]
         if name == "request":
-            return _Request(self, asker)
+            return _Request(asker)
         stack, depth = self.definition.fixtures.get(name, []), self.depths.get(name, 0)
-        if (name, depth) not in self.values:
+        if (name, depth) not in self.made.values:
             self.depths[name] = depth + 1
             try:
-                self.values[name, depth] = (
+                self.made.values[name, depth] = (
                     self._set_up(name, stack[-1 - depth]) if depth < len(stack) else self._built_in(name)
                 )
             finally:
                 self.depths[name] = depth
-        return self.values[name, depth]
+        return self.made.values[name, depth]
 
     def _set_up(self, name: str, fixture: FixtureValue) -> Value:
         m = self.m
@@ -282,7 +344,7 @@ class _Execution:
             m.forcing -= in_product
             state.ambient = False
         if entered.leave and m.policy.is_notable(defined):
-            self.finalizers.append((entered.leave, dict(m.patches.data)))
+            self.made.finalizers.append((entered.leave, dict(m.patches.data)))
         return entered.value
 
     def _built_in(self, name: str) -> Value:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from testgen.collect.nodes import Item, ItemReads
+from testgen.collect.nodes import SAME_IN_A_CLASS, SAME_IN_A_TEST, Item, ItemReads
 from testgen.interpret import branching
 from testgen.interpret.branching import NEXT, Action
 from testgen.interpret.containers import List
@@ -17,13 +17,6 @@ from testgen.interpret.core import Exit, Frame, Machine, RoundRunner, Value
 from testgen.interpret.heap import Changes
 from testgen.interpret.values import MISSING, same
 from testgen.syntax import ir
-
-_SAME_IN_A_CLASS = frozenset(
-    {"add_marker", "get_closest_marker", "iter_markers", "own_markers", "module", "cls", "parent", "path", "fspath"}
-    | {"config", "session"}
-)
-"""The attributes of an item that depend only on its marks and on the class or file that it is in."""
-_SAME_IN_A_TEST = _SAME_IN_A_CLASS | {"function", "obj", "originalname", "fixturenames", "_fixtureinfo"}
 
 
 class Items(List):
@@ -47,7 +40,6 @@ class _Rounds:
     def __init__(self, m: Machine, name: str, body: ir.Block, frame: Frame) -> None:
         self.m, self.name, self.scope = m, name, frame.scope
         self._scratch = {name, *_set_before_use(body)}
-        self._words = _words_looked_for(name, body)
         self._effects: dict[tuple[object, ...], _Effect] = {}
 
     def run(self, item: Value, round: Action) -> Exit:
@@ -55,25 +47,24 @@ class _Rounds:
         if type(item) is not Item or item.replaced is not None:
             self._effects.clear()
             return round()
-        own_words = self._words.intersection(item.own_words()) if self._words else None
-        in_class, in_test = (item.parent, own_words, *item.data), (item.definition, own_words, *item.data)
+        reads = m.trace.state(ItemReads)
+        in_class, in_test = (item.parent, *item.data), (item.definition, *item.data)
         effect = self._effects.get(in_class) or self._effects.get(in_test)
-        if effect is not None:
+        if effect is not None and (not reads.words or reads.words.isdisjoint(item.own_words())):
             m.spend(1)
             if effect.marks is not None:
                 m.heap.apply({item: effect.marks})
             m.heap.edit(self.scope).update(effect.variables, **{self.name: item})
             return NEXT
-        reads = m.trace.state(ItemReads).attributes
-        start = len(reads)
+        start = len(reads.attributes)
         fork = branching.explore(m, round)
         effect = self._effect_of(item, fork.paths[0].changes) if [path.exit for path in fork.paths] == [NEXT] else None
         if effect is None:
             self._effects.clear()
-        elif all(each is item for each, _ in reads[start:]):
-            names = {name for _, name in reads[start:] if name != "keywords" or self._words is None}
-            if names <= _SAME_IN_A_TEST:
-                self._effects[in_class if names <= _SAME_IN_A_CLASS else in_test] = effect
+        elif all(each is item for each, _ in reads.attributes[start:]):
+            names = {name for _, name in reads.attributes[start:]}
+            if names <= SAME_IN_A_TEST:
+                self._effects[in_class if names <= SAME_IN_A_CLASS else in_test] = effect
         return branching.resume(m, fork)
 
     def _effect_of(self, item: Item, changes: Changes) -> _Effect | None:
@@ -98,18 +89,6 @@ def _only_takes_attributes(name: str, loop: ir.For, frame: Frame) -> bool:
     """An item that is compared, looked up or passed on can be told from another without a read of its attributes."""
     inner_functions = [node for node in ir.walk(frame.code.body) if type(node) is ir.Code] if frame.code else []
     return _count(name, loop.body) == len(_attributes_of(name, loop.body)) and not _count(name, tuple(inner_functions))
-
-
-def _words_looked_for(name: str, body: ir.Block) -> frozenset[object] | None:
-    """The words in each `"word" in item.keywords`. None if the loop does anything else with the keywords."""
-    words = [
-        node.left.value
-        for node in ir.walk(body)
-        if type(node) is ir.Compare and type(node.left) is ir.Const
-        if [(op.removeprefix("not "), ir.dotted(right)) for op, right in node.rest] == [("in", f"{name}.keywords")]
-    ]
-    uses = sum(node.name == "keywords" for node in _attributes_of(name, body))
-    return frozenset(words) if len(words) == uses else None
 
 
 def _set_before_use(body: ir.Block) -> Iterator[str]:

@@ -11,12 +11,18 @@ from testgen.collect.marks import FixtureValue, MarkValue, Site, as_marks, marks
 from testgen.collect.pytest_api import Record
 from testgen.interpret.classes import Class
 from testgen.interpret.containers import Dict, List, Set
-from testgen.interpret.core import Machine, Module, Mutable, Value
+from testgen.interpret.core import Machine, Module, Mutable, Thing, Value
 from testgen.interpret.functions import Function
 from testgen.interpret.library.paths import make_path
 from testgen.interpret.modules import ROOT
 from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Maybe, expect, join, sure
 
+SAME_IN_A_CLASS = frozenset(
+    {"add_marker", "get_closest_marker", "iter_markers", "own_markers", "module", "cls", "parent", "path", "fspath"}
+    | {"config", "session", "keywords"}
+)
+"""The attributes of an item that depend only on its marks, and on the class or file that it is in."""
+SAME_IN_A_TEST = SAME_IN_A_CLASS | {"function", "obj", "originalname", "fixturenames", "_fixtureinfo"}
 Fixtures = dict[str, list[FixtureValue]]
 """By name, with the one that overrides the others last."""
 
@@ -32,9 +38,12 @@ class CallSpec(NamedTuple):
 
 @dataclass
 class ItemReads:
-    """Each attribute of an item that a hook has taken or set."""
+    """What an evaluation has found out about items."""
 
     attributes: list[tuple[Item, str]] = field(default_factory=list)
+    """Each that was taken, or set."""
+    words: set[str] = field(default_factory=set)
+    """Those that were looked for among an item's keywords, and are not its own."""
 
 
 class Node(Mutable[list[Value]]):
@@ -81,13 +90,16 @@ class Node(Mutable[list[Value]]):
         if name in ("path", "fspath"):
             return make_path(m, ROOT, self.module.path)
         if name == "keywords":
-            words = Set(m)
-            words.data.update({word: True for node in self.chain() for word in node.own_words()})
-            for entry in named(self.marks(), None):
-                word = m.attr(sure(entry), "name")
-                words.set_item(m, word, Maybe(True, entry.facts) if type(entry) is Maybe else True)
-            return words
+            return self.keywords(m)
         return Record(config=self.config) if name == "session" else UNKNOWN
+
+    def keywords(self, m: Machine) -> Set:
+        words = Set(m)
+        words.data.update({word: True for node in self.chain() for word in node.own_words()})
+        for entry in named(self.marks(), None):
+            word = m.attr(sure(entry), "name")
+            words.set_item(m, word, Maybe(True, entry.facts) if type(entry) is Maybe else True)
+        return words
 
     def own_words(self) -> list[str]:
         """Its keywords, besides those of its marks and of the nodes above it."""
@@ -127,6 +139,7 @@ class Definition(Node):
         "arguments",
         "calls",
         "closure",
+        "columns",
         "complete",
         "direct",
         "function",
@@ -149,6 +162,8 @@ class Definition(Node):
         self.closure: list[str] = []
         """Every fixture that it uses, in the order of their set-up."""
         self.calls = [CallSpec({})]
+        self.columns: dict[str, list[tuple[Value, Value]]] = {}
+        """Each parameter's values, each after the part of the id that it gives."""
         self.direct: set[str] = set()
         """The arguments that take their parameter as it is, not through a fixture."""
         self.sites: dict[str, Site] = {}
@@ -205,8 +220,10 @@ class Item(Node):
         m.trace.state(ItemReads).attributes.append((self, name))
         if self.replaced is not None and name in self.replaced.data:
             return sure(self.replaced.data[name])
-        if m.in_body and name in ("callspec", "name", "nodeid", "keywords"):
+        if m.in_body and name in ("callspec", "name", "nodeid"):
             m.note(ReadsItem())
+        if name == "keywords":
+            return _Keywords(self)
         if name == "callspec":
             call = self.call_spec
             identifier = "-".join(map(str, call.ids)) if self.id else UNKNOWN
@@ -214,3 +231,37 @@ class Item(Node):
         if name in ("fixturenames", "_fixtureinfo", "location", "function", "originalname"):
             return self.definition.attr(m, name)
         return super().attr(m, name)
+
+
+class _Keywords(Thing):
+    """`item.keywords`. Looking for a word in it tells apart only the items that have this word of their own."""
+
+    __slots__ = ("_item",)
+    lineage = Dict.lineage
+
+    def __init__(self, item: Item) -> None:
+        self._item = item
+
+    def _read(self, m: Machine, word: Value = None) -> Set:
+        reads = m.trace.state(ItemReads)
+        if type(word) is str and word not in self._item.own_words():
+            reads.words.add(word)
+        else:
+            reads.attributes.append((self._item, "name"))
+            m.note(ReadsItem())
+        m.note(ReadsMarks())
+        return self._item.keywords(m)
+
+    def contains(self, m: Machine, value: Value) -> Value:
+        return self._read(m, value).contains(m, value)
+
+    def attr(self, m: Machine, name: str) -> Value:
+        if name == "get":
+            return Builtin(lambda m, word, default=None: self._read(m, word).lookup(m, word, default))
+        return self._read(m).attr(m, name)
+
+    def item(self, m: Machine, key: Value) -> Value:
+        return self._read(m, key).item(m, key)
+
+    def elements(self, m: Machine) -> list[Value]:
+        return self._read(m).elements(m)

@@ -125,6 +125,8 @@ class Metafunc(Thing):
             definition.complete = False
         definition.direct.update(_direct(m, names, given.get("indirect", False)))
         definition.sites.update(dict.fromkeys(names, where))
+        for position, name in enumerate(names):
+            definition.columns[name] = [(id_, each.values[position]) for each, id_ in zip(sets, ids, strict=True)]
         own = [
             CallSpec(
                 dict(zip(names, each.values, strict=True)),

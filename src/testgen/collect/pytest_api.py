@@ -9,6 +9,7 @@ from testgen.collect.events import ImportedOrSkipped, Skipped
 from testgen.collect.marks import FixtureValue, MarkGenerator, MarkValue, ParameterSet, site, store_mark
 from testgen.interpret import exceptions, names
 from testgen.interpret.core import Args, Entered, Exit, Expectation, Keywords, Machine, Model, Raised, Thing, Value
+from testgen.interpret.events import KeepsStateOffHeap
 from testgen.interpret.functions import Wrapper
 from testgen.interpret.library import mocks
 from testgen.interpret.library.functional import Manager
@@ -120,6 +121,7 @@ def _setattr(m: Machine, target: Value, name: Value, value: Value = MISSING, rai
 
 def _patch_context(m: Machine) -> Manager:
     def start(m: Machine) -> Entered:
+        m.note(KeepsStateOffHeap())
         undos: list[mocks.Undo] = []
         return Entered(monkeypatch(m, undos.append), leave=lambda: mocks.undo_all(undos))
 

@@ -9,6 +9,7 @@ from testgen import limits
 from testgen.collect.events import ExpectedToFail, Parameter, ReachesFar, ReadsItem, ReadsMarks, Skipped
 from testgen.collect.execution import Run
 from testgen.collect.marking import Skip
+from testgen.collect.nodes import Item, ItemReads
 from testgen.devices.events import Adapts, Depends, DeviceMissing, DeviceState, Failed, Line, Suspicion, Use
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.interpret.branching import MayRaise
@@ -73,6 +74,8 @@ class Body(NamedTuple):
     """What each of those parts of this depends on that depend on a parameter which was left unknown."""
     wants_if_numbers: frozenset[str] = frozenset()
     reads_item: bool = False
+    words: frozenset[str] = frozenset()
+    """Those that it looked for among the item's keywords."""
     reads_marks: bool = False
     reaches_far: bool = False
     is_cut: bool = False
@@ -81,6 +84,10 @@ class Body(NamedTuple):
     """The test's own function skips, under no condition."""
     open_exits: tuple[Evidence, ...] = ()
     """The skips and returns that depend on a parameter which was left unknown."""
+
+    def tells_apart(self, item: Item) -> bool:
+        """Whether it could differ for this item, on account of its id."""
+        return self.reads_item or (bool(self.words) and not self.words.isdisjoint(item.own_words()))
 
 
 def body_of(run: Run, function: Function | None) -> Body:
@@ -133,6 +140,7 @@ def body_of(run: Run, function: Function | None) -> Body:
         dependences=tuple(facts for facts in dict.fromkeys(sensitive) if facts and Parameter in map(type, facts)),
         wants_if_numbers=parameters_in(note.event.facts for note in depends),
         reads_item=bool(trace.notes_of(ReadsItem)),
+        words=frozenset(trace.state(ItemReads).words),
         reads_marks=bool(trace.notes_of(ReadsMarks)),
         reaches_far=bool(trace.notes_of(ReachesFar)),
         is_cut=trace.state(DeviceState).is_cut,

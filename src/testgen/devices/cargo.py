@@ -45,13 +45,20 @@ _NOTHING = Cargo()
 class Inspector:
     def __init__(self, m: Machine, catalog: Catalog, signs: Signs, summaries: Summaries) -> None:
         self.m, self.catalog, self.signs, self.summaries = m, catalog, signs, summaries
+        self._plain_words: set[Value] = set()
+        """Strings that name no GPU."""
         self._mentions: dict[int, tuple[ir.Code, Mentions, bool]] = {}
 
     def forget_code(self) -> None:
         self._mentions.clear()
+        self._plain_words.clear()
 
     def cargo(self, values: Iterable[Value]) -> Cargo:
-        pending = [value for value in values if type(value) not in _EMPTY_HANDED]
+        pending = []
+        for value in values:
+            kind = type(value)
+            if kind not in _EMPTY_HANDED and not (kind is str and value in self._plain_words):
+                pending.append(value)
         if not pending:
             return _NOTHING
         found = Cargo()
@@ -65,14 +72,10 @@ class Inspector:
         if isinstance(callee, Function | Class):
             if callee.module.support:
                 return SAFE
-            path = callee.module.path
-            return self.summaries.of(path, callee.name).merged(self.summaries.of_everything(path))
-        summary = SAFE
+            return self.summaries.covering(callee.module.path, callee.name, is_resolved=True)
         if isinstance(callee, External) and callee.home and not self.m.library.is_opaque(callee.name):
-            summary = self.summaries.of_everything(callee.home)
-            for name in callee.name.split(".")[1:]:
-                summary = summary.merged(self.summaries.of_any(callee.home, name))
-        return summary
+            return self.summaries.covering(callee.home, callee.name, is_resolved=False)
+        return SAFE
 
     def risky_methods(self, cls: Class) -> dict[str, Value]:
         """By name, for a class and its bases. A test class's own tests are left out."""
@@ -110,6 +113,8 @@ class Inspector:
         if parts and parts[0] in self.catalog.device_words and not _is_word_of_prose(value):
             word, index = parts
             found.devices.append(Place(self.catalog.device_words[word], index + 1 if type(index) is int else 1, word))
+        elif type(value) is str:
+            self._plain_words.add(value)
 
     def _inside(self, value: Value, found: Cargo, seen: dict[int, Value]) -> Iterable[Value]:
         """Adds the value itself if it is risky code, and returns what it holds."""

@@ -16,11 +16,11 @@ from dataclasses import dataclass, field
 
 from testgen import limits
 from testgen.collect.events import OutsideFixture, Parameter
-from testgen.collect.execution import run_case
+from testgen.collect.execution import Start, run_case
 from testgen.devices.bodies import Body, body_of, parameters_in
 from testgen.devices.events import DeviceState
 from testgen.devices.machines import Rig
-from testgen.devices.preparation import Collected, Prepared, SharedTest, identity_of
+from testgen.devices.preparation import ADAPTS, Collected, Prepared, SharedTest, identity_of
 from testgen.devices.refinement import Detail, Refiner
 from testgen.devices.vocabulary import GPU_WORD, is_device_name
 from testgen.interpret.core import Value
@@ -75,12 +75,13 @@ class CaseEvaluator:
         """The values of the `wanted` parameters are known from the start."""
         stage = None if wanted else self._first_stages.get(case.group)
         if stage is None:
-            stage = self._stage(case, Detail(case.pinned | (case.arguments.keys() & wanted)))
+            pinned = frozenset(name for name, identity in case.pinned if identity is not ADAPTS)
+            stage = self._stage(case, Detail(pinned | (case.arguments.keys() & wanted)))
             if not wanted:
                 self._first_stages[case.group] = stage
         arguments = case.arguments
         while True:
-            way: object = case.item if stage.body.reads_item else None
+            way: object = case.item if stage.body.tells_apart(case.item) else None
             if stage.deciding or stage.numbers:
                 numbers = [arguments[name] if type(arguments[name]) is int else None for name in stage.numbers]
                 way = way, *numbers, *[identity_of(arguments[name]) for name in stage.deciding]
@@ -145,7 +146,7 @@ class CaseEvaluator:
         return body
 
     def _run(self, case: Prepared, detail: Detail, is_exposed: bool) -> Body:
-        handed = self.rig.inspector.cargo(case.arguments[name] for name in case.pinned).devices
+        handed = self.rig.inspector.cargo(case.arguments[name] for name, _ in case.pinned).devices
 
         def prepare(trace: Trace) -> None:
             trace.answers = {each.term: each.truth for each in detail.answers}
@@ -154,20 +155,34 @@ class CaseEvaluator:
             state.may_be_cut, state.knows_machine = self.may_cut, is_exposed
             state.shared = state.escaped = self.collected.shares_device
 
+        direct = case.item.definition.direct
         arguments = {
             name: _stand_in(name, value) if name in detail.known else open_input(name, Parameter(name))
             for name, value in case.arguments.items()
         }
-        run = run_case(self.m, self.collected.collection, case.item, arguments, prepare)
+        keys = {
+            name: (name in direct, identity_of(value) if name in detail.known else None, detail.answers)
+            for name, value in case.arguments.items()
+        }
+        start = Start(arguments, keys, prepare, (detail.thorough, self.may_cut, is_exposed, *handed))
+        run = run_case(self.m, self.collected.collection, case.item, start, self.collected.set_ups)
         reads = self.m.project.files.reads
         self.asked.update(reads.facts)
         body = body_of(run, case.item.definition.function)
+        if not body.adapts and (name := _adapting_parameter(case, detail)):
+            message = f"its argument {name.lstrip('*=')} may use a GPU where there is one"
+            body = body._replace(adapts=(Evidence(case.item.module.path, case.item.definition.line, message),))
         return body._replace(steps=run.steps + _SETUP_STEPS, doubt_stays=_is_from_limit(body.doubt, reads.limits))
 
 
 def _told(case: Prepared, detail: Detail) -> Hashable:
     values = [(name, identity_of(value) if name in detail.known else None) for name, value in case.arguments.items()]
-    return case.item if detail.by_item else None, detail.thorough, detail.answers, *values
+    item = case.item if detail.by_item else None
+    return item, detail.thorough, detail.answers, _adapting_parameter(case, detail), *values
+
+
+def _adapting_parameter(case: Prepared, detail: Detail) -> str:
+    return next((name for name, identity in case.pinned if identity is ADAPTS and name not in detail.known), "")
 
 
 def _parameters_in_reason(detail: Detail, body: Body) -> frozenset[str]:

@@ -13,7 +13,8 @@ from testgen.collect.execution import arguments_of, inputs_of
 from testgen.collect.generated_methods import Generated
 from testgen.collect.likeness import Likeness, NamesInCode
 from testgen.collect.marking import Marking
-from testgen.collect.nodes import Item
+from testgen.collect.nodes import Definition, Item
+from testgen.collect.set_ups import SetUps
 from testgen.devices.cargo import Inspector
 from testgen.devices.events import SharedAtImport
 from testgen.devices.handles import Handle
@@ -24,6 +25,10 @@ from testgen.interpret.values import SCALARS
 
 CaseKey = tuple[str, Hashable]
 """A test's id, and what tells this case of it from the others, in any world."""
+ADAPTS = "<adapts>"
+"""Stands for any argument that may use a GPU where there is one, and is otherwise safe."""
+_Pins = dict[str, dict[int, object]]
+"""By parameter and then by the `id` of a value, what `Prepared.pinned` has for it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -41,8 +46,8 @@ class Prepared(NamedTuple):
     skips: int
     test: SharedTest
     arguments: dict[str, Value]
-    pinned: frozenset[str]
-    """The arguments that are never left unknown."""
+    pinned: tuple[tuple[str, object], ...]
+    """Each argument that is never left unknown, with its `identity_of`; and each that is, if it `ADAPTS`."""
     group: Hashable
     """Is the same for the cases that start with the same evaluation."""
 
@@ -55,6 +60,7 @@ class Collected(NamedTuple):
     """Is the same for collections in which everything is alike."""
     tests: dict[tuple[str, str], list[SharedTest]]
     """Those that are like none in an earlier collection, by the id of their class or file, and their name."""
+    set_ups: SetUps
 
 
 class Preparer:
@@ -78,9 +84,8 @@ class Preparer:
             and (likeness := Likeness(m, earlier.collection, collection, self._names)).has_same_surroundings
         ]
         state = next((earlier.state for earlier, likeness in similar if likeness.has_same_modules), object())
-        collected = Collected(collection, {}, shares_device, state, {})
+        collected = Collected(collection, {}, shares_device, state, {}, SetUps(m))
         tests: dict[object, SharedTest] = {}
-        pins: dict[tuple[str, int], bool] = {}
         with m.heap.overlay(), m.fresh(limits.MODULE_STEPS.most):
             m.heap.apply(collection.changes)
             m.frames += [collection.plugins.base] if collection.items else []
@@ -90,34 +95,38 @@ class Preparer:
                 if code not in tests:
                     tests[code] = SharedTest(inputs_of(m, collection, definition) if self.bodies else [], object())
                 alone = not isinstance(method, Generated) and len(items) == 1
+                pins = self._pins(definition, items, alone) if self.bodies else {}
+                test, nodeid, markings = tests[code], definition.nodeid, collection.markings
                 for item in items:
-                    key = definition.nodeid, item.id or item.call_spec.positions
-                    collected.cases[key] = self._case(item, collection.markings[item], tests[code], alone, pins)
+                    key = nodeid, item.id or item.call_spec.positions
+                    collected.cases[key] = _case(item, markings[item], test, pins)
         _match_tests(collected, similar)
         self._earlier.append(collected)
         return collected
 
-    def _case(
-        self, item: Item, marking: Marking, test: SharedTest, alone: bool, pins: dict[tuple[str, int], bool]
-    ) -> Prepared:
-        """A case that is `alone` has no others to share with. `pins` remembers which values are pinned."""
-        arguments = arguments_of(item)
-        pinned = []
-        if self.bodies:
-            for name, value in arguments.items():
-                if (name, id(value)) not in pins:
-                    pins[name, id(value)] = self._must_be_known(name, value)
-                if alone or pins[name, id(value)]:
-                    pinned.append(name)
-        group = test, id(marking), tuple(arguments), *[(name, identity_of(arguments[name])) for name in pinned]
-        skips = sum(skip.facts is None for skip in marking.skips) if marking.skips else 0
-        return Prepared(item, marking, skips, test, arguments, frozenset(pinned), group)
+    def _pins(self, definition: Definition, items: list[Item], alone: bool) -> _Pins:
+        """A case that is `alone` has no others to share with, so all of its values are known."""
+        columns = {name: [value for _, value in column] for name, column in definition.columns.items()}
+        if items and isinstance(definition.obj, Generated):
+            columns = {name: [value] for name, value in arguments_of(items[0]).items()} | columns
+        pins: _Pins = {}
+        for name, values in columns.items():
+            for value in values:
+                cargo = self.inspector.cargo([value])
+                if alone or is_device_name(name) or cargo or cargo.steers:
+                    pins.setdefault(name, {})[id(value)] = identity_of(value)
+                elif cargo.adapts:
+                    pins.setdefault(name, {})[id(value)] = ADAPTS
+        return pins
 
-    def _must_be_known(self, name: str, value: Value) -> bool:
-        if is_device_name(name):
-            return True
-        cargo = self.inspector.cargo([value])
-        return bool(cargo) or cargo.steers or cargo.adapts
+
+def _case(item: Item, marking: Marking, test: SharedTest, pins: _Pins) -> Prepared:
+    arguments = arguments_of(item)
+    pinned = tuple([(name, held[key]) for name, held in pins.items() if (key := id(arguments.get(name))) in held])
+    # Generated methods of one function can differ in which arguments they are given.
+    group = test, id(marking), pinned, None if arguments is item.call_spec.params else tuple(arguments)
+    skips = sum(skip.facts is None for skip in marking.skips) if marking.skips else 0
+    return Prepared(item, marking, skips, test, arguments, pinned, group)
 
 
 def _match_tests(collected: Collected, similar: list[tuple[Collected, Likeness]]) -> None:
@@ -135,16 +144,26 @@ def _match_tests(collected: Collected, similar: list[tuple[Collected, Likeness]]
 
 def differing_tests(ours: Collected, theirs: Collected) -> frozenset[SharedTest]:
     """Those with a case that both have, and that starts from other data in each."""
-    found = set()
+    found, judged = set(), set()
     for key, case in ours.cases.items() if ours is not theirs else ():
-        other = theirs.cases.get(key)
-        if other and (other.test.start is not case.test.start or _plain_arguments(other) != _plain_arguments(case)):
-            found.add(case.test)
+        if key[0] not in judged and (other := theirs.cases.get(key)):
+            judged.add(key[0])
+            if other.test.start is not case.test.start or _differ_in_plain_data(case, other):
+                found.add(case.test)
     return frozenset(found)
 
 
-def _plain_arguments(case: Prepared) -> list[Value]:
-    return [value for value in case.arguments.values() if type(value) in SCALARS]
+def _differ_in_plain_data(ours: Prepared, theirs: Prepared) -> bool:
+    """Whether some id of their test stands for another number or string in each."""
+
+    def values(case: Prepared) -> dict[object, Value]:
+        found: dict[object, Value] = dict(case.arguments.items())
+        for name, column in case.item.definition.columns.items():
+            found.update(((name, part), value) for part, value in column if type(part) is str)
+        return found
+
+    others = values(theirs)
+    return any(type(value) in SCALARS and others.get(key, value) != value for key, value in values(ours).items())
 
 
 def identity_of(value: Value) -> object:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from testgen.devices.cargo import Inspector
 from testgen.devices.launches import STARTS_A_PROCESS
+from testgen.devices.summaries import SAFE
 from testgen.interpret.core import Machine
 from testgen.interpret.references import External
 
@@ -40,7 +41,8 @@ class QuietNames:
     def of(self, reference: External) -> NameVerdict:
         key = reference.name, reference.home
         if key not in self._verdicts:
-            name, summary = reference.name, self.inspector.summary_of(reference)
+            name = reference.name
+            summary = SAFE if self.catalog.is_described(name) else self.inspector.summary_of(reference)
             outside = self.m.library.outside_part(name)
             self._verdicts[key] = NameVerdict(
                 has_sign=summary.is_followed

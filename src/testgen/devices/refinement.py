@@ -60,7 +60,8 @@ class Refiner:
         wanted = (parameters_in(body.dependences) & case.arguments.keys()) | numbers
         if wanted - detail.known:
             return detail._replace(known=detail.known | wanted)
-        return detail._replace(by_item=True) if body.reads_item and case.arguments and not detail.by_item else None
+        wants_item = case.arguments and not detail.by_item and body.tells_apart(case.item)
+        return detail._replace(by_item=True) if wants_item else None
 
     def _conditions_in(self, facts: Facts) -> list[Holds]:
         """Those that must be true come first: in a chain of `elif`, that is the one which most cases fail."""

@@ -11,7 +11,7 @@ from testgen.devices.vocabulary import GPU_WORD
 from testgen.index.packages import root_of
 from testgen.model import LimitHit, World
 from testgen.project.cache import Cache, code_version
-from testgen.project.files import Files, Footprint, Question
+from testgen.project.files import Files, Footprint, Question, merge
 from testgen.project.sources import Project
 
 REGISTRARS = "<registrars>"
@@ -73,6 +73,27 @@ class Summaries:
     def __init__(self, project: Project, of_package: Callable[[str], PackageSummaries]) -> None:
         self._project, self._of_package = project, of_package
         self._roots: dict[str, str] = {}
+        self._covering: dict[tuple[str, str, bool], tuple[Summary, dict[Question, object]]] = {}
+
+    def forget(self) -> None:
+        """To be called when a summary has changed."""
+        self._covering.clear()
+
+    def covering(self, location: str, name: str, is_resolved: bool) -> Summary:
+        """For a definition in a file, or for every one that a dotted name which starts there could lead to."""
+        key, files = (location, name, is_resolved), self._project.files
+        if key not in self._covering:
+            with files.recording() as reads:
+                summary = self._of_everything(location)
+                if is_resolved:
+                    summary = summary.merged(self.of(location, name))
+                for part in () if is_resolved else name.split(".")[1:]:
+                    summary = summary.merged(self.of_any(location, part))
+            merge(files.reads.files, reads.files)
+            self._covering[key] = summary, reads.summaries
+        summary, asked = self._covering[key]
+        files.reads.summaries.update(asked)
+        return summary
 
     def named(self, location: str, name: str) -> tuple[Lead, ...]:
         """The leads with this last name that code in the location's package can reach."""
@@ -86,7 +107,7 @@ class Summaries:
                 return lead.summary
         return SAFE
 
-    def of_everything(self, location: str) -> Summary:
+    def _of_everything(self, location: str) -> Summary:
         leads = self.named(location, WHOLE_PACKAGE)
         return leads[0].summary if leads else SAFE
 

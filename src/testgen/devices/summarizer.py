@@ -101,8 +101,7 @@ class Summarizer:
             if len(self._factories) > limits.FACTORIES.most:
                 path = factories[0].path
                 self.project.files.reads.limits.add(LimitHit(str(limits.FACTORIES), path, 1))
-                self.leads.clear()
-                self.leads.update(without)
+                self._go_back_to(without)
                 self._add(path, UNFOLLOWED_FACTORIES, _RISKY, announce=False)
                 return
             followed.update(factories)
@@ -114,10 +113,14 @@ class Summarizer:
         """Those that set a global which risky code reads are followed. So are their callers, unless they are many."""
         writers, without = self._writers(), dict(self.leads)
         if not self._spread(Summary(steers=True), writers, limits.SETTERS):
-            self.leads.clear()
-            self.leads.update(without)
+            self._go_back_to(without)
             for path, name, _ in writers:
                 self._add(path, name, Summary(steers=True), announce=False)
+
+    def _go_back_to(self, leads: dict[str, tuple[Lead, ...]]) -> None:
+        self.leads.clear()
+        self.leads.update(leads)
+        self.summaries.forget()
 
     def _all_leads(self) -> list[Lead]:
         return [lead for leads in self.leads.values() for lead in leads if not lead.name.startswith("<")]
@@ -307,11 +310,13 @@ class Summarizer:
                 if "." in name:
                     classes.append(Lead(path, name.partition(".")[0], flagged))
             top_level = [lead for lead in sources if "." not in lead.name]
-            sources = [
-                *classes,
-                *(Lead(each.path, each.entry.name, flagged) for each in self._mentioning(top_level, by_string=False)),
-            ]
-
+            following = dict.fromkeys(lead for lead in classes if lead[:2] not in done)
+            for each in self._mentioning(top_level, by_string=False):
+                if (each.path, each.entry.name) not in done:
+                    following[Lead(each.path, each.entry.name, flagged)] = None
+                if len(done) + len(following) > limit.most:
+                    break  # which spares parsing the rest
+            sources = list(following)
         return True
 
     def _summary(self, definition: _Definition) -> Summary:
@@ -326,6 +331,7 @@ class Summarizer:
         last = name.rpartition(".")[2]
         others = [lead for lead in self.leads.get(last, ()) if (lead.path, lead.name) != (path, name)]
         self.leads[last] = tuple(sorted([*others, Lead(path, name, new)]))
+        self.summaries.forget()
         if announce:
             self._news.append(Lead(path, name, new))
         if "." in name and not self.signs.catalog.find("methods", last):  # a call of `.cuda()` is a sign by itself

@@ -117,7 +117,8 @@ class _Search:
         summaries = self.inspector.summaries
         homes = [home for home in self._homes if summaries.named(home, UNFOLLOWED_FACTORIES)]
         for instance in self.state.objects:
-            if isinstance(instance, Instance) and self.inspector.risky_methods(instance.cls).keys() & methods:
+            members = [instance.cls.own(self.m, name) for name in methods] if isinstance(instance, Instance) else ()
+            if self.inspector.cargo(members).code:
                 return True
         leads = (lead for home in homes for name in methods for lead in summaries.named(home, name))
         return any(lead.summary.risky and "." in lead.name for lead in leads)
@@ -266,7 +267,8 @@ class _Search:
         if type(value) is str and self.inspector.signs.names_a_switch(value):
             return False
         cargo = self.inspector.cargo([value])
-        return not cargo.devices or self.state.has_used(cargo.devices)
+        used = self.state.used
+        return all(used.get(place.kinds.partition("|")[0], 0) >= place.least for place in cargo.devices)
 
     def _is_quiet_name(self, reference: External, excused: Function | None) -> bool:
         verdict = self.tails.names.of(reference)

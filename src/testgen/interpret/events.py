@@ -40,3 +40,7 @@ class FileRead(Event):
 
 class Breakpoint(Event):
     """The debugger starts."""
+
+
+class KeepsStateOffHeap(Event):
+    """A model has made an object that can change, and whose changes no layer of the heap undoes."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from testgen import limits
 from testgen.interpret import branching
@@ -23,6 +24,7 @@ from testgen.interpret.core import (
 )
 from testgen.interpret.facts import NO_FACTS
 from testgen.interpret.references import External
+from testgen.interpret.trace import Event
 from testgen.interpret.values import (
     MISSING,
     MORE,
@@ -73,6 +75,8 @@ class Function(Attributes):
         return MISSING
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
+        if m.frames and m.frames[-1].function is self and name not in self.data:
+            m.note(KeptOnItself(self, name))
         m.store(self, name, value)
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
@@ -133,6 +137,14 @@ class Wrapper(Attributes):
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
         return self.run(m, args, keywords) if self.run else m.call(self.wrapped, args, keywords)
+
+
+@dataclass(slots=True)
+class KeptOnItself(Event):
+    """A function has given itself a new attribute, which is taken to be a cache of its result."""
+
+    function: Function
+    name: str
 
 
 def layers(value: Value) -> list[Value]:

@@ -10,6 +10,7 @@ from testgen.index.outlines import may_bind
 from testgen.interpret import branching
 from testgen.interpret.classes import Namespace
 from testgen.interpret.core import Frame, Machine, Module, OutOfSteps, Raised, Value
+from testgen.interpret.functions import KeptOnItself
 from testgen.interpret.heap import Cell
 from testgen.interpret.references import External
 from testgen.interpret.values import MISSING, MORE, UNKNOWN, OneOf, sure
@@ -127,7 +128,9 @@ def _evaluate(m: Machine, path: str) -> Module:
             loader.stack.pop()
         if module.problem or module.raised:
             m.store(module, MORE, UNKNOWN)
-    module.effects = {target: data for target, data in writes.items() if target is not loader.applied}
+    for note in trace.notes_of(KeptOnItself):  # an importer can work that out again, and is then not tied to a world
+        writes.get(note.event.function, {}).pop(note.event.name, None)
+    module.effects = {target: data for target, data in writes.items() if data and target is not loader.applied}
     loader.provisional = {key: each for key, each in loader.provisional.items() if path not in each.imports}
     if module.imports.isdisjoint(loader.active):
         loader.finished.store(path, reads, module)

@@ -49,6 +49,14 @@ class Trace:
     def add(self, note: Note[Event]) -> None:
         self.notes.setdefault(type(note.event), []).append(note)
 
+    def become(self, other: Trace) -> None:
+        """Take over all but its answers. Neither sees what is added to the other later."""
+        self.notes = {kind: list(notes) for kind, notes in other.notes.items()}
+        self.entered = set(other.entered)
+        self.checks, self.calls, self.blind_calls = other.checks, other.calls, other.blind_calls
+        self.steps_in_calls = other.steps_in_calls
+        self.states = {kind: _copied(state) for kind, state in other.states.items()}
+
     def notes_of(self, kind: type[E]) -> list[Note[E]]:
         """In the order in which they were made."""
         return self.notes.get(kind, [])
@@ -59,3 +67,11 @@ class Trace:
         if found is None:
             found = self.states[kind] = kind()
         return found
+
+
+def _copied(state: State) -> State:
+    copy = object.__new__(type(state))
+    vars(copy).update(
+        {name: each.copy() if type(each) in (list, set, dict) else each for name, each in vars(state).items()}
+    )
+    return copy

@@ -42,6 +42,14 @@ class Memo(Generic[T]):
         self.store(key, reads, result)
         return result
 
+    def reuse(self, key: Hashable, is_usable: Callable[[T], bool]) -> T | None:
+        """For a caller that computes and stores the result itself, if there is none."""
+        for reads, result in self._entries.get(key, ()):
+            if (not reads.facts or self._agrees(reads)) and is_usable(result):
+                self._files.reads.include(reads)
+                return result
+        return None
+
     def find(self, key: Hashable, is_usable: Callable[[T], bool]) -> T | None:
         """For a caller that records the reads itself."""
         entries = self._entries.get(key, ())

@@ -22,6 +22,7 @@ from testgen.interpret.core import (
     Thing,
     Value,
 )
+from testgen.interpret.events import KeepsStateOffHeap
 from testgen.interpret.functions import Bound, Function, Wrapper, layers, start
 from testgen.interpret.references import External
 from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Maybe, expect, holding, sure
@@ -164,6 +165,7 @@ class _ExitStack(Thing):
         return entered.value
 
     def enter(self, m: Machine) -> Entered:
+        m.note(KeepsStateOffHeap())
         held: list[Entered] = []
         return holding(_ExitStack(held), held)
 
