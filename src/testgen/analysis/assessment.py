@@ -18,6 +18,7 @@ from testgen.devices.cargo import Inspector
 from testgen.devices.catalog import Catalog
 from testgen.devices.events import UseAtImport
 from testgen.devices.handles import spelled
+from testgen.devices.helpers import Helpers
 from testgen.devices.machines import make_rig
 from testgen.devices.needs import Finding, cases_in, is_place_word, needs_in
 from testgen.devices.preparation import CaseKey
@@ -27,7 +28,7 @@ from testgen.devices.summarizer import Summarizer
 from testgen.devices.survey import MANY, Seen, Survey
 from testgen.devices.switches import switches
 from testgen.devices.tails import Tails
-from testgen.devices.trials import Trials
+from testgen.devices.trials import for_any_machine
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.errors import UserError
 from testgen.interpret.classes import Class
@@ -78,7 +79,7 @@ class Assessor:
         summaries = Summaries(self.project, self.summaries_of)
         self.rig = make_rig(self.project, self.worlds, self.signs, summaries)
         self.m = self.rig.m
-        self._trials = Trials(self.project, self.signs, summaries, self.variables)
+        self._helpers = Helpers(self.rig, for_any_machine(self.project, self.signs, summaries, self.variables))
 
     def summaries_of(self, root: str) -> PackageSummaries:
         """What they read is not the asking file's business: it depends only on the answers that it gets."""
@@ -97,7 +98,7 @@ class Assessor:
     def __call__(self, candidate: Candidate) -> Assessment:
         m, path = self.m, candidate.path
         self.rig.policy.test_file = path
-        self.rig.policy.tails = Tails(m, self.rig.inspector, self._trials.is_harmless)
+        self.rig.policy.tails = Tails(m, self.rig.inspector, self._helpers.is_harmless)
         m.loader.finished.forget(path)
         with m.project.files.recording() as reads:
             try:
@@ -110,9 +111,7 @@ class Assessor:
                 message = f"{path} hit a bug in testgen ({error!r}); TESTGEN_DEBUG=1 shows where"
                 problem = Observation(Sighting.NOT_ANALYSED, path, 1, message)
                 file = TestFile(path, (self._unlisted(path, [problem]),), False, (problem,))
-        # These hold the file's own objects, which no other file needs.
-        m.loader.finished.forget(path)
-        m.orders.clear()
+        m.end_file(path)
         self.rig.inspector.forget_code()
         m.project.forget(path)
         whole = reads.flattened()

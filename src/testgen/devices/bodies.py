@@ -85,6 +85,10 @@ class Body(NamedTuple):
     open_exits: tuple[Evidence, ...] = ()
     """The skips and returns that depend on a parameter which was left unknown."""
 
+    @property
+    def may_be_skipped(self) -> bool:
+        return bool(self.skipped or self.may_skip)
+
     def tells_apart(self, item: Item) -> bool:
         """Whether it could differ for this item, on account of its id."""
         return self.reads_item or (bool(self.words) and not self.words.isdisjoint(item.own_words()))

@@ -13,7 +13,7 @@ from testgen.devices.signs import Signs
 from testgen.devices.summaries import SAFE, Summaries, Summary
 from testgen.index.mentions import Mentions, absolute_name, mentions_in
 from testgen.interpret.classes import Class, Instance
-from testgen.interpret.core import Attributes, Machine, Scope, Thing, Value
+from testgen.interpret.core import Attributes, Machine, Module, Scope, Thing, Value
 from testgen.interpret.functions import Bound, Function
 from testgen.interpret.modules import package_of
 from testgen.interpret.references import External
@@ -236,6 +236,8 @@ def _is_word_of_prose(value: Value) -> bool:
 
 def _variable(scope: Scope | None, name: str) -> Value:
     while scope is not None:
+        if isinstance(scope, Module):
+            scope.note_read(name)
         if name in scope.data:
             return sure(scope.data[name])
         scope = scope.parent

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from testgen.devices.vocabulary import GPU_WORD
+from testgen.interpret.branching import MayRaise
 from testgen.interpret.core import Expectation, Frame, Raised, Value
 from testgen.interpret.facts import Facts, Marker
-from testgen.interpret.trace import Event
+from testgen.interpret.trace import Event, Trace
 from testgen.interpret.values import UNKNOWN
 from testgen.model import Device, Evidence
 
@@ -146,6 +147,9 @@ class DeviceState:
     """The GPUs that the case's own parameters name. Once one may have been used, it counts as used."""
     knows_machine: bool = False
     """Its data may differ from what it would be with other devices."""
+    checks_before: int = 0
+    """What `checks_in` gave when that became so."""
+    assertions: int = 0
     may_be_cut: bool = False
     is_cut: bool = False
     """The test's quiet tail was left out."""
@@ -176,3 +180,8 @@ class DeviceState:
             or (place.kinds == "gpu" and max(used.values()) >= place.least)
             for place in places
         )
+
+
+def checks_in(trace: Trace) -> int:
+    """How many assertions and possible errors an evaluation has come to so far."""
+    return trace.state(DeviceState).assertions + len(trace.notes_of(MayRaise)) + len(trace.notes_of(Failed))

@@ -20,14 +20,15 @@ class Gist(NamedTuple):
     """The dotted names in it, but for those that start at `self` or at an import of its own."""
     imported: list[str]
     own: set[str]
-    """Attributes of `self`, `cls` and `super()`. The empty one stands for the whole object."""
+    """Attributes of `self` and `super()`. The empty one stands for the whole object."""
     methods: set[str]
     bound: set[str]
     places: list[Chain]
     """Names that it gives where a number would be a device's index."""
     has_sign: bool
+    """Of a device, a skip or an early return."""
     is_unclear: bool
-    """Only evaluation can tell what it does: it returns early, reads a file, or computes a device's index."""
+    """Only evaluation can tell what it does: it reads a file, or computes a device's index."""
     checks: bool
     """It asserts or raises."""
     stores: bool
@@ -68,7 +69,7 @@ class Gists:
         chains, imported = [], list(scan.imports.values())
         for text in scan.chains:
             chain = tuple(text.split("."))
-            if chain[0] in ("self", "cls"):
+            if chain[0] == "self":
                 scan.own.add(chain[1] if chain[1:] else "")
             elif chain[0] in scan.imports:
                 imported.append(".".join([scan.imports[chain[0]], *chain[1:]]))
@@ -82,7 +83,7 @@ class Gists:
             scan.methods,
             scan.bound,
             scan.places,
-            has_sign=self._signs.spells(scan),
+            has_sign=scan.returns_early or self._signs.spells(scan),
             is_unclear=scan.is_unclear or "device" in scan.strings or not _READING_METHODS.isdisjoint(scan.methods),
             checks=scan.checks or any(name.startswith(("assert", "check")) for name in called),
             stores=bool(scan.changed or code.globals or code.nonlocals),
@@ -96,7 +97,7 @@ def _binds_a_place(bound: set[str], places: Iterable[Chain]) -> bool:
 
 
 def _without_locals(gist: Gist, variables: set[str]) -> Gist:
-    variables = variables - {"self", "cls"}
+    variables = variables - {"self"}
     return gist._replace(
         chains=[chain for chain in gist.chains if chain[0] not in variables],
         places=[chain for chain in gist.places if chain[0] not in variables],
@@ -110,7 +111,7 @@ class _Scan(Scan):
         self.numbering, self.code = signs.numbering, code
         self.places: list[Chain] = []
         self.decorated: list[ir.Def] = []
-        self.is_unclear = self.checks = self.returns = False
+        self.is_unclear = self.checks = self.returns = self.returns_early = False
 
     def call(self, node: ir.Call) -> None:
         super().call(node)
@@ -136,5 +137,5 @@ class _Scan(Scan):
         elif type(node) is ir.Jump and node.kind == "return":
             gives_nothing = node.value is None or (type(node.value) is ir.Const and node.value.value is None)
             self.returns |= not gives_nothing
-            self.is_unclear |= gives_nothing and node is not self.code.body[-1]
+            self.returns_early |= gives_nothing and node is not self.code.body[-1]
         return super().other(node)

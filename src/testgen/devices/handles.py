@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from testgen.collect.pytest_api import Record
-from testgen.devices.events import DeviceState, Place
+from testgen.devices.events import DeviceState, Place, checks_in
 from testgen.interpret.classes import CONTENTS, Instance
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.core import Entered, Machine, Thing, Value
@@ -43,7 +43,8 @@ def has(m: Machine, kinds: str, least: int = 1) -> bool:
     kinds, _, own_count = kinds.partition(":")
     present = m.oracle.has(kinds, int(own_count or least))
     state = m.trace.state(DeviceState)
-    state.knows_machine = True
+    if not state.knows_machine:
+        state.knows_machine, state.checks_before = True, checks_in(m.trace)
     if not present and m.frames:
         state.refused_at = m.frames[-1], m.frames[-1].line
     return present

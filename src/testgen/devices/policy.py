@@ -448,6 +448,7 @@ class DevicePolicy:
     def asserted(self, holds: bool | None, facts: Facts) -> None:
         m, state = self.m, self.state
         frame = m.frames[-1]
+        state.assertions += 1
         after_refusal = state.refused_at == (frame, frame.line)
         if holds is not False:
             state.passed.add((frame.module.path, frame.line))

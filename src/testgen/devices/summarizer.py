@@ -25,7 +25,7 @@ from testgen.devices.summaries import (
     Summaries,
     Summary,
 )
-from testgen.devices.trials import Trials
+from testgen.devices.trials import for_any_machine
 from testgen.index.mentions import Mentions, absolute_name
 from testgen.index.outlines import Entry, Registration, outline_of
 from testgen.index.packages import Words
@@ -62,7 +62,7 @@ class Summarizer:
         self.packages = {project.imports.name_of(each).partition(".")[0] for each in self.words.roots}
         self.leads: dict[str, tuple[Lead, ...]] = {}
         self.summaries = Summaries(project, lambda root: PackageSummaries(self.leads))
-        self.trials = Trials(project, signs, self.summaries, variables)
+        self.trials = for_any_machine(project, signs, self.summaries, variables)
         self._files: dict[str, _File] = {}
         self._factories: set[_Definition] = set()
         self._is_past_seeds = False

@@ -18,6 +18,7 @@ from testgen.devices.bodies import Body, Failure, parameters_in, refusals
 from testgen.devices.evaluations import CaseEvaluator
 from testgen.devices.machines import Rig
 from testgen.devices.preparation import CaseKey, Collected, Prepared, Preparer, SharedTest, differing_tests
+from testgen.interpret.twins import are_twins
 from testgen.interpret.world import asks_about_devices
 from testgen.model import ANY_GPU, Behaviour, Device, World
 from testgen.project.files import Question
@@ -42,6 +43,7 @@ class Survey:
         self.asked: set[Question] = set()
         """Every question about the world so far."""
         files, agrees = self.m.project.files, self.m.oracle.agrees
+        self._reads = files.reads
         self._collected: Memo[Collected] = Memo(files, agrees)
         self._bodies: Memo[Body] = Memo(files, agrees)
         self._all_bodies: Memo[dict[CaseKey, Body | None]] = Memo(files, agrees)
@@ -78,17 +80,10 @@ class Survey:
         return found
 
     def twin_of(self, world: World, others: Keys[World]) -> World | None:
-        """One of the others that has the same devices, and answers every question so far as this world does."""
+        """One of the others that has the same devices, and that nothing so far could tell from this world."""
         if world in others:
             return world
-        ours = self._as_asked(world)
-        return next((each for each in others if each.devices == world.devices and self._as_asked(each) == ours), None)
-
-    def _as_asked(self, world: World) -> World:
-        asked = self.asked
-        env = tuple(pair for pair in world.env if ("variable", pair[0]) in asked or ("variable names", "") in asked)
-        facts = tuple(pair for pair in world.facts if ("fact", pair[0]) in asked)
-        return World(world.devices, env, facts, world.args if ("arguments", "") in asked else ())
+        return next((each for each in others if are_twins(self.m, self._reads, each, world)), None)
 
     def _as_seen(self, collected: Collected, bodies: dict[CaseKey, Body | None]) -> dict[CaseKey, Seen]:
         around = possible_skips(collected.collection)
@@ -127,8 +122,10 @@ class Survey:
         ours = self._collect(world)
         if world.count_of("cuda") >= MANY or not asks_about_devices(ours.collection.reads):
             return frozenset()
-        with self.m.project.files.recording():  # its answers are not this world's
+        files = self.m.project.files
+        with files.recording() as reads:
             theirs = self._collect(world._replace(devices=(Device(ANY_GPU, MANY),)))
+        self._reads.include(reads)  # and not in those of a memo, since its answers are another world's
         self.m.oracle.enter(world)
         if (id(ours), id(theirs)) not in self._exposures:
             self._exposures[id(ours), id(theirs)] = differing_tests(ours, theirs)

@@ -47,7 +47,8 @@ class Tails:
         """`is_harmless` says whether a helper's signs have been shown to lead to nothing."""
         self.m, self.inspector, self.is_harmless = m, inspector, is_harmless
         self.gists = Gists(self.inspector.signs)
-        self.harmless: set[Function] = set()
+        self.with_signs: set[Function] = set()
+        """The helpers that have needed to be shown harmless, and are not searched again without that."""
         self.names = QuietNames(self.m, self.inspector)
 
     def statements(self, frame: Frame, code: ir.Code, note_adapts: Callable[[str], None]) -> Iterator[ir.Statement]:
@@ -172,8 +173,8 @@ class _Search:
 
         if excused is not None:
             return is_quiet(excused)
-        if function in self.tails.harmless:
-            return is_quiet(function)
+        if function in self.tails.with_signs:
+            return self.tails.is_harmless(function) and is_quiet(function)
         seen = len(self._seen)
         if is_quiet(None):
             return True
@@ -183,7 +184,7 @@ class _Search:
         is_shared = not function.is_nested and function.module is not self.frame.module
         if not is_shared or gist.is_unclear or not self.tails.is_harmless(function):
             return False
-        self.tails.harmless.add(function)
+        self.tails.with_signs.add(function)
         return is_quiet(function)
 
     def _is_quiet_import(self, name: str, importer: Module, excused: Function | None) -> bool:

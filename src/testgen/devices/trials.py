@@ -8,14 +8,15 @@ from testgen import limits
 from testgen.collect.execution import Run
 from testgen.devices.bodies import Body, body_of, refusals
 from testgen.devices.cargo import Cargo
-from testgen.devices.events import DeviceState, ShownRisky
+from testgen.devices.events import DeviceState, ShownRisky, checks_in
 from testgen.devices.handles import Handle
-from testgen.devices.machines import make_rig
+from testgen.devices.machines import Rig, make_rig
 from testgen.devices.signs import Signs
 from testgen.devices.summaries import Summaries, Summary
 from testgen.interpret import branching
 from testgen.interpret.classes import Class, Descriptor, Instance
 from testgen.interpret.core import Args, Attributes, Exit, Keywords, Module, OutOfSteps, Raised, Thing, Value
+from testgen.interpret.events import ReturnsEarly
 from testgen.interpret.functions import Function, Wrapper, layers, unknown_arguments
 from testgen.interpret.library.functional import Manager
 from testgen.interpret.modules import load, top_frame
@@ -23,14 +24,13 @@ from testgen.interpret.references import Deferred, External
 from testgen.interpret.values import MISSING, MORE, UNKNOWN, Falsy, Likely, OneOf, Truthy, Unknown, is_scalar, sure
 from testgen.interpret.world import asks_about_devices
 from testgen.model import ANY_GPU, Device, World
-from testgen.project.memo import Memo
 from testgen.project.sources import Project
 
 _DEPTH_COMPARED = 4
 _MANY = 8
 
 
-class _Trial(NamedTuple):
+class Trial(NamedTuple):
     body: Body
     gives_risk: bool
     """Its result, or an attribute that it sets, holds a GPU's name or risky code."""
@@ -42,6 +42,14 @@ class _Trial(NamedTuple):
     """What it set on `self`."""
     asked: bool
     """It depends on the machine's devices."""
+    returns_idly: bool
+    """It may return early, before it has checked anything."""
+    checks_after_asking: bool
+    """It asserts or may raise, with data that may depend on them."""
+
+    @property
+    def sets_attributes(self) -> bool:
+        return bool(self.attributes.keys() - {MORE})
 
 
 class Verdict(NamedTuple):
@@ -52,30 +60,35 @@ class Verdict(NamedTuple):
     """It gives, or keeps, an object with risky methods."""
 
 
+def for_any_machine(
+    project: Project, signs: Signs, summaries: Summaries, variables: tuple[tuple[str, str], ...]
+) -> Trials:
+    """Trials that hold whatever the platform is, and the variables besides these."""
+    rig = make_rig(project, (World(env=variables),), signs, summaries)
+    rig.m.any_machine = True
+    return Trials(rig)
+
+
 class Trials:
-    def __init__(
-        self, project: Project, signs: Signs, summaries: Summaries, variables: tuple[tuple[str, str], ...]
-    ) -> None:
-        self.poor = World(env=variables)
+    def __init__(self, rig: Rig) -> None:
+        self.m, self.policy, self.inspector = rig
+        self.poor = rig.m.oracle.world
         self.rich = self.poor._replace(devices=(Device(ANY_GPU, _MANY),))
-        self.m, self.policy, self.inspector = make_rig(project, (self.poor, self.rich), signs, summaries)
-        self.m.any_machine = True
         self._probed: dict[tuple[World, str, str], dict[str, Value]] = {}
         """For each class, the attributes whose values come from a probe."""
-        self._harmless: Memo[bool] = Memo(project.files)
 
     def summarise(self, path: str, name: str) -> Verdict:
-        poor = self._trial(self.poor, path, name)
+        poor = self.run(self.poor, path, name)
         body = poor.body
         if body.lacks or body.doubt:
             return Verdict(Summary(risky=True))
-        rich = self._trial(self.rich, path, name) if poor.asked else poor
+        rich = self.run(self.rich, path, name) if poor.asked else poor
         # An error that a branch of the poor machine may raise is as often a check of the arguments, and a skip on
         # both machines is no need. Such code is followed, but nothing is lost if that is cut short.
         failures = refusals(body, rich.body)
         refuses = any(each.doubt is None or each.is_assertion or each.speaks_of_gpus for each in failures)
-        skips = _may_skip(body)
-        risky = poor.gives_risk or refuses or (skips and not _may_skip(rich.body))
+        skips = body.may_be_skipped
+        risky = poor.gives_risk or refuses or (skips and not rich.body.may_be_skipped)
         uses = any(not note.event.housekeeping for note in rich.body.uses)
         adapts = bool(uses or rich.body.adapts or rich.body.doubt or body.adapts)
         probed = [
@@ -92,24 +105,7 @@ class Trials:
         adapts = adapts or (rich.gives_risk and not risky and bool(probed))
         return Verdict(Summary(risky, steers, adapts), tuple(sorted(probed)), poor.gives_object)
 
-    def is_harmless(self, helper: Function) -> bool:
-        """Whether a function of the support code does nothing that matters, whatever it is given and on any machine.
-
-        It may ask about the machine, if it then neither checks nor returns anything.
-        """
-        key = helper.module.path, helper.name
-        return self._harmless.get(key, lambda: self._find_harmless(*key))
-
-    def _find_harmless(self, path: str, name: str) -> bool:
-        files = self.m.project.files
-        with files.recording() as reads:
-            poor = self._trial(self.poor, path, name)
-            trials = (poor, self._trial(self.rich, path, name)) if poor.asked else (poor,)
-        reads.facts.clear()  # the answer holds in every world
-        files.reads.include(reads)
-        return all(map(_does_nothing, trials))
-
-    def _trial(self, world: World, path: str, name: str) -> _Trial:
+    def run(self, world: World, path: str, name: str) -> Trial:
         m = self.m
         m.oracle.enter(world)
         asker = m.project.files.reads
@@ -139,7 +135,14 @@ class Trials:
             body = body_of(Run(trace, raised, finished, steps - m.steps), None)
         asker.include(reads)
         asked = asks_about_devices(reads)
-        return _Trial(body, bool(cargo.devices or cargo.code), bool(cargo.objects), shape, attributes, asked)
+        # A module may have asked as it was imported, and it is not known what came after that.
+        before = (
+            0 if any(map(asks_about_devices, (module.reads, *reads.parts))) else trace.state(DeviceState).checks_before
+        )
+        checks_after = asked and (raised is not None or checks_in(trace) > before)
+        returns_idly = any(not note.event.checks for note in trace.notes_of(ReturnsEarly))
+        gives_risk = bool(cargo.devices or cargo.code)
+        return Trial(body, gives_risk, bool(cargo.objects), shape, attributes, asked, returns_idly, checks_after)
 
     def _evaluate(self, module: Module, name: str) -> Value:
         """A function's result, or a variable's value."""
@@ -210,20 +213,6 @@ class Trials:
             return frozenset([value.cls.name])  # its own methods' summaries cover what it holds
         parts = value if type(value) is tuple else value.parts() if isinstance(value, Thing) else ()
         return frozenset().union(*(self._shape(part, depth - 1) for part in parts if depth))
-
-
-def _does_nothing(trial: _Trial) -> bool:
-    body = trial.body
-    if trial.asked and (
-        body.passed or body.failures or trial.result != frozenset(["None"]) or trial.attributes.keys() - {MORE}
-    ):
-        return False
-    acts = body.lacks or body.doubt or body.uses or body.breakpoints or body.over_targets or _may_skip(body)
-    return body.finished and bool(body.entered) and not (acts or trial.gives_risk or trial.gives_object)
-
-
-def _may_skip(body: Body) -> bool:
-    return bool(body.skipped or body.may_skip)
 
 
 def _options(value: Value) -> tuple[Value, ...]:

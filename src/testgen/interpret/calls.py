@@ -72,7 +72,9 @@ def force(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value:
 def _enter(m: Machine, call: Invocation) -> Value:
     callee, _, args, keywords = call
     if isinstance(callee, Function):
-        return invoke(m, callee, args, keywords)
+        if m.in_body:
+            return invoke(m, callee, args, keywords)
+        return m.remembered(callee, args, keywords)
     if isinstance(callee, Class):
         return construct(m, callee, args, keywords)
     resolved = m.demand(callee)

@@ -14,6 +14,7 @@ from testgen.interpret.core import (
     Invocation,
     Keywords,
     Machine,
+    Module,
     OutOfSteps,
     Raised,
     Thing,
@@ -24,6 +25,8 @@ from testgen.interpret.references import Deferred, External
 from testgen.interpret.values import MISSING, MORE, UNKNOWN, Builtin, OneOf, Unknown, anything, facts_of, sure, vaguely
 from testgen.model import Symbol
 
+EVERY_NAME = "<every name>"
+"""Stands among the names that were read from a module, once code has got hold of them all."""
 CONTENTS = "<contents>"
 """Where an instance keeps the tuple, dict or string that its class extends."""
 DECORATORS = "<decorators>"
@@ -306,6 +309,8 @@ class Namespace(Thing):
 
     def __init__(self, holder: Attributes) -> None:
         self.holder = holder
+        if isinstance(holder, Module):
+            holder.note_read(EVERY_NAME)
 
     def parts(self) -> Iterable[Value]:
         return self.holder.parts()

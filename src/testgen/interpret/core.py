@@ -20,7 +20,7 @@ from testgen.interpret.trace import Event, Note, Trace
 from testgen.interpret.world import Oracle
 from testgen.limits import Limit
 from testgen.model import Evidence, LimitHit
-from testgen.project.files import Reads
+from testgen.project.files import Question, Reads
 from testgen.project.memo import Memo
 from testgen.project.sources import Project
 from testgen.syntax import ir
@@ -115,7 +115,29 @@ class Scope(Attributes):
 
 
 class Module(Scope):
-    __slots__ = ("effects", "imports", "name", "path", "problem", "raised", "reads", "support", "trace")
+    __slots__ = (
+        "effects",
+        "imports",
+        "imports",
+        "name",
+        "name",
+        "names_read",
+        "names_read",
+        "path",
+        "path",
+        "problem",
+        "problem",
+        "questions",
+        "questions",
+        "raised",
+        "raised",
+        "reads",
+        "reads",
+        "support",
+        "support",
+        "trace",
+        "trace",
+    )
     lineage = ("ModuleType",)
 
     def __init__(self, m: Machine, path: str) -> None:
@@ -129,8 +151,16 @@ class Module(Scope):
         """Every module that its evaluation looked into."""
         self.effects: Changes = {}
         """What importing it writes to the objects of other modules."""
+        self.questions: set[Question] = set()
+        """For product code, those that it asked by itself as it was imported."""
+        self.names_read: set[str] | None = None
+        """If there are any, the names that have been read from it since."""
         self.raised: Raised | None = None
         self.problem: ir.Problem | None = None
+
+    def note_read(self, name: str) -> None:
+        if self.names_read is not None:
+            self.names_read.add(name)
 
     def attr(self, m: Machine, name: str) -> Value:
         return m.module_attr(self, name)
@@ -379,6 +409,8 @@ class Loader:
     provisional: dict[str, Module] = field(default_factory=dict)
     active: dict[str, Module] = field(default_factory=dict)
     stack: list[Module] = field(default_factory=list)
+    askers: list[Module] = field(default_factory=list)
+    """The evaluations of product modules that have `questions`."""
 
 
 class Machine(ABC):
@@ -465,6 +497,10 @@ class Machine(ABC):
     def fresh(self, steps: int, in_body: bool = False) -> AbstractContextManager[Trace]:
         """An evaluation with its own budget, stack and trace."""
 
+    @abstractmethod
+    def end_file(self, path: str) -> None:
+        """Drop what holds a test file's own objects, which no other file needs."""
+
     # Values.
     @abstractmethod
     def unknown(self, *sources: Value) -> Thing: ...
@@ -494,6 +530,10 @@ class Machine(ABC):
     @abstractmethod
     def dispatch(self, call: Invocation) -> Value:
         """Call a function, class or name, in the way that the policy chooses."""
+
+    @abstractmethod
+    def remembered(self, function: Value, args: Args, keywords: Keywords) -> Value:
+        """Follow a call, or make its result again from that of an earlier one."""
 
     @abstractmethod
     def force(self, callee: Value, args: Args, keywords: Keywords) -> Value:

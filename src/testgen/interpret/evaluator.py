@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from testgen.interpret import branching, calls, exceptions, expressions, modules, names, operators, statements, values
-from testgen.interpret.core import Attributes, Loader, Machine, Model, Mutable, Thing, Value
+from testgen.interpret.core import Args, Attributes, Keywords, Loader, Machine, Model, Mutable, Thing, Value
 from testgen.interpret.facts import NO_FACTS
+from testgen.interpret.functions import Function
 from testgen.interpret.heap import Heap
+from testgen.interpret.pure_calls import PureCalls
 from testgen.interpret.trace import Trace
 from testgen.interpret.world import Oracle
 from testgen.model import World
@@ -30,6 +32,7 @@ class Evaluator(Machine):
         self.loader = Loader(Memo(project.files, self.oracle.agrees), Mutable(self.heap, {}))
         self.orders = Memo(project.files, self.oracle.agrees)
         self.patches = Attributes(self.heap, {})
+        self._pure_calls = PureCalls(self)
         self.heap.begin()
         self._models: dict[str, Model | None] = dict(models)
         self._constants: dict[str, Model | None] = dict(constants)
@@ -53,6 +56,14 @@ class Evaluator(Machine):
             self.steps, self.in_body, self.trace = budget
             self.frames, self.pending, self.doubts, self.catchers = stacks
             self.searching, self.forcing, self.unordered, self.last_unfollowed = rest
+
+    def end_file(self, path: str) -> None:
+        self.loader.finished.forget(path)
+        self.orders.clear()
+        self._pure_calls.clear()
+
+    def remembered(self, function: Value, args: Args, keywords: Keywords) -> Value:
+        return self._pure_calls.call(values.expect(function, Function), args, keywords)
 
     def unknown(self, *sources: Value) -> Thing:
         return values.unknown(*sources)

@@ -43,8 +43,10 @@ def stars_of(m: Machine, module: Module) -> list[Value]:
 
 def find_global(m: Machine, module: Module, name: str) -> Value:
     """A global name, which may come from a star import."""
+    module.note_read(name)
     if name in module.data:
         return sure(module.data[name])
+    module.note_read(STARS)
     if STARS not in module.data or (module, name) in m.searching:
         return MISSING
     m.searching.add((module, name))
@@ -69,6 +71,7 @@ def _from_star(m: Machine, star: Value, name: str) -> Value:
 
 
 def exports(m: Machine, module: Module, name: str) -> bool:
+    module.note_read("__all__")
     if "__all__" in module.data:
         return m.truth(m.compare("in", name, sure(module.data["__all__"]))) is not False
     return not name.startswith(("_", "<"))
@@ -131,6 +134,9 @@ def _evaluate(m: Machine, path: str) -> Module:
     for note in trace.notes_of(KeptOnItself):  # an importer can work that out again, and is then not tied to a world
         writes.get(note.event.function, {}).pop(note.event.name, None)
     module.effects = {target: data for target, data in writes.items() if data and target is not loader.applied}
+    if reads.direct and not module.support:
+        module.questions, module.names_read, reads.direct = reads.direct, set(), set()
+        loader.askers.append(module)
     loader.provisional = {key: each for key, each in loader.provisional.items() if path not in each.imports}
     if module.imports.isdisjoint(loader.active):
         loader.finished.store(path, reads, module)

@@ -37,8 +37,11 @@ def lookup(m: Machine, node: ir.Name, frame: Frame) -> Value:
     while scope is not None:
         if name in scope.data:
             value = scope.data[name]
-            if scope.parent is None and m.oracle.answerable and m.fact(f"{frame.module.name}.{name}") is not MISSING:
-                return External(f"{frame.module.name}.{name}")
+            if type(scope) is Module:
+                if scope.names_read is not None:
+                    scope.names_read.add(name)
+                if m.oracle.answerable and m.fact(f"{scope.name}.{name}") is not MISSING:
+                    return External(f"{scope.name}.{name}")
             return value.value if type(value) is Maybe else value
         scope = scope.parent
     if name in BUILTINS:

@@ -15,7 +15,7 @@ class Oracle:
         self.files = files
         self.answerable = frozenset(key for world in worlds for key, _ in world.facts)
         """The facts that some world gives. Only questions about these are worth recording."""
-        self._answers_by_world: dict[World, dict[Question, object]] = {}
+        self._answers_by_world: dict[World, dict[Question, Answer]] = {}
         self.enter(worlds[0])
 
     def enter(self, world: World) -> None:
@@ -52,19 +52,27 @@ class Oracle:
     def agrees(self, reads: Reads) -> bool:
         """Whether the current world gives the answers that a finished computation got."""
         if not reads.facts.keys() <= self._answers.keys():
-            self._answers.update((question, _answer(self.world, question)) for question in reads.facts)
+            self._answers.update((question, answer(self.world, question)) for question in reads.facts)
         return reads.facts.items() <= self._answers.items()
 
     def _ask(self, topic: str, subject: str) -> Answer:
-        reply = self.files.reads.facts[topic, subject] = _answer(self.world, (topic, subject))
+        question, reads = (topic, subject), self.files.reads
+        if question not in self._answers:
+            self._answers[question] = answer(self.world, question)
+        reply = reads.facts[question] = self._answers[question]
+        reads.direct.add(question)
         return reply
 
 
+def is_about_devices(question: Question) -> bool:
+    return question[0] in ("has", "count", "capability")
+
+
 def asks_about_devices(reads: Reads) -> bool:
-    return any(topic in ("has", "count", "capability") for topic, _ in reads.facts)
+    return any(map(is_about_devices, reads.facts))
 
 
-def _answer(world: World, question: Question) -> Answer:
+def answer(world: World, question: Question) -> Answer:
     topic, subject = question
     if topic == "variable":
         return dict(world.env).get(subject)

@@ -31,11 +31,13 @@ def merge(footprint: Footprint, more: Footprint) -> None:
 class Reads:
     """What one computation read: files, facts of the world, summaries, and other computations."""
 
-    __slots__ = ("facts", "files", "limits", "parts", "summaries")
+    __slots__ = ("direct", "facts", "files", "limits", "parts", "summaries")
 
     def __init__(self) -> None:
         self.files: Footprint = {}
         self.facts: dict[Question, object] = {}
+        self.direct: set[Question] = set()
+        """Those of the facts that were not asked only by a product module, as it was imported."""
         self.summaries: dict[Question, object] = {}
         self.limits: set[LimitHit] = set()
         self.parts: set[Reads] = set()
@@ -43,7 +45,9 @@ class Reads:
     def include(self, other: Reads) -> None:
         if other not in self.parts:
             self.parts.add(other)
-            self.facts.update(other.facts)
+            if other.facts:
+                self.facts.update(other.facts)
+                self.direct |= other.direct
 
     def flattened(self) -> Reads:
         """With all that its parts read."""

@@ -1,0 +1,68 @@
+"""Tells when two worlds differ only in what no evaluated code has come to see.
+
+A package often reads its variables once, as a module of settings is imported. Two lanes that spell one setting in two
+ways, or that differ in one which no test reads, then lead to the same results.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Set
+from typing import Any
+
+from testgen.interpret.classes import EVERY_NAME
+from testgen.interpret.containers import Dict, List
+from testgen.interpret.core import Machine, Module
+from testgen.interpret.functions import Function
+from testgen.interpret.modules import load
+from testgen.interpret.values import MISSING, same
+from testgen.interpret.world import answer, asks_about_devices, is_about_devices
+from testgen.model import World
+from testgen.project.files import Reads
+
+
+def are_twins(m: Machine, reads: Reads, done: World, other: World) -> bool:
+    """Whether what was found in the world that is `done`, with these reads, also holds in the other."""
+    if done.devices != other.devices:
+        return False
+    differing = {
+        each for each in reads.facts if not is_about_devices(each) if answer(done, each) != answer(other, each)
+    }
+    if not differing.isdisjoint(reads.direct):
+        return False
+    askers = [each for each in m.loader.askers if not differing.isdisjoint(each.questions) and _is_of(each, done)]
+    return all(_looks_the_same(m, module, other) for module in askers)
+
+
+def _is_of(module: Module, world: World) -> bool:
+    facts = module.reads.facts
+    return all(is_about_devices(question) or answer(world, question) == given for question, given in facts.items())
+
+
+def _looks_the_same(m: Machine, ours: Module, world: World) -> bool:
+    names: Set[str] = ours.names_read or frozenset()
+    if EVERY_NAME in names or asks_about_devices(ours.reads) or ours.path in ours.imports:
+        return False
+    files = m.project.files
+    m.oracle.enter(world)
+    with files.recording() as reads, m.heap.overlay():
+        theirs = load(m, ours.path)
+    files.reads.parts.add(reads)  # for the files that it read; its answers are another world's
+    if ours.raised or theirs.raised or asks_about_devices(reads) or ours.effects.keys() != theirs.effects.keys():
+        return False
+    return all(_are_alike(written, theirs.effects[target]) for target, written in ours.effects.items()) and all(
+        _are_alike(ours.data.get(name, MISSING), theirs.data.get(name, MISSING)) for name in names
+    )
+
+
+def _are_alike(left: Any, right: Any) -> bool:
+    """Only for plain data, and for the module's own functions, whose reads of its names are noted by themselves."""
+    if isinstance(left, Function) and isinstance(right, Function) and left is not right:
+        is_own = left.closure is left.module and left.code is right.code
+        return is_own and _are_alike(left.defaults, right.defaults) and _are_alike(left.data, right.data)
+    if isinstance(left, List | Dict) and isinstance(right, List | Dict):
+        return type(left) is type(right) and _are_alike(left.data, right.data)
+    if isinstance(left, dict) and isinstance(right, dict):
+        return _are_alike(list(left), list(right)) and _are_alike(list(left.values()), list(right.values()))
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(_are_alike, left, right))
+    return same(left, right)
