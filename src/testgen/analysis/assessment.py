@@ -112,6 +112,7 @@ class Assessor:
                 problem = Observation(Sighting.NOT_ANALYSED, path, 1, message)
                 file = TestFile(path, (self._unlisted(path, [problem]),), False, (problem,))
         m.end_file(path)
+        self.rig.policy.tails = None
         self.rig.inspector.forget_code()
         m.project.forget(path)
         whole = reads.flattened()

@@ -163,14 +163,10 @@ class _Execution:
         return self.made.instance
 
     def _stages(self) -> Iterator[Stage]:
-        m, item, definition = self.m, self.item, self.definition
+        item, definition = self.item, self.definition
 
         def stage(key: Hashable, action: Callable[[], object]) -> Stage:
-            def run() -> None:
-                m.trace.state(_Running).execution = self
-                action()
-
-            return Stage(key, run)
+            return Stage(key, partial(self._as_current, action))
 
         holder, name = (item.cls, "setup_method") if item.cls else (item.module, "setup_function")
         yield stage(item.parent, self._set_up_class)
@@ -182,6 +178,14 @@ class _Execution:
                 yield stage((name, *given), partial(self.value_of, name))
         if definition.unittest:
             yield stage("setUp()", self._set_up_test_case)
+
+    def _as_current(self, action: Callable[[], object]) -> None:
+        running = self.m.trace.state(_Running)
+        running.execution = self
+        try:
+            action()
+        finally:
+            del running.execution
 
     def _arguments_of(self, fixture: str) -> list[str]:
         """The case's arguments that the fixture is given, directly or through other fixtures."""
@@ -210,9 +214,12 @@ class _Execution:
             self._call_first(self.instance, "asyncSetUp")
 
     def run(self) -> Exit:
+        self.set_ups.run(self.item, self.start.key, self._stages(), self.made)
+        self._as_current(self._run_after_set_up)
+        return NEXT
+
+    def _run_after_set_up(self) -> None:
         m, item, definition = self.m, self.item, self.definition
-        self.set_ups.run(item, self.start.key, self._stages(), self.made)
-        m.trace.state(_Running).execution = self
         state = m.trace.state(CaseState)
         state.setting_up = False
         tear_downs = [*["tearDown"] * definition.unittest, "teardown_method"]
@@ -229,7 +236,6 @@ class _Execution:
         for finish, patches in reversed(self.made.finalizers):
             m.heap.apply({m.patches: patches})
             finish()
-        return NEXT
 
     def _call_within(self, hooks: list[Value]) -> None:
         """Call the test inside these `pytest_runtest_call` hooks. A wrapper may turn an error into a skip."""

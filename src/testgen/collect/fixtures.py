@@ -86,22 +86,24 @@ def closure(m: Machine, definition: Definition) -> list[str]:
         used.append("anyio_backend")
     depth: dict[str, int] = {}
 
-    def visit(name: str) -> Iterator[str]:
-        if depth.get(name) == 0:
-            return
-        if name not in depth:
-            yield name
-        level = depth.setdefault(name, 0)
-        stack = [] if name in definition.direct else definition.fixtures.get(name, [])
-        if level < len(stack):
-            depth[name] = level + 1
-            for dependency in requested(m, stack[-1 - level]):
-                yield from visit(dependency)
-            depth[name] = level
-
     def width(name: str) -> int:
         stack = None if name in definition.direct else definition.fixtures.get(name)
         return _SCOPES.index(stack[-1].scope if stack and stack[-1].scope in _SCOPES else "function")
 
     initial = [*m.project.settings.pytest.usefixtures, *definition.autouse, *used, *definition.arguments]
-    return sorted((found for name in initial for found in visit(name)), key=width)
+    return sorted((found for name in initial for found in _visit(m, definition, name, depth)), key=width)
+
+
+def _visit(m: Machine, definition: Definition, name: str, depth: dict[str, int]) -> Iterator[str]:
+    """`depth` has each name that was met, with how many of the fixtures of that name are being visited."""
+    if depth.get(name) == 0:
+        return
+    if name not in depth:
+        yield name
+    level = depth.setdefault(name, 0)
+    stack = [] if name in definition.direct else definition.fixtures.get(name, [])
+    if level < len(stack):
+        depth[name] = level + 1
+        for dependency in requested(m, stack[-1 - level]):
+            yield from _visit(m, definition, dependency, depth)
+        depth[name] = level

@@ -56,13 +56,13 @@ class _Rounds:
                 m.heap.apply({item: effect.marks})
             m.heap.edit(self.scope).update(effect.variables, **{self.name: item})
             return NEXT
-        start = len(reads.attributes)
+        reads.attributes.clear()
         fork = branching.explore(m, round)
         effect = self._effect_of(item, fork.paths[0].changes) if [path.exit for path in fork.paths] == [NEXT] else None
         if effect is None:
             self._effects.clear()
-        elif all(each is item for each, _ in reads.attributes[start:]):
-            names = {name for _, name in reads.attributes[start:]}
+        elif all(each == id(item) for each, _ in reads.attributes):
+            names = {name for _, name in reads.attributes}
             if names <= SAME_IN_A_TEST:
                 self._effects[in_class if names <= SAME_IN_A_CLASS else in_test] = effect
         return branching.resume(m, fork)

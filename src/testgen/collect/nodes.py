@@ -40,8 +40,8 @@ class CallSpec(NamedTuple):
 class ItemReads:
     """What an evaluation has found out about items."""
 
-    attributes: list[tuple[Item, str]] = field(default_factory=list)
-    """Each that was taken, or set."""
+    attributes: list[tuple[int, str]] = field(default_factory=list)
+    """Each that was taken or set, after its item's `id`."""
     words: set[str] = field(default_factory=set)
     """Those that were looked for among an item's keywords, and are not its own."""
 
@@ -209,7 +209,7 @@ class Item(Node):
         return [*self.name.split("/"), *ids]
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
-        m.trace.state(ItemReads).attributes.append((self, f"{name}="))
+        m.trace.state(ItemReads).attributes.append((id(self), f"{name}="))
         if name == "_nodeid" and not m.in_body:
             self.id = None
         elif name == "add_marker":
@@ -217,7 +217,7 @@ class Item(Node):
             self.replaced.set_item(m, name, value)
 
     def attr(self, m: Machine, name: str) -> Value:
-        m.trace.state(ItemReads).attributes.append((self, name))
+        m.trace.state(ItemReads).attributes.append((id(self), name))
         if self.replaced is not None and name in self.replaced.data:
             return sure(self.replaced.data[name])
         if m.in_body and name in ("callspec", "name", "nodeid"):
@@ -247,7 +247,7 @@ class _Keywords(Thing):
         if type(word) is str and word not in self._item.own_words():
             reads.words.add(word)
         else:
-            reads.attributes.append((self._item, "name"))
+            reads.attributes.append((id(self._item), "name"))
             m.note(ReadsItem())
         m.note(ReadsMarks())
         return self._item.keywords(m)

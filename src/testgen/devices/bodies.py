@@ -72,6 +72,8 @@ class Body(NamedTuple):
     steps: int = 0
     dependences: tuple[Facts, ...] = ()
     """What each of those parts of this depends on that depend on a parameter which was left unknown."""
+    only_skips: frozenset[Facts | None] = frozenset()
+    """Those on which nothing depends but a skip. The rest of the evaluation is as if that had not been there."""
     wants_if_numbers: frozenset[str] = frozenset()
     reads_item: bool = False
     words: frozenset[str] = frozenset()
@@ -89,6 +91,11 @@ class Body(NamedTuple):
     def may_be_skipped(self) -> bool:
         return bool(self.skipped or self.may_skip)
 
+    def without_open_skips(self) -> Body:
+        """For a case in which none of the skips that depend on a parameter happens, and nothing else depends on one."""
+        kept = tuple(skip for skip in self.may_skip if skip.facts not in self.dependences)
+        return self._replace(may_skip=kept, dependences=(), open_exits=())
+
     def tells_apart(self, item: Item) -> bool:
         """Whether it could differ for this item, on account of its id."""
         return self.reads_item or (bool(self.words) and not self.words.isdisjoint(item.own_words()))
@@ -103,6 +110,7 @@ def body_of(run: Run, function: Function | None) -> Body:
         for note in possible
         if isinstance(note.event.raised, Skipped)
     ]
+    raised_skips = [skip.facts for skip in may_skip]
     idle = [note for note in trace.notes_of(ReturnsEarly) if not note.event.checks]
     for each in idle:
         if each.doubt is not None and not each.event.calls and each.event.function is function:
@@ -118,7 +126,7 @@ def body_of(run: Run, function: Function | None) -> Body:
     doubts = _doubts(run, function)
     depends = trace.notes_of(Depends)
     sensitive = [
-        *(facts for _, facts in exits),
+        *(each.doubt for each in idle),
         *(note.event.facts for note in depends if not note.event.numbers_only),
         *(note.doubt for note in trace.notes_of(Breakpoint)),
     ]
@@ -141,7 +149,10 @@ def body_of(run: Run, function: Function | None) -> Body:
         failures=tuple(_failures(trace, ended)),
         passed=frozenset(trace.state(DeviceState).passed),
         entered=frozenset((each.module.path, each.code.name) for each in trace.entered if isinstance(each, Function)),
-        dependences=tuple(facts for facts in dict.fromkeys(sensitive) if facts and Parameter in map(type, facts)),
+        dependences=tuple(
+            facts for facts in dict.fromkeys(raised_skips + sensitive) if facts and Parameter in map(type, facts)
+        ),
+        only_skips=frozenset(raised_skips).difference(sensitive),
         wants_if_numbers=parameters_in(note.event.facts for note in depends),
         reads_item=bool(trace.notes_of(ReadsItem)),
         words=frozenset(trace.state(ItemReads).words),

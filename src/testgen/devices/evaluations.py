@@ -48,6 +48,8 @@ class _Stage:
     numbers: list[str]
     """Those that do so only if they are whole numbers."""
     after: dict[object, _Stage | None] = field(default_factory=dict)
+    unskipped: _Stage | None = None
+    """Where the cases go that escape all of its skips."""
 
 
 class CaseEvaluator:
@@ -94,6 +96,9 @@ class CaseEvaluator:
 
     def _next_stage(self, stage: _Stage, case: Prepared) -> _Stage | None:
         detail, body = stage.detail, stage.body
+        if self._refiner.ruled_out(body, case):
+            stage.unskipped = stage.unskipped or _Stage(detail, body.without_open_skips(), [], stage.numbers)
+            return stage.unskipped
         finer = self._refiner.finer(detail, body, case)
         is_open = not (body.lacks or body.skipped or body.doubt_stays or detail.thorough)
         if finer is None and body.doubt and body.finished and is_open and not self.m.oracle.has(ANY_GPU, 1):

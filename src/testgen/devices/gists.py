@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from testgen.devices.handles import ASKS_THE_MACHINE
 from testgen.devices.signs import Signs
 from testgen.index.mentions import Scan
 from testgen.syntax import ir
@@ -69,6 +70,7 @@ class Gists:
         chains, imported = [], list(scan.imports.values())
         for text in scan.chains:
             chain = tuple(text.split("."))
+            scan.attributes.update(chain[1:])
             if chain[0] == "self":
                 scan.own.add(chain[1] if chain[1:] else "")
             elif chain[0] in scan.imports:
@@ -83,13 +85,17 @@ class Gists:
             scan.methods,
             scan.bound,
             scan.places,
-            has_sign=scan.returns_early or self._signs.spells(scan),
+            has_sign=scan.returns_early or not ASKS_THE_MACHINE.isdisjoint(scan.attributes) or self._signs.spells(scan),
             is_unclear=scan.is_unclear or "device" in scan.strings or not _READING_METHODS.isdisjoint(scan.methods),
             checks=scan.checks or any(name.startswith(("assert", "check")) for name in called),
             stores=bool(scan.changed or code.globals or code.nonlocals),
             returns=scan.returns,
             decorated=scan.decorated,
         )
+
+
+def _is_no_number(node: ir.Expr | None) -> bool:
+    return type(node) is ir.Attr and f".{node.name}" in _NEVER_NUMBERS and ir.dotted(node.value) != "self"
 
 
 def _binds_a_place(bound: set[str], places: Iterable[Chain]) -> bool:
@@ -124,7 +130,7 @@ class _Scan(Scan):
     def place(self, node: ir.Expr) -> None:
         if text := ir.dotted(node):
             self.places.append(tuple(text.split(".")))
-        elif type(node) is not ir.Const and not (type(node) is ir.Attr and f".{node.name}" in _NEVER_NUMBERS):
+        elif type(node) is not ir.Const and not _is_no_number(node):
             self.is_unclear = True
 
     def other(self, node: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -132,6 +138,12 @@ class _Scan(Scan):
             self.decorated.append(node)
             self.bound.add(node.code.name)
             return node.decorators, node.code.parameters
+        if (
+            type(node) is ir.Assign
+            and _is_no_number(node.value)
+            and all(type(each) is ir.Name for each in node.targets)
+        ):
+            return (node.value,)  # it binds nothing that a search could be wrong about
         if type(node) is ir.Assert or (type(node) is ir.Jump and node.kind == "raise"):
             self.checks = True
         elif type(node) is ir.Jump and node.kind == "return":

@@ -35,6 +35,8 @@ QUERY = "<compute capability>"
 """The model that reads a device's capability. It is a use, and `uses` lies above this module."""
 NO_FALLBACK = "<no fallback to the CPU>"
 SIMULATED = "<simulated devices>"
+ASKS_THE_MACHINE = frozenset({"exist", "compute_version"})
+"""The attributes of a `Handle` that do."""
 _DEVICE_TEXT = re.compile(r"/?(?:(?:physical_)?device:)?([a-z_]+)(?::(\d*)$|$| +-)", re.IGNORECASE)
 
 
@@ -66,6 +68,16 @@ class Handle(Thing):
         self.spelling, self.index, self.live = spelling, index, profile.live_handles
         self.kinds = profile.spellings.get(spelling, "")
         self.origin = Evidence(m.frames[-1].module.path, m.frames[-1].line, f"the device {self.label!r} is named")
+
+    def __eq__(self, other: object) -> bool:
+        """As the frameworks' own are, so that a set or a dict holds each device once."""
+        return isinstance(other, Handle) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self.spelling)
+
+    def _identity(self) -> object:
+        return id(self) if isinstance(self.index, Thing) else (self.spelling, self.index, self.live)
 
     @property
     def label(self) -> str:

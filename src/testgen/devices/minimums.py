@@ -46,13 +46,15 @@ def search(
         return keys - refusals.keys(), set(refusals)
 
     def bisect(too_low: int, enough: int, keys: set[CaseKey]) -> None:
-        if enough - too_low == 1:
-            found.update((key, Minimum(scale.values[enough], reasons[key])) for key in keys)
-        elif keys:
-            middle = (too_low + enough) // 2
-            through, stopped = split(middle, keys)
-            bisect(too_low, middle, through)
-            bisect(middle, enough, stopped)
+        waiting = [(too_low, enough, keys)]
+        while waiting:
+            too_low, enough, keys = waiting.pop()
+            if enough - too_low == 1:
+                found.update((key, Minimum(scale.values[enough], reasons[key])) for key in keys)
+            elif keys:
+                middle = (too_low + enough) // 2
+                through, stopped = split(middle, keys)
+                waiting += [(middle, enough, stopped), (too_low, middle, through)]
 
     below = -1
     for position, value in enumerate(scale.values):

@@ -21,7 +21,7 @@ from testgen.devices.handles import Handle
 from testgen.devices.vocabulary import is_device_name
 from testgen.interpret.core import Value
 from testgen.interpret.references import External
-from testgen.interpret.values import SCALARS
+from testgen.interpret.values import SCALARS, Unknown
 
 CaseKey = tuple[str, Hashable]
 """A test's id, and what tells this case of it from the others, in any world."""
@@ -172,6 +172,8 @@ def identity_of(value: Value) -> object:
         return type(value), value
     if type(value) is Handle:
         return value.spelling, identity_of(value.index), value.kinds, value.live, value.origin
+    if type(value) is Unknown:
+        return Unknown, value.facts
     if type(value) is External:
         return value.name, value.home, value.attrs, value.imported, value.inherited
     if type(value) is tuple and tuple not in map(type, value):

@@ -39,12 +39,16 @@ class Refiner:
         self._conditions: dict[Facts, list[Holds]] = {}
         self._truths: dict[Hashable, bool | None] = {}
 
+    def ruled_out(self, body: Body, case: Prepared) -> bool:
+        """Whether the body depends on parameters only for skips, none of which happens in this case."""
+        only_skips = bool(body.dependences) and body.only_skips.issuperset(body.dependences)
+        return only_skips and all(self._failed(facts, case) for facts in body.dependences)
+
     def finer(self, detail: Detail, body: Body, case: Prepared) -> Detail | None:
         """None if the body depends on nothing more of the case."""
         answers: set[Holds] = set()
         for facts in body.dependences:
-            conditions = self._conditions_in(facts)
-            failed = next((each for each in conditions if self._truth(each.term, case) is (not each.truth)), None)
+            conditions, failed = self._conditions_in(facts), self._failed(facts, case)
             if failed is not None:  # so that does not happen in this case
                 answers.add(Holds(failed.term, not failed.truth))
                 continue
@@ -62,6 +66,10 @@ class Refiner:
             return detail._replace(known=detail.known | wanted)
         wants_item = case.arguments and not detail.by_item and body.tells_apart(case.item)
         return detail._replace(by_item=True) if wants_item else None
+
+    def _failed(self, facts: Facts, case: Prepared) -> Holds | None:
+        conditions = self._conditions_in(facts)
+        return next((each for each in conditions if self._truth(each.term, case) is (not each.truth)), None)
 
     def _conditions_in(self, facts: Facts) -> list[Holds]:
         """Those that must be true come first: in a chain of `elif`, that is the one which most cases fail."""

@@ -263,8 +263,6 @@ class _Search:
         return all(self._is_quiet(value, None) for value in values if type(value) is not int)
 
     def _is_quiet_text(self, value: Value) -> bool:
-        if type(value) is Handle and value.kinds and value.live:
-            return False  # it answers questions about the machine
         if type(value) is str and self.inspector.signs.names_a_switch(value):
             return False
         cargo = self.inspector.cargo([value])

@@ -79,6 +79,8 @@ class Scan:
 
     def __init__(self) -> None:
         self.chains: set[str] = set()
+        self.attributes: set[str] = set()
+        """Those that are taken of anything but a dotted name."""
         self.bound: set[str] = set()
         self.declared_global: set[str] = set()
         self.changed: set[str] = set()
@@ -102,6 +104,7 @@ class Scan:
                 if chain := ir.dotted(node):
                     self.chains.add(chain)
                 else:
+                    self.attributes.add(node.name)
                     pending.append(node.value)
             elif kind is ir.Call:
                 self.call(node)

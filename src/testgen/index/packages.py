@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import posixpath
+import re
 import string
 import sys
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import pairwise
 
 from testgen.project.imports import join, parent
 from testgen.project.sources import Project
@@ -16,6 +16,7 @@ _DEEPEST = 16
 """Of folders. A link can lead back to a folder above it."""
 _WORD_BYTES = frozenset(f"{string.ascii_letters}{string.digits}_.".encode())
 _SEPARATORS_TO_SPACES = bytes(byte if byte in _WORD_BYTES or byte > 127 else ord(" ") for byte in range(256))
+_AFTER_IMPORT, _AFTER_FROM = (re.compile(rf"{word} +(\w+)") for word in ("import", "from"))
 
 
 def root_of(project: Project, location: str) -> str:
@@ -63,13 +64,8 @@ class Words:
                 yield from self._modules_under(join(path, name))
 
     def _read(self, path: str) -> None:
-        source = self._project.files.read(path) or b""
-        words = source.translate(_SEPARATORS_TO_SPACES).replace(b".", b" .").decode(errors="replace").split()
-        distinct, listed = set(words), self._importable
-        self.by_file[path] = frozenset(distinct | {word[1:] for word in distinct if word[0] == "."})
-        for name in sorted(
-            {second for first, second in pairwise(words) if first in ("import", "from") and second in listed}
-        ):
+        self.by_file[path], imported = self._project.scanned(path, _words_in)
+        for name in sorted(imported & self._importable):
             self._add_root(name, path)
 
     def _add_root(self, name: str, importer: str) -> None:
@@ -82,3 +78,11 @@ class Words:
             root = root_of(self._project, location)
             if root not in self.roots:
                 self.roots.append(root)
+
+
+def _words_in(source: bytes) -> tuple[frozenset[str], frozenset[str]]:
+    """All of them, and those that follow `import` or `from`."""
+    text = source.translate(_SEPARATORS_TO_SPACES).replace(b".", b" .").decode(errors="replace")
+    distinct = set(text.split())
+    distinct.update([word[1:] for word in distinct if word[0] == "."])
+    return frozenset(distinct), frozenset([*_AFTER_IMPORT.findall(text), *_AFTER_FROM.findall(text)])

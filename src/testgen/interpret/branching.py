@@ -65,10 +65,16 @@ def attempt(m: Machine, action: Action) -> Exit:
     try:
         return action()
     except Raised as raised:
-        return Exit("raise", raised=raised)
+        return ending_in(raised)
     except BaseException:
         abandon(m, mark)
         raise
+
+
+def ending_in(raised: Raised) -> Exit:
+    """Without its traceback, which would keep all that is under evaluation alive."""
+    raised.__context__ = None
+    return Exit("raise", raised=raised.with_traceback(None))
 
 
 def abandon(m: Machine, mark: int) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from testgen import limits
@@ -166,26 +167,27 @@ def _dict(m: Machine, node: ir.DictDisplay, frame: Frame) -> Value:
     return made
 
 
+def _run_clauses(m: Machine, node: ir.Comprehension, frame: Frame, found: List, depth: int, passed: int) -> Exit:
+    """Go on from the clause at `depth`, of whose conditions some have `passed`; -1 starts its loop."""
+    if depth == len(node.clauses):
+        value = evaluate(m, node.element, frame)
+        m.heap.edit(found).append(value)
+        return NEXT
+    target, iterable, conditions = node.clauses[depth]
+    if passed == len(conditions):
+        return _run_clauses(m, node, frame, found, depth + 1, -1)
+    go_on = partial(_run_clauses, m, node, frame, found, depth, passed + 1)
+    if passed < 0:
+        return loops.iterate(m, evaluate(m, iterable, frame), target, go_on, frame)
+    return branching.decide(m, evaluate(m, conditions[passed], frame), go_on, lambda: NEXT)
+
+
 def _comprehension(m: Machine, node: ir.Comprehension, frame: Frame) -> Value:
     scope = Scope(m.heap, frame.scope, {})
     inner = Frame(frame.module, scope, scope, frame.prefix, frame.line)
     found, unordered = List(m, ()), m.unordered
 
-    def level(depth: int, passed: int) -> Exit:
-        """Go on from the clause at `depth`, of whose conditions some have `passed`; -1 starts its loop."""
-        if depth == len(node.clauses):
-            value = evaluate(m, node.element, inner)
-            m.heap.edit(found).append(value)
-            return NEXT
-        target, iterable, conditions = node.clauses[depth]
-        if passed < 0:
-            return loops.iterate(m, evaluate(m, iterable, inner), target, lambda: level(depth, 0), inner)
-        if passed == len(conditions):
-            return level(depth + 1, -1)
-        test = evaluate(m, conditions[passed], inner)
-        return branching.decide(m, test, lambda: level(depth, passed + 1), lambda: NEXT)
-
-    level(0, -1)
+    _run_clauses(m, node, inner, found, 0, -1)
     if node.kind == "set":
         return Set.of(m, found.data)
     if node.kind == "dict":

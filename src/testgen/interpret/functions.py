@@ -12,7 +12,6 @@ from testgen.interpret.core import (
     Args,
     Attributes,
     Entered,
-    Exit,
     Frame,
     Invocation,
     Keywords,
@@ -229,7 +228,7 @@ def _run(m: Machine, frame: Frame, body: ir.Block) -> tuple[Value, bool]:
     try:
         exit = m.block(m.policy.statements(frame, body), frame)
     except Raised as raised:
-        exit = Exit("raise", raised=raised)
+        exit = branching.ending_in(raised)
     except BaseException:
         branching.abandon(m, mark)
         raise

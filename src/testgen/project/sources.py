@@ -65,6 +65,16 @@ class Project:
             self._derived[name, source_digest] = table
         return table
 
+    def scanned(self, path: str, scan: Callable[[bytes], T]) -> T:
+        """The same for a table made from its bytes, which is too quick to make to be worth storing."""
+        key = f"{scan.__module__}.{scan.__name__}", self.files.look("read", path)
+        if key not in self._derived:
+            source = self.files.read(path) or b""
+            key = key[0], digest(source)
+            self._derived[key] = scan(source)
+        table: T = self._derived[key]
+        return table
+
     def forget(self, path: str) -> None:
         self._modules.pop(self.files.look("read", path) or "", None)
 

@@ -25,6 +25,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _STACK_BYTES = 256 * 2**20
+_FRAME_SLOTS = 2**20
 _RECURSION_LIMIT = 30_000
 _MOST_BLOCKS = 2_500_000
 """With this many, a worker takes about 500 MB. One that keeps more between tasks starts afresh."""
@@ -146,6 +147,9 @@ def _serve(
                 handle = None
                 sweeper.sweep(everything=True)
 
+    # CPython keeps frames in small chunks, and maps or unmaps one each time that a call crosses a chunk's end. A deep
+    # evaluation does so all the time. One huge frame gets a chunk with as much room again for the frames above it.
+    loop.__code__ = loop.__code__.replace(co_stacksize=_FRAME_SLOTS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     sys.setrecursionlimit(_RECURSION_LIMIT)
