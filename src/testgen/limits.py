@@ -43,7 +43,7 @@ REFINING_STEPS = Limit(
 )
 REASON_STEPS = Limit(
     2_000,
-    "of those steps after which cases are no longer told apart for a skip's message",
+    "such steps before a skip's message is filled in for a case",
     "The message ends at its first parameter",
     "It is only shown",
 )

@@ -1,12 +1,14 @@
 """How often a test's body is evaluated. `sharing.md` checks that no verdict suffers from it."""
 
+from collections import Counter
+
 import pytest
 
 from testgen.analysis.assessment import Assessor
 from testgen.collect.discovery import discover
 from testgen.config.settings import load_settings
-from testgen.devices import survey
-from testgen.model import Device, Outcome, World
+from testgen.devices import evaluations
+from testgen.model import Device, Need, Outcome, World
 from testgen.project.sources import Project
 
 CONFTEST = """
@@ -28,10 +30,11 @@ LANES = [World(), World(devices=(Device("cuda", 1),)), World(env=(("MODE", "a"),
 @pytest.fixture
 def assess(repo, monkeypatch):
     """Gives the one test's cases, and how many evaluations they took."""
-    runs, run_case = [], survey.run_case
-    monkeypatch.setattr(survey, "run_case", lambda *args: runs.append(args) or run_case(*args))
+    runs, run_case = [], evaluations.run_case
+    monkeypatch.setattr(evaluations, "run_case", lambda *args: runs.append(args) or run_case(*args))
 
-    def assess(source):
+    def assess(source, **files):
+        repo.write(files)
         repo.write({"pytest.ini": "", "conftest.py": CONFTEST, "test_it.py": f"import os, pytest\n{source}"})
         settings = load_settings(repo.root)
         project = Project(settings)
@@ -43,16 +46,60 @@ def assess(repo, monkeypatch):
 
 
 def test_a_grid_of_data_is_evaluated_once_for_all_worlds(assess):
-    cases, evaluations = assess("@pytest.mark.parametrize('n', range(50))\ndef test_it(n, size):\n    assert n * size")
-    assert (len(cases), evaluations) == (50, 1)
+    cases, count = assess("@pytest.mark.parametrize('n', range(50))\ndef test_it(n, size):\n    assert n * size")
+    assert (len(cases), count) == (50, 1)
 
 
 def test_a_test_is_evaluated_once_for_each_answer_that_it_gets(assess):
-    [case], evaluations = assess("def test_it(size):\n    if os.getenv('MODE') == 'a':\n        pytest.skip()")
+    [case], count = assess("def test_it(size):\n    if os.getenv('MODE') == 'a':\n        pytest.skip()")
     assert [case.behaviours[world].outcome is Outcome.SKIPS for world in LANES] == [False, False, True, False]
-    assert evaluations == 3
+    assert count == 3
 
 
 def test_a_module_that_differs_elsewhere_costs_its_tests_nothing(assess):
-    _, evaluations = assess("MODE = os.getenv('MODE')\nLIMIT = [4]\ndef test_it(size):\n    assert size < LIMIT[0]")
-    assert evaluations == 1
+    _, count = assess("MODE = os.getenv('MODE')\nLIMIT = [4]\ndef test_it(size):\n    assert size < LIMIT[0]")
+    assert count == 1
+
+
+@pytest.mark.parametrize("size", [10, 2000])
+def test_a_grid_is_evaluated_once_for_each_answer_that_its_cases_give(assess, size):
+    marks = f"@pytest.mark.parametrize('n', range({size}))\n@pytest.mark.parametrize('name', ['ab', 'b', 'c'])\n"
+    cases, count = assess(marks + "def test_it(n, name):\n    if n % 2 and 'b' in name:\n        pytest.skip()")
+    outcomes = Counter(case.behaviours[World()].outcome for case in cases)
+    assert (outcomes, count) == ({Outcome.SKIPS: size, Outcome.RUNS: 2 * size}, 2)
+
+
+SETTINGS = """
+import os
+
+_MODE = os.getenv("MODE")
+_IS_SET = _MODE is not None
+
+def mode():
+    return _MODE
+
+def is_set():
+    return _IS_SET
+"""
+
+
+@pytest.mark.parametrize(
+    ("condition", "skips", "expected"),
+    [
+        ("lib.is_set()", [False, False, True, True], 2),
+        ("lib.mode() == 'b'", [False, False, False, True], 3),
+        ("lib._MODE == 'b'", [False, False, False, True], 3),
+        ("vars(lib)['_MODE'] == 'b'", [False, False, False, True], 3),
+        ("lib.is_set() and os.environ['MODE'] == 'b'", [False, False, False, True], 3),
+    ],
+)
+def test_lanes_are_one_if_no_setting_that_is_read_differs(assess, condition, skips, expected):
+    source = f"import lib\ndef test_it():\n    if {condition}:\n        pytest.skip()"
+    [case], count = assess(source, **{"lib/__init__.py": SETTINGS})
+    assert [case.behaviours[world].outcome is Outcome.SKIPS for world in LANES] == skips
+    assert count == expected
+
+
+def test_a_test_with_no_sign_is_quiet_however_long_it_would_run(assess):
+    [case], _ = assess("def spin(n):\n    return [spin(n + each) for each in range(9)]\ndef test_it():\n    spin(0)")
+    assert case.need is Need.NONE

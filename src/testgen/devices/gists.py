@@ -134,20 +134,19 @@ class _Scan(Scan):
             self.is_unclear = True
 
     def other(self, node: tuple[Any, ...]) -> tuple[Any, ...]:
-        if type(node) is ir.Def and node.decorators:
-            self.decorated.append(node)
-            self.bound.add(node.code.name)
-            return node.decorators, node.code.parameters
-        if (
-            type(node) is ir.Assign
-            and _is_no_number(node.value)
-            and all(type(each) is ir.Name for each in node.targets)
-        ):
-            return (node.value,)  # it binds nothing that a search could be wrong about
-        if type(node) is ir.Assert or (type(node) is ir.Jump and node.kind == "raise"):
-            self.checks = True
-        elif type(node) is ir.Jump and node.kind == "return":
-            gives_nothing = node.value is None or (type(node.value) is ir.Const and node.value.value is None)
-            self.returns |= not gives_nothing
-            self.returns_early |= gives_nothing and node is not self.code.body[-1]
+        match node:
+            case ir.Def() if node.decorators:
+                self.decorated.append(node)
+                self.bound.add(node.code.name)
+                return node.decorators, node.code.parameters
+            case ir.Assign(targets=[ir.Name()]) if _is_no_number(node.value):
+                return (node.value,)  # it binds nothing that a search could be wrong about
+            case ir.Assign() if any(type(each) is ir.Attr and each.name == "device" for each in node.targets):
+                self.is_unclear |= not _is_no_number(node.value)  # which lets `x.device` count as no number
+            case ir.Assert() | ir.Jump(kind="raise"):
+                self.checks = True
+            case ir.Jump(kind="return", value=None | ir.Const(value=None)):
+                self.returns_early |= node is not self.code.body[-1]
+            case ir.Jump(kind="return"):
+                self.returns = True
         return super().other(node)

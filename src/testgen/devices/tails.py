@@ -30,7 +30,7 @@ from testgen.interpret.host import Host
 from testgen.interpret.library.functional import Partial
 from testgen.interpret.library.reflection import Sentinel
 from testgen.interpret.modules import package_of
-from testgen.interpret.records import Field, Synthesized
+from testgen.interpret.records import FIELDS, Field, Synthesized
 from testgen.interpret.references import Deferred, External
 from testgen.interpret.values import SCALARS, Result, Text, Unknown, facts_of, sure
 from testgen.interpret.world import asks_about_devices
@@ -246,6 +246,8 @@ class _Search:
             return not is_described and not is_undecided_device(value.facts) and self._are_quiet(value.parts())
         if isinstance(value, Function):
             return self._is_quiet_function(value, None, excused)
+        if isinstance(value, Dict | Instance | Class) and _may_keep_an_index(value):
+            return False
         if isinstance(value, Class):
             return self._is_quiet_class(value)
         if isinstance(value, Instance):
@@ -253,8 +255,6 @@ class _Search:
         if isinstance(value, Wrapper):
             is_plain = value.run is None and (not value.by or self._is_quiet_name(External(value.by), None))
             return is_plain and self._are_quiet(value.parts())
-        if isinstance(value, Dict) and type(value.data.get("device")) is int:
-            return False
         if isinstance(value, Dict | List) and not self._are_quiet(value.data):
             return False
         return isinstance(value, (Bound, Synthesized, *_HOLDERS)) and self._are_quiet(value.parts())
@@ -297,6 +297,11 @@ class _Search:
         if summary.adapts:
             self.adapting = self._line, f"{definition.module.name}.{definition.name}"
         return not summary.is_followed
+
+
+def _may_keep_an_index(holder: Dict | Instance | Class) -> bool:
+    fields = holder.data.get(FIELDS)
+    return type(holder.data.get("device")) is int or (type(fields) is tuple and "device" in fields)
 
 
 def _was_changed(value: Value) -> bool:
