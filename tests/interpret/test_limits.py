@@ -79,9 +79,7 @@ def test_an_import_cycle_is_evaluated_as_python_would(collected):
 
 
 def test_each_case_has_the_whole_budget_and_stats_show_where_it_ran_out(repo):
-    helper = (
-        "def spin(n):\n    return [spin(n + 1), spin(n + 2), spin(n + 3), spin(n + 4), spin(n + 5), open]\n"
-    )
+    helper = "def spin(n):\n    return [spin(n + 1), spin(n + 2), spin(n + 3), spin(n + 4), spin(n + 5), open]\n"
     repo.write({"pytest.ini": "", "test_a.py": helper + "".join(f"def test_{n}(): spin(0)\n" for n in range(3))})
     cases = [test.cases[0] for test in analyse(load_settings(repo.root)).tests]
     assert [case.need for case in cases] == [Need.UNKNOWN] * 3

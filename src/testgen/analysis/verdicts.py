@@ -81,6 +81,11 @@ class Selection:
         """Whether the step collects this file, or some part of it."""
         return not self._reach(path).refusal
 
+    def reads_ids(self, path: str) -> bool:
+        """Whether two cases of this file with the same marks and need can get different verdicts."""
+        reach, by_text = self._reach(path), self.filters.deselect or self.keywords is not EVERYTHING
+        return bool(by_text or reach.only or reach.ignored or self.step.needs)
+
     def selects(self, test: Test, case: Case) -> bool | None:
         """Whether the step's pytest call selects the case, or None if that cannot be known."""
         behaviour = case.behaviours.get(self.step.world)

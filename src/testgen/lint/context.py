@@ -74,12 +74,24 @@ class Context:
     def placements(self) -> dict[str, list[Placement]]:
         """By test id, for each case that has to do with a GPU."""
         found: dict[str, list[Placement]] = {}
-        for test in self.tests:
-            for case in test.cases if self.configured else map(switched_on, test.cases):
-                if case.need is not Need.NONE or any(b.outcome is Outcome.FAILS for b in case.behaviours.values()):
-                    placement = place(test, case, self.selections, self.suite.base, self.configured)
-                    found.setdefault(test.id, []).append(placement)
+        for file in self.suite.files:
+            by_ids = any(selection.reads_ids(file.path) for selection in self.selections)
+            known: dict[object, Placement | None] = {}
+            for test in file.tests:
+                for case in test.cases:
+                    # Most cases of a file share their behaviours, as one object.
+                    key = id(case) if by_ids else (id(case.behaviours), case.need, case.devices, id(case.switch))
+                    judged = case if self.configured else switched_on(case)
+                    if key not in known:
+                        known[key] = self._place(test, judged)
+                    if placement := known[key]:
+                        found.setdefault(test.id, []).append(Placement(judged, *placement[1:]))
         return found
+
+    def _place(self, test: Test, case: Case) -> Placement | None:
+        if case.need is Need.NONE and all(each.outcome is not Outcome.FAILS for each in case.behaviours.values()):
+            return None
+        return place(test, case, self.selections, self.suite.base, self.configured)
 
     def placed(self, question: Callable[[Placement], object]) -> Iterator[tuple[Test, list[Placement]]]:
         """Each test that has cases of which this is true, with those cases."""
