@@ -78,6 +78,8 @@ class Gists:
             else:
                 chains.append(chain)
         called = scan.own | scan.methods
+        asks = not ASKS_THE_MACHINE.isdisjoint(scan.attributes)
+        splits_devices = any(map(self._signs.may_lead_to_gpu, scan.strings))
         return Gist(
             chains,
             imported,
@@ -85,7 +87,7 @@ class Gists:
             scan.methods,
             scan.bound,
             scan.places,
-            has_sign=scan.returns_early or not ASKS_THE_MACHINE.isdisjoint(scan.attributes) or self._signs.spells(scan),
+            has_sign=scan.returns_early or asks or self._signs.spells(scan) or splits_devices,
             is_unclear=scan.is_unclear or "device" in scan.strings or not _READING_METHODS.isdisjoint(scan.methods),
             checks=scan.checks or any(name.startswith(("assert", "check")) for name in called),
             stores=bool(scan.changed or code.globals or code.nonlocals),

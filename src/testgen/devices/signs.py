@@ -6,6 +6,7 @@ import re
 from functools import cached_property
 
 from testgen.devices.catalog import Catalog
+from testgen.devices.vocabulary import GPU_WORD
 from testgen.index.mentions import Mentions, Scan
 
 _PROBES = (
@@ -16,6 +17,7 @@ _ACTS = ("uses", "raising", "housekeeping", "namespaces", "guards")
 _STOPS = frozenset(
     {"pytest.skip", "pytest.xfail", "pytest.importorskip", "unittest.SkipTest", "pdb.set_trace", "breakpoint"}
 )
+_LONGEST_LIST = 200
 _STOPPING_METHODS = ("skipTest", "set_trace")
 _LEADING_WORD = re.compile(r"/?(?:(?:physical_)?device:)?([a-z_]+)(?::|$| +-)", re.IGNORECASE)
 
@@ -50,9 +52,9 @@ class Signs:
             or any(map(self._is_acting_string, mentions.strings))
         )
 
-    def names_a_switch(self, text: str) -> bool:
-        """Whether it is a keyword, method or variable that could ask for a GPU."""
-        return text in self._exact_strings
+    def may_lead_to_gpu(self, text: str) -> bool:
+        """It names a keyword, method or variable that asks for one, or could be split into names of devices."""
+        return text in self._exact_strings or (len(text) < _LONGEST_LIST and GPU_WORD.search(text) is not None)
 
     def is_acting_name(self, name: str) -> bool:
         """Whether a dotted name is, launches or holds a function that uses a GPU or stops a test."""

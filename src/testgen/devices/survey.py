@@ -1,8 +1,7 @@
 """Evaluates the cases of one test file, in any number of worlds, and as few times as it can.
 
-A case's parameters start unknown, unless they hold a device or risky code. One evaluation then stands for every case
-that differs only in the others. Where its outcome turns out to depend on one of them, that one is filled in.
-It also stands for the same case in each world where the test starts from the same state, and gets the same answers.
+An evaluation stands for the same case in each world where the test starts from the same state, and gets the same
+answers. `evaluations` shares it between the cases of one world.
 """
 
 from __future__ import annotations
@@ -120,7 +119,7 @@ class Survey:
     def _exposed(self, world: World) -> frozenset[SharedTest]:
         """The tests that start from other data where there are more devices, and so may fail for want of those."""
         ours = self._collect(world)
-        if world.count_of("cuda") >= MANY or not asks_about_devices(ours.collection.reads):
+        if not self.bodies or world.count_of("cuda") >= MANY or not asks_about_devices(ours.collection.reads):
             return frozenset()
         files = self.m.project.files
         with files.recording() as reads:
@@ -141,6 +140,7 @@ class Survey:
         wanted: Keys[str] = (),
         whole: bool = False,
     ) -> dict[CaseKey, Body | None]:
+        """`wanted` parameters are known from the start. With `whole`, no test is cut at its quiet tail."""
         exposed, collected = self._exposed(world), self._collect(world)
         evaluator = CaseEvaluator(self.rig, collected, self._bodies, exposed, may_cut=not whole)
         keys = only if only is not None and len(only) == 1 else collected.cases
@@ -167,14 +167,11 @@ class Survey:
             return {}
         found: dict[CaseKey, Body] = {}
         for kind in self._kinds_to_try(failing):
-            rich = self._evaluate_all(
-                world._replace(devices=(Device(kind, MANY),)), failing.keys() - found.keys(), True
-            )
-            unsure = {
-                key for key, other in rich.items() if other and other.is_cut and _fails_alone(failing[key], other)
-            }
-            if unsure:
-                rich |= self._evaluate_all(world._replace(devices=(Device(kind, MANY),)), unsure, True, whole=True)
+            richer = world._replace(devices=(Device(kind, MANY),))
+            rich = self._evaluate_all(richer, failing.keys() - found.keys(), despite_marks=True)
+            # A failure may be missing there only because the test was cut before it.
+            if cut := {key for key, other in rich.items() if other and _may_lack_failures(other, failing[key])}:
+                rich |= self._evaluate_all(richer, cut, despite_marks=True, whole=True)
             verdicts: dict[tuple[int, int], list[Failure]] = {}
             for key, other in rich.items():
                 body = failing[key]
@@ -209,7 +206,9 @@ class Survey:
         return body._replace(doubt=body.doubt or first.evidence)
 
 
-def _fails_alone(poor: Body, rich: Body) -> bool:
+def _may_lack_failures(rich: Body, poor: Body) -> bool:
+    if not rich.is_cut or rich is poor:
+        return False
     theirs = {(each.line, each.doubt is None) for each in rich.failures}
     return any((each.line, each.doubt is None) not in theirs for each in poor.failures)
 

@@ -86,7 +86,8 @@ class _Search:
         self._line = 0
         self._methods: set[str] = set()
         self._homes = set(self.state.left_factories.values())
-        self._seen: dict[int, Value] = {}
+        self._seen: dict[tuple[int, bool], Value] = {}
+        """What is quiet within an excused helper need not be so outside it, so each counts by itself."""
 
     def last_loud(self, code: ir.Code, first: int) -> int:
         """The position of the last statement that must be evaluated, or one before `first`."""
@@ -139,13 +140,19 @@ class _Search:
             self.numbers |= facts_of(place)
         for chain in gist.chains:
             value = self._look_up(chain, frame)
-            if not self._is_quiet(value, excused) or (excused and (_was_changed(value) or _was_changed(frame.module))):
+            if not self._is_quiet(value, excused) or (excused and self._is_not_as_tried(chain, frame)):
                 return False
         return (
             all(self._is_quiet_import(name, frame.module, excused) for name in gist.imported)
             and all(self._is_quiet_member(name, frame, excused) for name in gist.own)
             and all(self._is_quiet_definition(node, frame, excused) for node in gist.decorated)
         )
+
+    def _is_not_as_tried(self, chain: Chain, frame: Frame) -> bool:
+        """A helper is shown harmless as things stand after the imports."""
+        values = [self._look_up(chain[:end], frame) for end in range(1, len(chain) + 1)]
+        is_patched = type(values[0]) is External and ".".join([values[0].name, *chain[1:]]) in self.m.patches.data
+        return is_patched or any(map(_was_changed, [frame.module, *values]))
 
     def _is_quiet_definition(self, node: ir.Def, frame: Frame, excused: Function | None) -> bool:
         decorator = node.decorators[-1].value
@@ -207,14 +214,12 @@ class _Search:
             if isinstance(base, Class) and name in base.data:
                 member = sure(base.data[name])
                 if not isinstance(member, Function):
-                    is_quiet = self._is_quiet(member, None) and not _binds(member)
-                elif self._is_new(member):
-                    is_sibling = excused is not None and excused.name.startswith(f"{base.name}.")
-                    is_sibling = is_sibling and excused is not None and excused.module is base.module
-                    is_quiet = self._is_quiet_function(member, receiver, excused if is_sibling else None)
-                else:
+                    if _binds(member) or not self._is_quiet(member, None):
+                        return False
                     continue
-                if not is_quiet:
+                # A subclass's override was not part of the trial.
+                its_excuse = excused if excused and _is_method_of(base, excused) else None
+                if self._is_new(member, its_excuse) and not self._is_quiet_function(member, receiver, its_excuse):
                     return False
         return True
 
@@ -223,10 +228,11 @@ class _Search:
 
     # Values.
 
-    def _is_new(self, value: Value) -> bool:
-        if id(value) in self._seen:
+    def _is_new(self, value: Value, excused: Function | None) -> bool:
+        key = id(value), excused is None
+        if key in self._seen:
             return False
-        self._seen[id(value)] = value
+        self._seen[key] = value
         return True
 
     def _is_quiet(self, value: Value, excused: Function | None) -> bool:
@@ -235,7 +241,7 @@ class _Search:
             return self._is_quiet_name(value, excused)
         if kind is str or kind is Text or kind is Handle or kind is Target:
             return self._is_quiet_text(value)
-        if kind in SCALARS or kind is slice or not self._is_new(value):
+        if kind in SCALARS or kind is slice or not self._is_new(value, excused):
             return True
         if len(self._seen) > limits.HELD_VALUES.most:
             return False
@@ -263,9 +269,9 @@ class _Search:
         return all(self._is_quiet(value, None) for value in values if type(value) is not int)
 
     def _is_quiet_text(self, value: Value) -> bool:
-        if type(value) is str and self.inspector.signs.names_a_switch(value):
-            return False
         cargo = self.inspector.cargo([value])
+        if type(value) is str and not cargo.devices:
+            return not self.inspector.signs.may_lead_to_gpu(value)
         used = self.state.used
         return all(used.get(place.kinds.partition("|")[0], 0) >= place.least for place in cargo.devices)
 
@@ -305,8 +311,12 @@ def _may_keep_an_index(holder: Dict | Instance | Class) -> bool:
 
 
 def _was_changed(value: Value) -> bool:
-    """Since its module was imported, which is the state that a helper is shown to be harmless in."""
+    """Since its module was imported."""
     return isinstance(value, Module | List | Dict | Instance | Class) and value.owner not in (0, value.layer)
+
+
+def _is_method_of(cls: Class, function: Function) -> bool:
+    return function.module is cls.module and function.name.startswith(f"{cls.name}.")
 
 
 def _binds(member: Value) -> bool:
