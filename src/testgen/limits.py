@@ -30,6 +30,12 @@ SOURCE_BYTES = Limit(4_000_000, "bytes in a source file", _FILE, "libcst needs s
 NESTING = Limit(400, "levels of nesting, chained operators or `elif`", _FILE, "Bounds the stack")
 MODULE_STEPS = Limit(1_500_000, "steps to import a module", _FILE, "Ends an endless loop, and still fits large grids")
 IMPORT_DEPTH = Limit(100, "modules that import each other in a chain", _FILE, "Bounds the stack")
+CYCLE_ROUNDS = Limit(
+    3,
+    "evaluations of a module within one import cycle",
+    "The last one stands until the cycle ends",
+    "Modules that all import each other would take exponential time",
+)
 HOOK_STEPS = Limit(200_000, "steps in a hook", "The cases or marks that it affects are unknown", "Ends an endless loop")
 HOOK_STEPS_PER_ITEM = Limit(3_000, "more steps for each item that a hook is given", "The same", "Such hooks loop")
 CASES = Limit(100_000, "cases of a test", "Its cases are unknown", _MEMORY)

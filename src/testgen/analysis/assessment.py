@@ -31,6 +31,7 @@ from testgen.devices.tails import Tails
 from testgen.devices.trials import for_any_machine
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.errors import UserError
+from testgen.index.packages import Words
 from testgen.interpret.classes import Class
 from testgen.interpret.containers import List
 from testgen.interpret.core import Module
@@ -88,12 +89,21 @@ class Assessor:
             with project.files.recording() as reads:
                 found = stored_summaries(project.settings, project.files, root, self.variables)
                 if found is None:
-                    leads = Summarizer(project, root, self.signs, self.variables).run()
-                    whole = reads.flattened()
-                    found = PackageSummaries(leads, tuple(sorted(whole.limits)))
-                    store_summaries(project.settings, root, self.variables, whole.files, found)
+                    found = self._summarised(Words(project, root))
+                    store_summaries(project.settings, root, self.variables, reads.footprint(), found)
             self._packages[root] = found
         return self._packages[root]
+
+    def _summarised(self, words: Words) -> PackageSummaries:
+        """Packages that import each other have the same summaries, which are worked out once."""
+        project, covered = self.project, f"all of {words.roots}"
+        found = stored_summaries(project.settings, project.files, covered, self.variables)
+        if found is None:
+            leads = Summarizer(project, words, self.signs, self.variables).run()
+            whole = project.files.reads.flattened()
+            found = PackageSummaries(leads, tuple(sorted(whole.limits)))
+            store_summaries(project.settings, covered, self.variables, whole.files, found)
+        return found
 
     def __call__(self, candidate: Candidate) -> Assessment:
         m, path = self.m, candidate.path

@@ -56,9 +56,9 @@ class _File(NamedTuple):
 
 
 class Summarizer:
-    def __init__(self, project: Project, root: str, signs: Signs, variables: tuple[tuple[str, str], ...]) -> None:
+    def __init__(self, project: Project, words: Words, signs: Signs, variables: tuple[tuple[str, str], ...]) -> None:
         self.project, self.signs = project, signs
-        self.words = Words(project, root)
+        self.words = words
         self.packages = {project.imports.name_of(each).partition(".")[0] for each in self.words.roots}
         self.leads: dict[str, tuple[Lead, ...]] = {}
         self.summaries = Summaries(project, lambda root: PackageSummaries(self.leads))

@@ -42,6 +42,9 @@ class Words:
         for each in self.roots:  # which grows
             for path in self._modules_under(each):
                 self._read(path)
+        # Packages that import each other are then covered alike, whichever one is asked about.
+        self.roots.sort()
+        self.by_file = dict(sorted(self.by_file.items()))
 
     @cached_property
     def _importable(self) -> set[str]:
@@ -85,4 +88,4 @@ def _words_in(source: bytes) -> tuple[frozenset[str], frozenset[str]]:
     text = source.translate(_SEPARATORS_TO_SPACES).replace(b".", b" .").decode(errors="replace")
     distinct = set(text.split())
     distinct.update([word[1:] for word in distinct if word[0] == "."])
-    return frozenset(distinct), frozenset([*_AFTER_IMPORT.findall(text), *_AFTER_FROM.findall(text)])
+    return frozenset(map(sys.intern, distinct)), frozenset([*_AFTER_IMPORT.findall(text), *_AFTER_FROM.findall(text)])

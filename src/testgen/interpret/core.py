@@ -409,6 +409,8 @@ class Loader:
     provisional: dict[str, Module] = field(default_factory=dict)
     active: dict[str, Module] = field(default_factory=dict)
     stack: list[Module] = field(default_factory=list)
+    rounds: dict[str, int] = field(default_factory=dict)
+    """How often each module has been evaluated since the stack was last empty."""
     askers: list[Module] = field(default_factory=list)
     """The evaluations of product modules that have `questions`."""
 

@@ -9,7 +9,7 @@ from testgen import limits
 from testgen.index.outlines import may_bind
 from testgen.interpret import branching
 from testgen.interpret.classes import Namespace
-from testgen.interpret.core import Frame, Machine, Module, OutOfSteps, Raised, Value
+from testgen.interpret.core import Frame, Loader, Machine, Module, OutOfSteps, Raised, Value
 from testgen.interpret.functions import KeptOnItself
 from testgen.interpret.heap import Cell
 from testgen.interpret.references import External
@@ -137,12 +137,27 @@ def _evaluate(m: Machine, path: str) -> Module:
     if reads.direct and not module.support:
         module.questions, module.names_read, reads.direct = reads.direct, set(), set()
         loader.askers.append(module)
-    loader.provisional = {key: each for key, each in loader.provisional.items() if path not in each.imports}
-    if module.imports.isdisjoint(loader.active):
-        loader.finished.store(path, reads, module)
-    else:
-        loader.provisional[path] = module
+    _keep(loader, module)
     return module
+
+
+def _keep(loader: Loader, module: Module) -> None:
+    """The provisional modules that import this one may have seen only a part of it, so they are evaluated again."""
+    is_in_cycle = not module.imports.isdisjoint(loader.active)
+    loader.rounds[module.path] = loader.rounds.get(module.path, 0) + 1
+    for path, importer in list(loader.provisional.items()):
+        if module.path not in importer.imports:
+            continue
+        if is_in_cycle and loader.rounds.get(path, 0) >= limits.CYCLE_ROUNDS.most:
+            importer.imports |= module.imports  # so that it goes when the cycle ends
+        else:
+            del loader.provisional[path]
+    if is_in_cycle:
+        loader.provisional[module.path] = module
+    else:
+        loader.finished.store(module.path, module.reads, module)
+    if not loader.stack:
+        loader.rounds.clear()
 
 
 def _run_module(m: Machine, module: Module, body: ir.Block) -> None:
