@@ -5,6 +5,8 @@ import re
 import textwrap
 from collections import defaultdict
 
+from kept_results import KEPT
+
 # Ways for `NEW()` to give what `OLD()` does.
 LINKS = [
     "def NEW():\n    return OLD()",
@@ -122,41 +124,7 @@ LINKS = [
         pair = NEW_Pair(OLD())
         return pair.first + pair.second
     """,
-    "import functools\n@functools.cache\ndef NEW():\n    return OLD()",
-    "NEW_MEMO = {}\ndef NEW():\n    if 0 not in NEW_MEMO:\n        NEW_MEMO[0] = OLD()\n    return NEW_MEMO[0]",
-    """
-    NEW_kept = None
-    def NEW_fill():
-        global NEW_kept
-        NEW_kept = OLD()
-    def NEW():
-        if NEW_kept is None:
-            NEW_fill()
-        return NEW_kept
-    """,
-    """
-    def NEW_once(function):
-        results = []
-        def wrapper():
-            if not results:
-                results.append(function())
-            return results[0]
-        return wrapper
-    @NEW_once
-    def NEW():
-        return OLD()
-    """,
-    """
-    class NEW_Lazy:
-        kept = None
-        def value(self):
-            if self.kept is None:
-                self.kept = OLD()
-            return self.kept
-    NEW_SHARED = NEW_Lazy()
-    def NEW():
-        return NEW_SHARED.value()
-    """,
+    *KEPT.values(),
     """
     class NEW_Verbs:
         def do_it(self):

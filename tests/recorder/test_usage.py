@@ -147,3 +147,13 @@ def test_a_warning_at_import_is_still_blamed_on_the_importer(record):
     """
     run = record({"old.py": "import warnings\nwarnings.warn('old', stacklevel=2)", "test_a.py": tests})
     assert run.cases[0].complete
+
+
+def test_an_extension_module_in_place_of_a_source_is_noted(record):
+    tests = """
+        import importlib.machinery, os, sys, types
+        def test_compiled():
+            module = sys.modules["lib"] = types.ModuleType("lib")
+            module.__file__ = os.path.abspath("lib" + importlib.machinery.EXTENSION_SUFFIXES[0])
+    """
+    assert record({"lib.py": LIBRARY, "test_a.py": tests}).compiled == ("lib.py",)

@@ -9,7 +9,6 @@ from testgen.index.digests import digests, is_docstring
 from testgen.index.expressions import annotated_with, bound_names, callee, chain, last_name
 from testgen.index.loading import load_steps
 from testgen.index.references import Finder, bindings, find, imported_by, is_main_guard, references_in
-from testgen.index.stores import stores_of
 from testgen.index.tables import (
     CALL,
     EXPORTED,
@@ -77,7 +76,7 @@ def _without_inner_calls(definition: Definition, imported: set[str]) -> Uses:
 def _links(index: ModuleIndex, bodies: bool) -> str:
     def linked(definition: Definition) -> Definition:
         uses = definition.uses if bodies or definition.kind != "function" else Uses(imports=definition.uses.imports)
-        return definition._replace(line=0, digest="", docs="", header="", stores=(), uses=uses)
+        return definition._replace(line=0, digest="", docs="", header="", uses=uses)
 
     definitions = {name: linked(each) for name, each in {**index.definitions, **index.parts}.items()}
     return digest(ascii(index._replace(definitions=definitions, parts={}, body=linked(index.body))).encode())
@@ -186,7 +185,6 @@ class _Splitter:
             finder.visit((node.returns, *(parameter.annotation for parameter in node.code.parameters)))
         fields: dict[str, object] = {"parameters": tuple(parameter.name for parameter in node.code.parameters)}
         fields["header"] = digests(node._replace(code=node.code._replace(body=())), branch).code
-        fields["stores"] = stores_of(node.code, is_method)
         fields["decorated"] = bool(node.decorators)
         for called, value in decorators.items():
             if called.endswith("fixture"):

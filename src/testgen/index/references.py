@@ -23,7 +23,7 @@ from testgen.index.tables import (
 )
 from testgen.syntax import ir
 
-_MUTATORS = ("append", "add", "extend", "insert", "update", "setdefault", "register")
+MUTATORS = ("append", "add", "extend", "insert", "update", "setdefault", "register")
 _IMPORTERS = frozenset({"import_module", "__import__", "importorskip", "run_module"})
 _SOME_FILE = "<file>"
 _LISTERS = frozenset({"vars", "dir", "getmembers"})
@@ -206,7 +206,7 @@ class Finder:
             self.paths = paths  # the folder is searched for modules, not read
             self.traits -= {tables.KNOWS_ITS_FOLDER} - known
             return
-        if isinstance(function, ir.Attr) and values and called.partition("_")[0] in _MUTATORS:
+        if isinstance(function, ir.Attr) and values and called.partition("_")[0] in MUTATORS:
             self.refer(function, self.storing(values))
             if not self.depth:
                 self.runs.update(references_in(function, CALL))
@@ -349,7 +349,7 @@ class Finder:
         """One inside a function. The names of a class body hide nothing from its methods, so they bind nothing."""
         for decorator in node.decorators:
             self.refer(decorator.value, CALL)
-            self.traits.update({*traits.of_decorator(decorator.value)} - {tables.MAY_BE_MEMOISED})
+            self.traits.update(traits.of_decorator(decorator.value))
         if isinstance(node, ir.Def):
             self.bind(ir.Name(node.code.name))
             self.function(node.code)

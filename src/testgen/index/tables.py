@@ -10,9 +10,6 @@ GLOBAL = "<global>"
 SELF = "<self>"
 SUPER = "<super>"
 UNKNOWN = "<unknown>"
-OWNER = "<owner>"
-"""Like `CLOSURE`, only where something is stored: a method's class, or a default argument."""
-CLOSURE = "<closure>"
 PARAMETER = "<parameter>"
 TEXT = "<text>"
 """Like `PARAMETER`, only in the value of an `Argument`: a string that may be the name of a module."""
@@ -42,7 +39,8 @@ CALLS_ARGUMENT = "calls an argument"
 READS_SOURCE = "reads source"
 """It hands code to a compiler, which reads that and does not call it."""
 CACHES_IN_INSTANCE = "caches in its instance"
-MAY_BE_MEMOISED = "may be memoised"
+USES_CACHE = "uses a cache"
+"""It calls, or is decorated with, something that has the name of one."""
 
 TREE = "**"
 """The name that stands for everything in a package and under it."""
@@ -112,8 +110,6 @@ class Definition(NamedTuple):
     autouse: bool = False
     header: str = ""
     """For a function, a digest of all but its body."""
-    stores: tuple[Reference, ...] = ()
-    """For a function, where it keeps values beyond its call."""
 
     def merged(self, other: Definition) -> Definition:
         """One definition that does what either does."""
@@ -130,7 +126,6 @@ class Definition(NamedTuple):
             other.fixture or self.fixture,
             self.autouse or other.autouse,
             self.header + other.header,
-            self.stores + other.stores,
         )
 
 

@@ -26,12 +26,14 @@ _SOURCE_READERS = re.compile(r"(.*\.)?(n?jit|jit\.\w+|prim_func|getsource\w*|_dy
 # Decorators that call the function each time that they are called.
 _TRANSPARENT = frozenset({
     "staticmethod", "classmethod", "property", "setter", "getter", "deleter", "abstractmethod", "overload", "final",
-    "override", "contextmanager", "asynccontextmanager", "no_grad", "inference_mode",
+    "override", "contextmanager", "asynccontextmanager", "no_grad", "inference_mode", "abstractproperty",
+    "singledispatch", "singledispatchmethod", "wraps", "deprecated",
 })  # fmt: skip
 
 _UNPICKLERS = re.compile(r"(\w*pickle|dill|joblib|torch)\.(loads?|Unpickler)|shelve\.open|yaml\.(unsafe_)?load")
 _PICKLERS = re.compile(r"(\w*pickle|dill|joblib|torch)\.(dumps?|save)")
-_CACHE = re.compile(r"(?i)cache|memoi[sz]")
+_CACHE = re.compile(r"(?i)cache|memoi[sz]|defaultdict")
+_EMPTIES = re.compile(r"clear|empty|invalidate|reset")
 _STARTERS = re.compile(r"(?i)run|call|open$|system|spawn|exec|cmd|command|shell|which|output")
 _WRITING_METHODS = frozenset({"write_text", "write_bytes", "touch"})
 _WRITERS = frozenset({"to_csv", "to_json", "savefig", "savetxt", "imwrite"})
@@ -47,18 +49,33 @@ def of_call(node: ir.Call) -> Iterator[str]:
         yield tables.PICKLES
     elif _SOURCE_READERS.fullmatch(name):
         yield tables.READS_SOURCE
-    if _CACHE.search(name):
-        yield tables.MAY_BE_MEMOISED
+    if is_cache(name):
+        yield tables.USES_CACHE
 
 
 def of_decorator(node: ir.Expr) -> Iterator[str]:
     decorator = callee(node)
     if _SOURCE_READERS.fullmatch(ir.dotted(decorator) or ""):
         yield tables.READS_SOURCE
-    if "property" in last_name(decorator) and last_name(decorator) != "property":  # such as `cached_property`
+    if _is_kind_of_property(last_name(decorator)):
         yield tables.CACHES_IN_INSTANCE
-    elif last_name(decorator) not in _TRANSPARENT:
-        yield tables.MAY_BE_MEMOISED
+    elif is_cache(ir.dotted(decorator) or ""):
+        yield tables.USES_CACHE
+
+
+def may_wrap(node: ir.Expr) -> bool:
+    """Whether a decorator may put something else in the function's place, which need not call it."""
+    name = last_name(callee(node))
+    return name not in _TRANSPARENT and not _is_kind_of_property(name)
+
+
+def _is_kind_of_property(name: str) -> bool:
+    """Such as `cached_property`."""
+    return "property" in name and name not in _TRANSPARENT
+
+
+def is_cache(name: str) -> bool:
+    return bool(_CACHE.search(name)) and not _EMPTIES.search(name)
 
 
 def programs_in(node: ir.Call) -> list[str]:

@@ -16,6 +16,7 @@ import pytest
 from testgen.config.settings import Settings
 from testgen.recorder.checkout import Checkout
 from testgen.recorder.circumstances import devices_seen, invocation_of
+from testgen.recorder.modules import compiled_sources, loaded_modules, run_at_start
 from testgen.recorder.naming import UNSEEN
 from testgen.recorder.outcomes import after_report
 from testgen.recorder.pauses import Pauses
@@ -40,7 +41,8 @@ class Recorder:
         self._path = path
         self._pid = os.getpid()
         self._env = dict(os.environ)
-        checkout = Checkout(settings.rootdir, settings.top)
+        self._checkout = checkout = Checkout(settings.rootdir, settings.top)
+        self._loaded_early = [] if is_part else loaded_modules(checkout)
         self._run = Run()
         if not is_part:
             self._run = Run(checkout.commit(), checkout.edited(), time.time(), devices=devices_seen())
@@ -130,6 +132,8 @@ class Recorder:
         if hasattr(config, "workeroutput"):
             config.workeroutput[_FROM_WORKER] = record_text([run])
             return
+        if self._loaded_early:
+            run = self._with_start(run, config)
         try:
             write_record(self._path, [run])
         except OSError as error:
@@ -137,6 +141,13 @@ class Recorder:
 
     def pytest_unconfigure(self) -> None:
         self._usage.stop()
+
+    def _with_start(self, run: Run, config: pytest.Config) -> Run:
+        codes = run_at_start(config, self._env, self._loaded_early)
+        if codes is None:
+            return dataclasses.replace(run, cases=tuple(dataclasses.replace(case, traced=False) for case in run.cases))
+        started = (name for code in codes for name in self._usage.names.of(code) if name != UNSEEN)
+        return dataclasses.replace(run, session=tuple(sorted({*run.session, *started})))
 
     def _own_run(self, config: pytest.Config) -> Run:
         secrets, usage, job = Secrets(self._env), self._usage, job_of(config)
@@ -154,6 +165,7 @@ class Recorder:
             cases=tuple(cases),
             loading={path: seen(tuple(sorted(used))) for path, used in usage.loading.items() if used - {UNSEEN}},
             session=seen(tuple(sorted(usage.session))),
+            compiled=compiled_sources(self._checkout),
         )
         return dataclasses.replace(run, **job.properties._asdict()) if job else run
 

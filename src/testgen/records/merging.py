@@ -27,6 +27,7 @@ def with_traces(run: Run, parts: Sequence[Run]) -> Run:
         cases=tuple(_traced(case, tries.get(case.id, [])) for case in run.cases),
         loading={path: _union(used) for path, used in loading.items()},
         session=_union(part.session for part in (run, *parts)),
+        compiled=_union(part.compiled or () for part in (run, *parts)),
     )
 
 

@@ -93,6 +93,8 @@ class Run:
     """What ran once for many, by the file that was being imported or collected."""
     session: Used = ()
     """What ran outside every case and file, as hooks do."""
+    compiled: tuple[str, ...] | None = None
+    """The Python files in whose place an extension module was loaded. None: the record does not say."""
 
     @property
     def label(self) -> str:

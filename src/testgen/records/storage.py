@@ -120,6 +120,7 @@ def _run(entry: Any) -> Run:
         cases=tuple(_case(case, used(_field(case, "used", str))) for case in _field(entry, "cases", list)),
         loading={path: used(ranges) for path, ranges in _table(entry, "loading", str).items()},
         session=used(_field(entry, "session", str)),
+        compiled=None if entry.get("compiled") is None else _strings(entry, "compiled"),
     )
 
 

@@ -147,3 +147,45 @@ def test_a_record_says_nothing_of_another_lane(checkout, record):
     assert after_editing_area(checkout, "--lane", "fast") == {"area"}
     assert checkout.affected("--record", "main.record") == {"area", "edges"}
     assert "selecting by the graph alone for slow" in checkout.notes
+
+
+def test_a_project_that_pytest_imports_before_the_recorder_starts(checkout, record):
+    plugin = """
+        from pkg.shape import Shape
+        AREA = Shape().do("area")
+        def default(): return 1
+        def pytest_addoption(parser): parser.addoption("--size", default=default())
+    """
+    checkout.commit({"plugin.py": plugin})
+    record("", "-p", "plugin")
+    everything = {"area", "edges", "one", "two"}
+    assert after_editing_area(checkout) == everything
+    checkout.repo.git("checkout", "pkg")
+    checkout.replace("plugin.py", "return 1", "return 2")
+    assert checkout.affected("--record", "main.record") == everything
+    checkout.repo.git("checkout", "plugin.py")
+    checkout.replace("pkg/shape.py", "return 2", "return 3")
+    assert checkout.affected("--record", "main.record") == {"edges"}
+
+
+@pytest.mark.parametrize(
+    ("compiled", "expected"),
+    [('"compiled":[]', set()), ('"compiled":["pkg/rare.py"]', {"maybe"}), ('"other":0', {"maybe"})],
+)
+def test_a_file_that_never_ran_selects_nothing_unless_it_may_be_compiled(checkout, record, compiled, expected):
+    checkout.commit({"pkg/rare.py": "def rare():\n    return 1\n"})
+    record("from pkg import rare\ndef test_maybe(wanted=False): wanted and rare.rare()\n")
+    checkout.replace("main.record", '"compiled":[]', compiled)
+    checkout.replace("pkg/rare.py", "1", "2")
+    assert checkout.affected("--record", "main.record") == expected
+
+
+def test_the_note_on_a_wide_selection_names_what_the_record_shows(checkout, record):
+    record("AREA = Shape().do('area')\n" + "".join(f"def test_{n}(): Shape().do('edges')\n" for n in range(10)))
+    after_editing_area(checkout)
+    assert "selects 12 of 14 tests, 12 of them since it ran when tests/test_shape.py was imported" in checkout.notes
+    checkout.repo.git("checkout", "pkg")
+    checkout.replace("pkg/shape.py", "edges(self)", "edges(self, unit=1)")
+    checkout.affected("--record", "main.record")
+    assert "a record narrows only an edit to a function's body" in checkout.notes
+    assert "--record" not in checkout.notes

@@ -1,133 +1,179 @@
-"""Results that are kept. A test that is served one depends on the code that made it, which its trace lacks."""
+"""Results that are kept. A test that is served one depends on the code that made it, which its trace lacks.
+
+A test is served what a function made if a keeper was under way when the function ran, the test asked that keeper, and
+it can have the same instance or closure as whoever asked first.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import NamedTuple
 
-from testgen.analysis.graph.build import Graph
-from testgen.analysis.graph.edges import instance
-from testgen.analysis.graph.names import name_of, owner_of
+from testgen.analysis.affected.calls import Calls
+from testgen.analysis.affected.keepers import Keeper, Keepers
+from testgen.analysis.affected.occasions import OccasionSet
+from testgen.analysis.graph.names import is_special, name_of
 from testgen.analysis.graph.reach import TestSet, union
 from testgen.analysis.graph.tests import node_of
-from testgen.index.stores import COMPUTED, GIVEN
-from testgen.index.tables import CACHES_IN_INSTANCE, CLOSURE, GLOBAL, MAY_BE_MEMOISED, OWNER, READ, SELF
+from testgen.index.memories import OWN_CLASS
+from testgen.index.tables import CACHES_IN_INSTANCE, USES_CACHE
 from testgen.model import Suite
 
-_HOLDER_LEVELS = 3
-"""How many calls may lie between a shared value and the class that it is an instance of."""
+_SHARED_SET_UPS = ("setupclass", "setupmodule")
+
+
+Served = dict[str, TestSet]
+_Chance = tuple[Keeper, OccasionSet]
+"""A keeper, and the occasions on which it may have been under way."""
+
+
+class _Askers(NamedTuple):
+    """Who asks a keeper for a result."""
+
+    functions: list[str]
+    occasions: OccasionSet
+    unseen: TestSet
+    """The tests that may ask and leave no trace of it."""
 
 
 class Memos:
-    """`together` has what ran in each case and each import. `ran` gives the tests that ran a function."""
+    def __init__(self, calls: Calls, suite: Suite) -> None:
+        self.graph, self.names, self.suite, self.occasions = calls.graph, calls.names, suite, calls.occasions
+        self._calls = calls
+        self._keepers = Keepers(self._calls)
+        self._asked = cache(self._find_askers)
+        self._keepers_over = cache(lambda function: list(self._find_keepers(function)))
+        self._makers = cache(self._find_makers)
+        self._given_to_all = cache(self._find_given_to_all)
+        self._given_by_keepers: dict[str, TestSet] = {}
+        """The tests that are served what each maker made. These depend on each other, so all grow until none does."""
+        self._settled = 0
 
-    def __init__(
-        self, graph: Graph, suite: Suite, together: Sequence[frozenset[str]], ran: Callable[[str], TestSet]
-    ) -> None:
-        self.graph, self.names, self.suite, self.together, self.ran = graph, graph.names, suite, together, ran
-        self._callers_of: dict[str, list[str]] = {}
+    def served_without(self, function: str) -> Served:
+        """The tests that may get a result of a function though they never run it, by the function that keeps it."""
+        first_fills = self._first_fills if self.occasions.are_few(self.occasions.of(function)) else []
+        while True:
+            before = dict(self._given_by_keepers)
+            served = self._follow(function, first_fills)
+            for maker in list(self._given_by_keepers)[self._settled :]:
+                own = [(keeper, self.occasions.of(maker)) for keeper in self._keepers.guards_of(maker)]
+                self._given_by_keepers[maker] = union(self._follow(maker, own).values())
+            if self._given_by_keepers == before:
+                self._settled = len(before)
+                return served
 
-    def served_without(self, function: str) -> TestSet:
-        """The tests that may get a result of a function though they never run it."""
-        served, keepers, pending = 0, set[str](), [[function]]
+    def _follow(self, function: str, over_it: list[_Chance]) -> Served:
+        """Follows a result from caller to caller, and through each keeper to the occasions that it serves."""
+        ran = self.occasions.of
+        served: Served = {}
+        having = {function: ran(function)}  # the occasions on which each function may have the result
+        pending = dict.fromkeys(having)
         while pending:
-            for node in self._on_stack(pending.pop()):
-                if node not in keepers and (sharing := self._sharing(node)):
-                    keepers.add(node)
-                    askers = [node, *self._callers(node)]
-                    for asker in askers:
-                        served |= sharing & (self.ran(asker) if self._is_function(asker) else self.graph.reach(asker))
-                    pending.append(askers)  # what they make of the result may be kept in turn
+            del pending[node := next(iter(pending))]
+            onward = [(caller, having[node]) for caller in self._calls.callers(node)]
+            for keeper, together in (*self._keepers_over(node), *(over_it if node == function else ())):
+                if filled := having[node] & together:
+                    asked = self._asked(keeper)
+                    sharing = self._sharing(keeper.holder)
+                    later = asked.occasions & self.occasions.after(filled) & (sharing | ~self.graph.everything)
+                    if tests := (self.occasions.tests(later) | asked.unseen) & sharing:
+                        served[keeper.function] = served.get(keeper.function, 0) | tests
+                        onward += [(asker, later) for asker in asked.functions]
+            for user, occasions in onward:
+                if more := occasions & ran(user) & ~having.get(user, 0):
+                    having[user] = having.get(user, 0) | more
+                    pending[user] = None
         return served
 
-    def _on_stack(self, functions: list[str]) -> list[str]:
-        """These functions and their callers, as far as each really ran together with one of them."""
-        seen = set().union(*(used for used in self.together if not used.isdisjoint(functions)))
-        found = dict.fromkeys(functions)
-        pending = list(found)
-        for node in pending:
-            for caller in self._callers(node):
-                if caller in seen and caller not in found:
-                    found[caller] = None
-                    pending.append(caller)
-        return [node for node in found if self._is_function(node)]
-
-    def _callers(self, node: str) -> list[str]:
-        """The nearest functions, imports and tests that depend on a node."""
-        if node not in self._callers_of:
-            found: list[str] = []
-            seen, pending = {node}, [node]
-            for each in pending:
-                for user in (user for user in self.graph.users(each) if user not in seen):
-                    seen.add(user)
-                    is_caller = self._is_function(user) or user in self.names.modules or user in self.graph.tests
-                    (found if is_caller else pending).append(user)
-            self._callers_of[node] = found
-        return self._callers_of[node]
-
-    def _is_function(self, node: str) -> bool:
-        return self.names.kind(node) == "function"
-
-    def _sharing(self, function: str) -> TestSet:
-        """The tests among which a function may share what it keeps."""
-        definition = self.names.definitions[function]
-        if definition.fixture or function in self.graph.tests:  # the record credits a shared fixture to all its users
-            return 0
-        if self._keeps_for_all(function):
-            return self.graph.reach(function)
-        places = {store.origin for store in definition.stores if store.use == COMPUTED}
-        holders: list[str] = []
-        if SELF in places or CACHES_IN_INSTANCE in definition.uses.traits:
-            holders += self._holders(self._family(owner_of(function)))
-        if CLOSURE in places:
-            holders += self._holders([function])
-        return union(map(self.graph.reach, holders))
-
-    def _keeps_for_all(self, function: str) -> bool:
-        """By a caching decorator or call, as in `fast = cache(slow)`, or by a store of its own or of a helper."""
-        names = self.names
-        constants = [user for user in self.graph.users(function) if names.kind(user) == "constant"]
-        if any(MAY_BE_MEMOISED in names.code(node).uses.traits for node in (function, *constants)):
-            return True
-        helpers = filter(self._is_function, self.graph.kinds.get(function, ()))
-        return self._stores_globally(function, COMPUTED) or any(self._stores_globally(each, GIVEN) for each in helpers)
-
-    def _stores_globally(self, function: str, use: str) -> bool:
-        """In the repository's own state: to set `sys.stdout` is to keep no result."""
-        stores = [store for store in self.names.code(function).stores if store.use == use]
-        named = (store for store in stores if store.origin == GLOBAL)
-        is_own = any(self.names.outside_name(store, function) is None for store in named)
-        return is_own or any(store.origin == OWNER for store in stores)
-
-    def _family(self, klass: str) -> list[str]:
-        """A class and its subclasses."""
-        made = (user for user in self.graph.users(instance(klass)) if user.endswith("()"))
-        return [klass, *(each.removesuffix("()") for each in made)]
-
-    def _holders(self, makers: list[str]) -> Iterator[str]:
-        """The constants, shared fixtures and the like whose value may be, or hold, what these make."""
-        level, seen = makers, set(makers)
-        for _ in range(_HOLDER_LEVELS):
-            level = list({user for node in level for user in self.graph.users(node) if self._calls(user, node)} - seen)
-            level += [owner_of(node) for node in level if name_of(node) == "__init__"]
-            seen.update(level)
-            yield from filter(self._outlives_test, level)
-
-    def _calls(self, user: str, maker: str) -> bool:
-        """A decorator counts as called."""
-        references = self.names.code(user).uses.references if user in self.names.definitions else ()
-        calls = (each for each in references if each.use != READ)
-        return any(maker in meaning.symbols for meaning in self.names.meanings(calls, user))
-
-    def _outlives_test(self, node: str) -> bool:
-        if not self._is_function(node):
-            return self.names.kind(node) == "constant"
-        definition = self.names.definitions[node]
-        if definition.fixture or node in self.graph.tests:
-            return node in self._shared_fixtures
-        return name_of(node).lower().replace("_", "") in ("setupclass", "setupmodule") or self._keeps_for_all(node)
+    def _find_keepers(self, function: str) -> Iterator[_Chance]:
+        """Those that may spare a call of a function, each with the occasions on which all that it takes ran."""
+        calls, keepers, ran = self._calls, self._keepers, self.occasions.of
+        yield from ((keeper, ran(function)) for keeper in keepers.in_place_of(function))
+        for caller in calls.callers(function):
+            if ran(function) & ran(caller):
+                yield from ((keeper, ran(caller)) for keeper in keepers.around(function, caller))
+            # It may have been handed over long before it runs.
+            if called := calls.handed_to(caller, function):
+                for receiver in (each for each in calls.receivers(caller, called) if ran(function) & ran(each)):
+                    yield from ((keeper, ran(receiver)) for keeper in keepers.given(function, receiver))
+                if USES_CACHE in self.names.code(caller).uses.traits and not calls.is_implicit(function):
+                    yield Keeper(caller, False, None), ran(caller)  # as in `cache.get_or_set(key, compute)`
+                    yield Keeper(function, True, caller), ran(function)  # as in `self.fast = cache(self.slow)`
 
     @cached_property
-    def _shared_fixtures(self) -> set[str]:
-        fixtures = {fixture for test in self.suite.tests for fixture in test.fixtures if fixture.scope != "function"}
-        return {node_of(fixture.definition, self.names) for fixture in fixtures}
+    def _first_fills(self) -> list[_Chance]:
+        """A function that seldom ran, but did when a shared keeper first did, may be under it by calls not known."""
+        found = []
+        for function in self._calls.ran:
+            traits = self.names.code(function).uses.traits
+            is_cache = USES_CACHE in traits or CACHES_IN_INSTANCE in traits
+            for keeper in (
+                *self._keepers.guards_of(function),
+                *(self._keepers.in_place_of(function) if is_cache else ()),
+            ):
+                sharing = self._given_to_all(keeper.holder) if keeper.holder else self.graph.everything
+                if sharing:
+                    found.append(
+                        (keeper, self.occasions.first(self.occasions.of(function) & (sharing | ~self.graph.everything)))
+                    )
+        return found
+
+    def _find_askers(self, keeper: Keeper) -> _Askers:
+        functions, unseen = [keeper.function], 0
+        if keeper.is_bypassed:
+            functions += self._calls.callers(keeper.function)
+            for constant in self._keepers.wrapping_constants(keeper.function):
+                functions += self._calls.readers(constant)
+            unseen = union(map(self.graph.reach, self._calls.imports_that_call(keeper.function)))
+            # Nothing shows who asks for a special method, or for a function under another name.
+            if is_special(name_of(keeper.function)) or self.names.kind(keeper.holder or "") == "function":
+                unseen = self.graph.everything
+        return _Askers(functions, union(map(self.occasions.of, functions)), unseen)
+
+    def _find_makers(self, holder: str) -> set[str]:
+        """The code of which some runs whenever a closure, or an instance of a class or of a subclass, is made."""
+        names = self.names
+        if names.kind(holder) != "class":
+            return {holder}
+        found: set[str] = set()
+        for klass in self._calls.family(holder):
+            lineage = names.lineage(klass)
+            own = names.inherited([klass], "__init__") or names.inherited(lineage, "__init__")
+            # Without one in Python, the trace shows only the code that names the class.
+            found.update(own or filter(names.kind, self.graph.users(klass)))
+            for member in names.inherited(lineage, "*"):
+                if (
+                    self._calls.has_run(member)
+                    and {"__new__", *([] if own else [OWN_CLASS])} & self._calls.memory(member).names
+                ):
+                    found.add(member)
+        return {maker for maker in found if names.kind(maker) != "class"}
+
+    def _sharing(self, holder: str | None) -> TestSet:
+        """The tests that may have an instance or a closure which was made for another."""
+        if holder is None:
+            return self.graph.everything
+        makers = [maker for maker in self._makers(holder) if self._calls.has_run(maker)]
+        return self._given_to_all(holder) | union(self._given_by_keepers.setdefault(maker, 0) for maker in makers)
+
+    def _find_given_to_all(self, holder: str) -> TestSet:
+        """By an import, or by a shared fixture, which can have run a maker only if all of its tests have that."""
+        tests = 0
+        for maker in self._makers(holder):
+            ran = self.occasions.of(maker)
+            tests |= self.occasions.importers(ran) if self.names.kind(maker) == "function" else self.graph.reach(maker)
+            tests |= union(users for users in self._users_of_fixtures if not users & ~ran)
+        return tests
+
+    @cached_property
+    def _users_of_fixtures(self) -> set[TestSet]:
+        """Of each that is not known to be set up anew for every test."""
+        names = self.names
+        fixtures = {fixture for test in self.suite.tests for fixture in test.fixtures}
+        shared = {node_of(each.definition, names) for each in fixtures if each.scope != "function"}
+        listed = {node_of(each.definition, names) for each in fixtures}
+        for node, definition in names.definitions.items():
+            if (definition.fixture and node not in listed) or name_of(node).lower().replace("_", "") in _SHARED_SET_UPS:
+                shared.add(node)
+        return {self.occasions.own_tests(self.occasions.of(node)) for node in shared}

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
 from testgen.analysis.graph.build import Graph
 from testgen.analysis.graph.compare import Cause
+from testgen.analysis.graph.reach import TestSet
 
 _FEWEST_TESTS = 10
 _SAMPLED_ROUTES = 9
-_RECORD = "a record (`--record`) selects only the tests that ran a changed function"
+_GIVE_RECORD = "a record (`--record`) selects only the tests that ran a changed function"
+_BEYOND_RECORD = "a record narrows only an edit to a function's body, and only in a lane that it is of"
 # What would narrow each kind of edge that stands for more than the code says.
 _ADVICE = {
     "imports": "keep what an import runs apart from what changes often, or import it where it is used",
     "runs": "hooks and set-up functions run for all tests in their folder, so put them in a deeper conftest.py",
-    "looks in": f"name what is looked up, where the name is now computed; {_RECORD}",
-    "may be": f"the method is matched by its name; {_RECORD}",
-    "may look up": f"name the attribute, where the name is now computed; {_RECORD}",
-    "has": f"whoever has a class may call this member; {_RECORD}",
-    "has a framework load": f"a framework may use all that it loads; {_RECORD}",
+    "looks in": "name what is looked up, where the name is now computed; {record}",
+    "may be": "the method is matched by its name; {record}",
+    "may look up": "name the attribute, where the name is now computed; {record}",
+    "has": "whoever has a class may call this member; {record}",
+    "has a framework load": "a framework may use all that it loads; {record}",
 }
 
 
@@ -38,6 +41,8 @@ class Route(NamedTuple):
     graph: Graph
     cause: Cause
     test: str
+    shares: Mapping[str, TestSet] | None = None
+    """If a record has narrowed the cause, its tests by their reasons."""
 
     def hops(self) -> tuple[Hop, ...]:
         graph, cause = self.graph, self.cause
@@ -56,7 +61,7 @@ def hops_of(reason: Reason) -> tuple[Hop, ...]:
     return reason.hops() if isinstance(reason, Route) else reason
 
 
-def explain_width(reasons: list[Reason], total: int) -> str | None:
+def explain_width(reasons: list[Reason], total: int, has_record: bool) -> str | None:
     """If one edit selects most of the suite: the edge through which it does, and what would narrow it."""
     routes = [reason for reason in reasons if isinstance(reason, Route)]
     if total < _FEWEST_TESTS or 2 * len(routes) <= total:
@@ -65,6 +70,9 @@ def explain_width(reasons: list[Reason], total: int) -> str | None:
     graph, cause = widest.graph, widest.cause
     tests = list(graph.members(cause.tests))
     heading = f"{cause.edited} selects {len(tests)} of {total} tests"
+    if widest.shares:
+        why, share = max(widest.shares.items(), key=lambda pair: (pair[1] & cause.tests).bit_count())
+        return f"{heading}, {(share & cause.tests).bit_count()} of them since {why}"
     if cause.start in graph.names.modules:
         return f"{heading}, since it changes what importing {cause.start} does. To narrow it: {_ADVICE['imports']}"
     # Of the edges that most routes take, the wide one nearest to the change is the one to blame.
@@ -76,5 +84,6 @@ def explain_width(reasons: list[Reason], total: int) -> str | None:
     wide = [(used, user) for used, user in common if user in graph.names.modules or graph.kinds[user][used] in _ADVICE]
     used, user = wide[0] if wide else common[-1]
     kind = graph.kinds[user][used]
-    advice = _ADVICE["imports"] if user in graph.names.modules else _ADVICE.get(kind, _RECORD)
+    advice = _ADVICE["imports"] if user in graph.names.modules else _ADVICE.get(kind, "{record}")
+    advice = advice.format(record=_BEYOND_RECORD if has_record else _GIVE_RECORD)
     return f"{heading}, through the edge `{user}` {kind} `{used}`. To narrow it: {advice}"

@@ -28,12 +28,13 @@ class Affected(NamedTuple):
     """Why all tests were selected, if they were."""
     linked: frozenset[str]
     """The tests that are selected for a reason of their own, and not just as one of everything."""
+    has_record: bool = False
 
     def why(self, test: str) -> tuple[Hop, ...]:
         return hops_of(self.reasons[test])
 
     def width(self, total: int) -> str | None:
-        return None if self.everything else explain_width(list(self.reasons.values()), total)
+        return None if self.everything else explain_width(list(self.reasons.values()), total, self.has_record)
 
     def with_groups(self, groups: Iterable[frozenset[str]]) -> Affected:
         """With the whole of each group that has an affected test."""
@@ -76,7 +77,7 @@ class Selector:
             for path in (path for step in steps for path in impact.unlisted.files_of(step)):
                 reasons.setdefault(path, (Hop(path, "has tests that are not analysed, so any change selects it"),))
         left_out = frozenset(test.id for test in self.suite.tests if test.id not in reasons)
-        return Affected(reasons, left_out, everything, linked)
+        return Affected(reasons, left_out, everything, linked, bool(self.runs))
 
     def reaches_unlisted(self, steps: Sequence[Step] | None) -> bool:
         """Whether these steps, or a bare `pytest`, may have affected tests that analysis does not list."""

@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from testgen.analysis.affected.calls import Calls
 from testgen.analysis.affected.memos import Memos
+from testgen.analysis.affected.occasions import SESSION, Occasions
 from testgen.analysis.graph.build import Graph
 from testgen.analysis.graph.edges import ANY_SOURCE, namespace
 from testgen.analysis.graph.names import path_of
@@ -16,6 +18,9 @@ from testgen.config.lanes import Lane, Step
 from testgen.index.tables import part_name
 from testgen.model import Case, Suite, Test, TestFile
 from testgen.records.runs import RecordedCase, Run
+
+Shares = dict[str, TestSet]
+"""Tests, by the reason for which they are selected."""
 
 
 def runs_of(runs: Sequence[Run], lane: Lane | None, step: Step | None) -> list[Run]:
@@ -34,41 +39,50 @@ class Trace:
         self.runs, self.cases, self.suite, self.graph = runs, cases, suite, graph
         self._bits = {test: 1 << position for position, test in enumerate(graph.order)}
         self._recorded: defaultdict[str, list[RecordedCase]] = defaultdict(list)
-        for case in (case for run in runs for case in run.cases):
-            path, separator, name = case.id.partition("::")
-            test = path + separator + name.partition("[")[0]
-            self._recorded[test if test in self._bits else unlisted(path)].append(case)
-
-    def ran(self, name: str) -> TestSet:
-        """The tests that ran a function or opened a file, themselves or through what was loaded for them."""
-        if any(name in run.session for run in self.runs):
-            return self.graph.everything
-        return self._in_cases.get(name, 0) | self._importers(name)
+        self._orders: list[dict[str, int]] = []
+        for run in runs:
+            order: dict[str, int] = {}
+            self._orders.append(order)
+            for case in run.cases:
+                path, separator, name = case.id.partition("::")
+                test = path + separator + name.partition("[")[0]
+                test = test if test in self._bits else unlisted(path)
+                self._recorded[test].append(case)
+                order.setdefault(test, len(order))
 
     def opened(self, path: str) -> TestSet:
         """The tests that read a file, or listed its folder. pytest itself does both outside the cases."""
         folder = path.rpartition("/")[0] or "."
         listing = 0 if path.endswith(".py") else self._in_cases.get(f"{folder}/", 0)
-        return self._in_cases.get(path, 0) | self._importers(path) | listing
+        return self._occasions.tests(self._occasions.of(path) & ~self._occasions.session) | listing
 
-    def after_edit(self, function: str, linked: TestSet, edited: set[str]) -> TestSet:
+    def after_edit(self, function: str, linked: TestSet, edited: set[str]) -> Shares:
         """The tests that an edit to a function's body can affect. `linked` are those that the graph gives."""
+        occasions = self._occasions
+        ran = occasions.of(function)
+        if not ran and linked and self._may_be_compiled(function):
+            return {"it never ran as Python, and may be compiled, so the graph decides": linked}
         parts = [part_name(function, calls) for calls in (1, 2)]
-        is_closure = parts[0] in self.graph.names.definitions and edited.isdisjoint(parts)
         # The record counts a closure as the function that made it, which an import may have run without the closure.
-        ran = self._in_cases.get(function, 0) | (self.ran(function) & linked) if is_closure else self.ran(function)
-        if not ran and self._may_be_compiled(function):
-            return linked
-        return ran | (linked & (self.untraced | self._memos.served_without(function)))
+        is_closure = parts[0] in self.graph.names.definitions and edited.isdisjoint(parts)
+        shares = {"they ran it": occasions.own_tests(ran)}
+        for file in occasions.files(ran):
+            why = f"it ran when {file} was imported" if file != SESSION else "it ran in a hook, or as pytest started"
+            shares[why] = occasions.tests_of(file) & (linked if is_closure else self.graph.everything)
+        shares["the record does not show all that they do, so the graph decides"] = linked & self.untraced
+        if ran and linked & ~union(shares.values()):
+            for keeper, tests in self._memos.served_without(function).items():
+                shares[f"{keeper} may keep its result for them"] = linked & tests
+        return shares
 
     def _may_be_compiled(self, function: str) -> bool:
         """Whether a function that never ran as Python may have run as something else."""
-        is_given_away = self.graph.names.definitions[function].decorated or namespace(function) in self.graph.kinds
-        return is_given_away or path_of(function) not in self._files_that_ran
-
-    @cached_property
-    def _files_that_ran(self) -> set[str]:
-        return {path_of(name) for name in (*self._in_cases, *self._loaded_by) if "::" in name}
+        if self._calls.memory(function).wrappers or namespace(function) in self.graph.kinds:
+            return True
+        path = path_of(function)
+        if any(run.compiled is None for run in self.runs):
+            return not any(name.startswith(f"{path}::") for name in self._occasions.used)
+        return any(path in (run.compiled or ()) for run in self.runs)
 
     @cached_property
     def untraced(self) -> TestSet:
@@ -111,20 +125,14 @@ class Trace:
                 tests[name] |= self._bits.get(test, 0)
         return tests
 
-    def _importers(self, name: str) -> TestSet:
-        """Any test may use a module that was loaded though none is known to import it."""
-        return union(self.graph.reach(file) or self.graph.everything for file in self._loaded_by.get(name, ()))
-
     @cached_property
-    def _loaded_by(self) -> dict[str, set[str]]:
-        files = defaultdict(set)
-        for file, used in (pair for run in self.runs for pair in run.loading.items()):
-            for name in used:
-                files[name].add(file)
-        return files
+    def _occasions(self) -> Occasions:
+        return Occasions(self.graph, self.runs, self._in_cases, self._orders)
 
     @cached_property
     def _memos(self) -> Memos:
-        together = {used for run in self.runs for used in (run.session, *run.loading.values())}
-        together |= {case.used for run in self.runs for case in run.cases}
-        return Memos(self.graph, self.suite, [frozenset(used) for used in together], self.ran)
+        return Memos(self._calls, self.suite)
+
+    @cached_property
+    def _calls(self) -> Calls:
+        return Calls(self.graph, self._occasions)

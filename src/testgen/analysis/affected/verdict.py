@@ -9,6 +9,7 @@ from testgen.analysis.affected.impact import Impact
 from testgen.analysis.affected.reasons import Hop, Reason, Route
 from testgen.analysis.affected.traces import Trace
 from testgen.analysis.graph.compare import Comparison
+from testgen.analysis.graph.reach import union
 from testgen.analysis.graph.tests import is_listed, unlisted
 from testgen.model import TestFile
 
@@ -35,10 +36,12 @@ def judge(impact: Impact, trace: Trace | None) -> Verdict:
     for cause in comparison.causes:
         if cause.start == cause.edited and cause.edited in impact.bystanders:  # any edge to it is only a guess
             continue
-        tests = cause.tests
+        tests, shares = cause.tests, None
         if trace and cause.edited in narrowed and not cause.of_docstring:
-            tests &= trace.after_edit(cause.edited, tests, comparison.edited)
-        reasons.update((test, Route(graph, cause, test)) for test in graph.members(tests & ~selected))
+            shares = trace.after_edit(cause.edited, tests, comparison.edited)
+            tests &= union(shares.values())
+        cause = cause._replace(tests=tests)
+        reasons.update((test, Route(graph, cause, test, shares)) for test in graph.members(tests & ~selected))
         selected |= tests
     if trace:
         reasons = {**dict(_through_trace(impact, comparison, trace)), **reasons}
@@ -57,12 +60,11 @@ def _through_trace(impact: Impact, comparison: Comparison, trace: Trace) -> Iter
     """What a run shows and the graph may not."""
     graph = comparison.graph
     for node in sorted(comparison.edited):
-        if node in impact.unreached and node in comparison.bodies:
-            for test in graph.members(trace.after_edit(node, graph.everything, comparison.edited)):
-                yield test, (Hop(node, "changed"), Hop(test, "ran it, or is not wholly in the record"))
-        elif node in graph.names.definitions:
-            for test in graph.members(trace.after_edit(node, 0, comparison.edited)):
-                yield test, (Hop(node, "changed"), Hop(test, "ran it in the recorded run"))
+        if node in graph.names.definitions:
+            linked = graph.everything if node in impact.unreached and node in comparison.bodies else 0
+            for why, tests in reversed(trace.after_edit(node, linked, comparison.edited).items()):
+                for test in graph.members(tests):
+                    yield test, (Hop(node, "changed"), Hop(test, f"is among the tests selected since {why}"))
     for path in (change.path for change in impact.changes):
         for test in graph.members(trace.opened(path)):
             yield test, (Hop(path, "changed"), Hop(test, "read it, or its folder, in the recorded run"))
