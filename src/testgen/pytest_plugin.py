@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -27,7 +28,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """The recorder must see what the first conftest imports."""
     options = early_config.known_args_namespace
     if name := getattr(options, "testgen_record", None):
-        from testgen.recorder.plugin import Recorder
+        with pytest.MonkeyPatch.context() as patch:
+            # pytest rewrites the assertions in all of a plugin's package, and so would not use the installed bytecode.
+            rewriter = early_config.pluginmanager.rewrite_hook
+            patch.setattr(sys, "meta_path", [finder for finder in sys.meta_path if finder is not rewriter])
+            from testgen.recorder.plugin import Recorder
 
         path = early_config.invocation_params.dir / name
         if path.is_dir():

@@ -6,7 +6,8 @@ import dataclasses
 import os
 import sys
 import time
-from collections.abc import Generator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Sequence, Set
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from testgen.recorder.checkout import Checkout
 from testgen.recorder.circumstances import devices_seen, invocation_of
 from testgen.recorder.modules import compiled_sources, loaded_modules, run_at_start
 from testgen.recorder.naming import UNSEEN
-from testgen.recorder.outcomes import after_report
+from testgen.recorder.outcomes import Outcome
 from testgen.recorder.pauses import Pauses
 from testgen.recorder.secrets import Secrets
 from testgen.recorder.usage import Usage
@@ -46,9 +47,9 @@ class Recorder:
         self._run = Run()
         if not is_part:
             self._run = Run(checkout.commit(), checkout.edited(), time.time(), devices=devices_seen())
-        self._cases: dict[str, RecordedCase] = {}
+        self._cases: defaultdict[str, Outcome] = defaultdict(Outcome)
         """By pytest's own id, as are the next."""
-        self._used: dict[str, Used] = {}
+        self._used: dict[str, frozenset[str]] = {}
         self._fixtures: dict[str, set[str]] = {}
         self._asked_for: list[str] = []
         """The fixtures of the case that is under way."""
@@ -70,9 +71,9 @@ class Recorder:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._cases[report.nodeid] = RecordedCase(report.nodeid, Ending.FAILED)
+            self._cases[report.nodeid] = Outcome(Ending.FAILED)
         elif report.skipped:
-            self._cases[report.nodeid] = RecordedCase(report.nodeid, Ending.SKIPPED, reason=skip_reason(report))
+            self._cases[report.nodeid] = Outcome(Ending.SKIPPED, skip_reason(report))
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -84,15 +85,20 @@ class Recorder:
 
     def _select(self, ids: Sequence[str]) -> None:
         for node_id in ids:
-            self._cases.setdefault(node_id, RecordedCase(node_id, Ending.NOT_RUN))
+            self._cases.setdefault(node_id, Outcome())
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._asked_for = []
-        with self._usage.of_test_code() as used:
+        used = self._usage.start_test_code()
+        try:
             result = yield
-        used.update(self._used.get(item.nodeid, ()), *(self._fixtures.get(name, ()) for name in self._asked_for))
-        self._used[item.nodeid] = self._shared(tuple(sorted(used)))
+        finally:
+            self._usage.end_test_code()
+        used.update(self._used.get(item.nodeid, ()))
+        for name in self._fixtures.keys() & self._asked_for:
+            used.update(self._fixtures[name])
+        self._used[item.nodeid] = self._shared(frozenset(used))
         return result
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -100,22 +106,21 @@ class Recorder:
         """pytest makes fixtures of `setUpClass` and its like too."""
         if fixturedef.scope == "function":
             return (yield)
-        used: set[str] = set()
+        used = self._usage.start_test_code()
         try:
-            with self._usage.of_test_code() as used:
-                return (yield)
+            return (yield)
         finally:
+            self._usage.end_test_code()
             self._fixtures.setdefault(fixturedef.argname, set()).update(used)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
         # Only the request knows those that were asked for by `getfixturevalue`.
-        request = getattr(item, "_request", None)
+        request = getattr(item, "_request", None) if self._fixtures else None
         self._asked_for += request.fixturenames if request else ()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        case = self._cases.get(report.nodeid) or RecordedCase(report.nodeid, Ending.NOT_RUN)
-        self._cases[report.nodeid] = after_report(case, report)
+        self._cases[report.nodeid].add(report)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -152,23 +157,26 @@ class Recorder:
     def _own_run(self, config: pytest.Config) -> Run:
         secrets, usage, job = Secrets(self._env), self._usage, job_of(config)
         seen = cache(_without_unseen)
-        cases = []
+        from_root = cache(lambda file: path_from_root(self._settings.rootdir, config.rootpath / file))
+        cases, nothing_seen = [], frozenset({UNSEEN})
         for node_id, case in self._cases.items():
-            path = path_from_root(self._settings.rootdir, config.rootpath / file_of(node_id))
+            path = from_root(file_of(node_id))
             own_id = secrets.without_known(path + without_xdist_group(node_id)[len(file_of(node_id)) :])
-            used = self._used.get(node_id, (UNSEEN,))
+            used = self._used.get(node_id, nothing_seen)
             reason = case.reason and secrets.value("", case.reason)
-            cases.append(RecordedCase(own_id, case.outcome, case.seconds, seen(used), UNSEEN not in used, reason))
+            cases.append(
+                RecordedCase(own_id, case.ending, round(case.seconds, 5), seen(used), UNSEEN not in used, reason)
+            )
         run = dataclasses.replace(
             self._run,
             invocation=invocation_of(config, self._settings, self._env, {*usage.names.loaded, *usage.loading}),
             cases=tuple(cases),
-            loading={path: seen(tuple(sorted(used))) for path, used in usage.loading.items() if used - {UNSEEN}},
-            session=seen(tuple(sorted(usage.session))),
+            loading={path: _without_unseen(used) for path, used in usage.loading.items() if used - {UNSEEN}},
+            session=_without_unseen(usage.session),
             compiled=compiled_sources(self._checkout),
         )
         return dataclasses.replace(run, **job.properties._asdict()) if job else run
 
 
-def _without_unseen(used: Used) -> Used:
-    return tuple(name for name in used if name != UNSEEN)
+def _without_unseen(used: Set[str]) -> Used:
+    return tuple(sorted(used - {UNSEEN}))

@@ -50,10 +50,10 @@ class _Monitor:
         self._monitoring: Any = vars(sys)["monitoring"]
         monitoring = self._monitoring
         self._names: dict[int, tuple[str, ...]] = {}
-        """By `_identity`, as are the next two."""
-        self._watched: dict[int, CodeType] = {}
+        """By `_identity`, as is the next."""
         self._calls: dict[int, int] = {}
-        self._thread = get_ident()
+        self._watched: list[CodeType] = []
+        self._silenced: list[CodeType] = []
         free = [tool for tool in (4, 3, 5, 2) if monitoring.get_tool(tool) is None]
         if len(free) < 2:
             raise pytest.UsageError("testgen: recording needs two tools of sys.monitoring, and others have taken them")
@@ -63,33 +63,42 @@ class _Monitor:
             monitoring.use_tool_id(tool, "testgen")
         monitoring.register_callback(self._finder, monitoring.events.PY_START, self._on_first_start)
         for event in (monitoring.events.PY_START, monitoring.events.PY_RESUME):
-            monitoring.register_callback(self._watcher, event, self._on_run)
+            monitoring.register_callback(self._watcher, event, self._listener())
         monitoring.set_events(self._finder, monitoring.events.PY_START)
 
     def _on_first_start(self, code: CodeType, offset: int) -> object:
         if names := self._name(code):
             self._names[_identity(code)] = names
-            self._watched[_identity(code)] = code
+            self._watched.append(code)
             self._calls[_identity(code)] = 1
             self._monitoring.set_local_events(self._watcher, code, self._events)
         return self._monitoring.DISABLE
 
-    def _on_run(self, code: CodeType, offset: int) -> object:
-        calls, key = self._calls, _identity(code)
-        count = calls[key] = calls.get(key, 0) + 1
-        # Another thread could silence it just after it was rearmed.
-        if count > _CALLS_BEFORE_SILENCE and get_ident() == self._thread:
-            return self._monitoring.DISABLE
-        return None
+    def _listener(self) -> Callable[[CodeType, int], object]:
+        """A closure is called faster than a method."""
+        calls, silenced, thread, disable = self._calls, self._silenced, get_ident(), self._monitoring.DISABLE
+
+        def on_run(code: CodeType, offset: int) -> object:
+            key = _identity(code)
+            calls[key] = count = calls.get(key, 0) + 1
+            # Another thread could silence it just after it was rearmed.
+            if count > _CALLS_BEFORE_SILENCE and get_ident() == thread:
+                silenced.append(code)
+                return disable
+            return None
+
+        return on_run
 
     def take(self) -> set[str]:
-        calls, self._calls = self._calls, {}
         found: set[str] = set()
-        for key, count in calls.copy().items():  # another thread may still be adding to it
+        # One by one, since another thread may still be adding to it.
+        for key in list(self._calls):
+            del self._calls[key]
             found.update(self._names[key])
-            if count > _CALLS_BEFORE_SILENCE:
-                self._monitoring.set_local_events(self._watcher, self._watched[key], 0)
-                self._monitoring.set_local_events(self._watcher, self._watched[key], self._events)
+        while self._silenced:
+            code = self._silenced.pop()
+            self._monitoring.set_local_events(self._watcher, code, 0)
+            self._monitoring.set_local_events(self._watcher, code, self._events)
         return found
 
     def listen(self, is_on: bool) -> None:
@@ -97,7 +106,7 @@ class _Monitor:
 
     def stop(self) -> None:
         self._monitoring.set_events(self._finder, 0)
-        for code in self._watched.values():
+        for code in self._watched:
             self._monitoring.set_local_events(self._watcher, code, 0)
         for tool in (self._finder, self._watcher):
             self._monitoring.free_tool_id(tool)

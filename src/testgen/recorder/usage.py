@@ -86,22 +86,23 @@ class Usage:
             self._settle()
             self._accounts.pop()
 
-    @contextmanager
-    def of_test_code(self) -> Iterator[set[str]]:
-        """An account for a case or a shared fixture. It includes the accounts that are opened inside it."""
-        account: set[str] = set()
-        self._cases_open += 1
+    def start_test_code(self) -> set[str]:
+        """Opens an account for a case or a shared fixture. It will include the accounts that are opened inside it."""
         # A pool or a server that something earlier started may work for this one too.
-        if self._children.any_alive():
-            account.add(UNSEEN)
-        try:
-            with self.billed_to(account):
-                yield account
-        finally:
-            self._cases_open -= 1
+        account = {UNSEEN} if self._children.any_alive() else set()
+        self._settle()
+        self._accounts.append(account)
+        self._cases_open += 1
+        return account
+
+    def end_test_code(self) -> None:
+        self._settle()
+        account = self._accounts.pop()
+        self._cases_open -= 1
+        if threading.active_count() > 1:
             account.update(self._running_in_threads())
-            if self._cases_open:
-                self._accounts[-1].update(account)
+        if self._cases_open:
+            self._accounts[-1].update(account)
 
     @contextmanager
     def _importing(self, origin: str) -> Iterator[None]:
@@ -136,7 +137,7 @@ class Usage:
 
     def _running_in_threads(self) -> Iterator[str]:
         """A thread's loop may have started long before, and makes no call of its own function."""
-        for thread, frame in sys._current_frames().items() if threading.active_count() > 1 else ():
+        for thread, frame in sys._current_frames().items():
             while thread != self._thread and frame is not None:
                 yield from self.names.of(frame.f_code)
                 frame = frame.f_back  # type: ignore[assignment]

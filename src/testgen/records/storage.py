@@ -6,6 +6,7 @@ import dataclasses
 import json
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,9 @@ def _run_entry(run: Run) -> dict[str, Any]:
 
     @cache
     def ranges(used: Used) -> str:
-        return _ranges_text(sorted(numbers.setdefault(name, len(numbers)) for name in used))
+        for name in filterfalse(numbers.__contains__, used):
+            numbers[name] = len(numbers)
+        return _ranges_text(sorted(map(numbers.__getitem__, used)))
 
     return {
         **vars(run),
