@@ -10,7 +10,6 @@ import ast
 import os
 import random
 import re
-import resource
 import statistics
 import subprocess
 import sys
@@ -18,13 +17,14 @@ import tempfile
 from pathlib import Path
 
 
-def call(checkout, *command, env=()):
-    """Its output, and its CPU seconds."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+def start(checkout, command, env, output):
     env = {**os.environ, "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "", **dict(env)}
     command = [sys.executable, "-m", *command]
-    done = subprocess.run(command, cwd=checkout, env=env, capture_output=True, text=True, errors="replace")
-    return done.stdout, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return subprocess.Popen(command, cwd=checkout, env=env, stdout=output, stderr=subprocess.DEVNULL, errors="replace")
+
+
+def call(checkout, *command, env=()):
+    return start(checkout, command, env, subprocess.PIPE).communicate()[0]
 
 
 def tests_in(output, prefix=""):
@@ -33,14 +33,14 @@ def tests_in(output, prefix=""):
 
 def passing(checkout):
     """A test whose file can no longer be imported does not pass."""
-    output = call(checkout, "pytest", "-q", "--tb=no", "-rfEp", "--continue-on-collection-errors")[0]
+    output = call(checkout, "pytest", "-q", "--tb=no", "-rfEp", "--continue-on-collection-errors")
     return tests_in(output, "PASSED ") - tests_in(output, "(?:FAILED|ERROR) ")
 
 
 def selected_by_testmon(checkout, scratch, everything):
     """A file that it fails to import counts as selected, and so does everything if a conftest fails."""
     options = ["--verbosity=-1", "--collect-only", "--testmon-nocollect", "-rE"]
-    output = call(checkout, "pytest", *options, env=testmon_data(scratch))[0]
+    output = call(checkout, "pytest", *options, env=testmon_data(scratch))
     broken = re.findall(r"^ERROR (\S+\.py)", output, re.MULTILINE)
     return tests_in(output) | {test for test in everything if not output or test.partition("::")[0] in broken}
 
@@ -48,16 +48,22 @@ def selected_by_testmon(checkout, scratch, everything):
 def overhead(checkout, scratch, runs):
     """It leaves a record and testmon's data in `scratch`."""
     ways = {"plain": [], "testgen": [f"--testgen-record={scratch}/run.record"], "testmon": ["--testmon"]}
-    seconds = {name: [] for name in ways}
-    call(checkout, "pytest", "-q")  # for the bytecode
+    call(checkout, "pytest", "-q", ways["testgen"][0])  # for the bytecode
+    rounds = []
     for _ in range(runs):
         for stale in scratch.glob("testmon*"):
             stale.unlink()
-        for name, options in ways.items():
-            seconds[name].append(call(checkout, "pytest", "-q", *options, env=testmon_data(scratch))[1])
-    plain = statistics.median(seconds.pop("plain"))
-    ratios = ", ".join(f"{name} {statistics.median(times) / plain:.2f}" for name, times in seconds.items())
-    print(f"Python {sys.version.split()[0]}: a plain run takes {plain:.1f} CPU seconds; over that, {ratios}")
+        # Side by side, so that whatever else slows the machine slows all three.
+        commands = [["pytest", "-q", f"--basetemp={scratch}/tmp-{name}", *options] for name, options in ways.items()]
+        children = [start(checkout, command, testmon_data(scratch), subprocess.DEVNULL) for command in commands]
+        ends = [os.wait4(child.pid, 0) for child in children]
+        if any(os.waitstatus_to_exitcode(status) > 1 for _, status, _ in ends):
+            sys.exit("pytest did not run to its end; pytest-testmon refuses branch coverage, so try --no-cov")
+        rounds.append([usage.ru_utime + usage.ru_stime for *_, usage in ends])
+    print(f"Python {sys.version.split()[0]}: a plain run takes {min(each[0] for each in rounds):.1f} CPU seconds")
+    for position, name in list(enumerate(ways))[1:]:
+        ratios = sorted(each[position] / each[0] for each in rounds)
+        print(f"{name}: {statistics.median(ratios):.2f} times that ({ratios[0]:.2f} to {ratios[-1]:.2f})")
 
 
 def testmon_data(scratch):
@@ -65,7 +71,7 @@ def testmon_data(scratch):
 
 
 def selection(checkout, scratch, source, edits):
-    everything = tests_in(call(checkout, "pytest", "--verbosity=-1", "--collect-only")[0])
+    everything = tests_in(call(checkout, "pytest", "--verbosity=-1", "--collect-only"))
     passed = passing(checkout)
     functions = [
         (file, node.body[-1])
@@ -82,7 +88,7 @@ def selection(checkout, scratch, source, edits):
         try:
             broken = passed - passing(checkout)
             affected = ["affected", "--since=HEAD", "--jobs=1", f"--record={scratch}/run.record"]
-            ids = call(checkout, "testgen", *affected)[0].splitlines()
+            ids = call(checkout, "testgen", *affected).splitlines()
             selected = {
                 "broken": broken,
                 "testgen": {test for test in everything if test in ids or test.partition("::")[0] in ids},

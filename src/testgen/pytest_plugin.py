@@ -30,7 +30,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     if name := getattr(options, "testgen_record", None):
         with pytest.MonkeyPatch.context() as patch:
             # pytest rewrites the assertions in all of a plugin's package, and so would not use the installed bytecode.
-            rewriter = early_config.pluginmanager.rewrite_hook
+            rewriter: object = early_config.pluginmanager.rewrite_hook
             patch.setattr(sys, "meta_path", [finder for finder in sys.meta_path if finder is not rewriter])
             from testgen.recorder.plugin import Recorder
 

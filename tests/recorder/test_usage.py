@@ -8,7 +8,9 @@ LIBRARY = """
     def other(): return 2
     def at_import(): return 3
     def outer():
-        return lambda: [n for n in range(2)]
+        def inner():
+            return [n for n in range(2)]
+        return lambda: inner()
     def numbers():
         while True: yield 1
     class Box:
@@ -46,7 +48,7 @@ def test_each_case_has_what_it_used(record, options):
     assert used(run) == {
         "test_first": {"plain"},
         "test_again": {"plain", "Box::Lid::size"},
-        "test_nested": {"outer", "numbers"},
+        "test_nested": {"outer", "outer::<inner>", "numbers"},
         "test_data": {"data/table.csv", "data/"},
     }
     assert all(case.complete for case in run.cases)

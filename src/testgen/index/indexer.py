@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from testgen.index.closures import part_run_by
+from testgen.index.closures import closure_digests, part_run_by
 from testgen.index.digests import digests, is_docstring
 from testgen.index.expressions import annotated_with, bound_names, callee, chain, last_name
 from testgen.index.loading import load_steps
@@ -76,7 +76,7 @@ def _without_inner_calls(definition: Definition, imported: set[str]) -> Uses:
 def _links(index: ModuleIndex, bodies: bool) -> str:
     def linked(definition: Definition) -> Definition:
         uses = definition.uses if bodies or definition.kind != "function" else Uses(imports=definition.uses.imports)
-        return definition._replace(line=0, digest="", docs="", header="", uses=uses)
+        return definition._replace(line=0, digest="", docs="", header="", closures=(), uses=uses)
 
     definitions = {name: linked(each) for name, each in {**index.definitions, **index.parts}.items()}
     return digest(ascii(index._replace(definitions=definitions, parts={}, body=linked(index.body))).encode())
@@ -185,6 +185,7 @@ class _Splitter:
             finder.visit((node.returns, *(parameter.annotation for parameter in node.code.parameters)))
         fields: dict[str, object] = {"parameters": tuple(parameter.name for parameter in node.code.parameters)}
         fields["header"] = digests(node._replace(code=node.code._replace(body=())), branch).code
+        fields["closures"] = closure_digests(node.code) if finder.has_closures else ()
         fields["decorated"] = bool(node.decorators)
         for called, value in decorators.items():
             if called.endswith("fixture"):

@@ -110,6 +110,8 @@ class Definition(NamedTuple):
     autouse: bool = False
     header: str = ""
     """For a function, a digest of all but its body."""
+    closures: tuple[tuple[str, str], ...] = ()
+    """Its `closure_digests`, if the name is bound once."""
 
     def merged(self, other: Definition) -> Definition:
         """One definition that does what either does."""

@@ -9,6 +9,7 @@ from functools import cache
 from types import CodeType
 
 from testgen.recorder.checkout import Checkout
+from testgen.records.runs import closure_name
 
 UNSEEN = "<unseen>"
 """In place of a name: what runs from here on may use the repository's code where no tracer sees it."""
@@ -39,8 +40,7 @@ class Names:
         if not self._sources[filename]:
             is_function = code.co_flags & inspect.CO_OPTIMIZED  # importing them hides nothing
             return (UNSEEN,) if is_function and _hides_calls(filename) else ()
-        name = _outermost_function(code)
-        return tuple(f"{path}::{name}" for path in self._sources[filename]) if name else ()
+        return tuple(f"{path}::{name}" for name in _function_names(code) for path in self._sources[filename])
 
 
 @cache
@@ -48,32 +48,40 @@ def _hides_calls(filename: str) -> bool:
     return any(part in filename.replace("\\", "/") for part in (*_STARTS_PROCESSES, *_COMPILES_PYTHON))
 
 
-def _outermost_function(code: CodeType) -> str:
+def _function_names(code: CodeType) -> tuple[str, ...]:
+    """Of the outermost function around some code, and of the closure in that."""
     if code.co_name == "<module>":
-        return ""
+        return ()
     if sys.version_info < (3, 11):
-        return _functions_by_line(code.co_filename).get(code.co_firstlineno, "")
-    outer, is_nested, _ = code.co_qualname.partition(".<locals>")
-    is_function = is_nested or code.co_flags & inspect.CO_OPTIMIZED
-    return outer.replace(".", "::") if is_function and "<" not in outer else ""
+        return _functions_by_line(code.co_filename).get(code.co_firstlineno, ())
+    outer, is_nested, inner = code.co_qualname.partition(".<locals>.")
+    if "<" in outer or not (is_nested or code.co_flags & inspect.CO_OPTIMIZED):
+        return ()
+    function, closure = outer.replace(".", "::"), inner.partition(".")[0]
+    return (function, closure_name(function, closure)) if closure.isidentifier() else (function,)
 
 
 @cache
-def _functions_by_line(filename: str) -> dict[int, str]:
+def _functions_by_line(filename: str) -> dict[int, tuple[str, ...]]:
     """For Python 3.10, whose code objects do not have their qualified names."""
-    lines: dict[int, str] = {}
+    lines: dict[int, tuple[str, ...]] = {}
 
-    def add(node: ast.AST, owner: str) -> None:
+    def add(node: ast.AST, owner: str, function: str) -> None:
         for child in ast.iter_child_nodes(node):
-            if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+            if isinstance(child, ast.ClassDef) and not function:
+                add(child, f"{owner}{child.name}::", "")
+            elif isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
                 first = min(each.lineno for each in (child, *child.decorator_list))
-                lines.update(dict.fromkeys(range(first, (child.end_lineno or first) + 1), owner + child.name))
+                names = (function, closure_name(function, child.name)) if function else (owner + child.name,)
+                lines.update(dict.fromkeys(range(first, (child.end_lineno or first) + 1), names))
+                if not function:
+                    add(child, owner, names[0])
             elif not isinstance(child, ast.expr):
-                add(child, f"{owner}{child.name}::" if isinstance(child, ast.ClassDef) else owner)
+                add(child, owner, function)
 
     try:
         with open(filename, "rb") as source:
-            add(ast.parse(source.read()), "")
+            add(ast.parse(source.read()), "", "")
     except (OSError, SyntaxError, ValueError):
         return {}
     return lines

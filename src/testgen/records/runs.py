@@ -11,7 +11,8 @@ from testgen.model import Device
 
 Used = tuple[str, ...]
 """Parts of the repository: a function as `path::name` or `path::Class::name`, a file that was opened for reading as
-`path`, and a folder that was listed as `path/`. What is nested in a function counts as that function."""
+`path`, and a folder that was listed as `path/`. What is nested in a function counts as that function, and a
+function that is defined there also has its `closure_name`."""
 
 WITHHELD = "<withheld>"
 """Stands for text that may be a secret."""
@@ -99,6 +100,10 @@ class Run:
     @property
     def label(self) -> str:
         return f"{self.lane}/{self.step}" if self.step else self.lane
+
+
+def closure_name(function: str, closure: str) -> str:
+    return f"{function}::<{closure}>"
 
 
 def content_digest(content: bytes) -> str:

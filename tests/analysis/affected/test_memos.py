@@ -93,3 +93,38 @@ def test_state_that_spares_no_call_keeps_no_result(checkout):
     record(checkout, {"pkg/tool.py": library, "tests/test_tool.py": tests})
     checkout.replace("pkg/tool.py", "return 1", "return 2")
     assert checkout.affected("--record", "main.record") == {"working"}
+
+
+CLOSURES = """
+SEEN = {}
+def fetch(make):
+    if 0 not in SEEN:
+        SEEN[0] = make()
+    return SEEN[0]
+def choose():
+    def picked():
+        return "picked"
+    return picked
+def apply(wanted):
+    def plain():
+        return "plain"
+    return "rest" and wanted and plain()
+"""
+
+
+@pytest.mark.parametrize(
+    ("edited", "expected"),
+    [("picked", {"filling", "served"}), ("plain", {"wanted"}), ("rest", {"wanted", "unwanted"})],
+)
+def test_an_edit_to_a_closure_selects_the_tests_that_ran_it_or_were_served(checkout, edited, expected):
+    tests = """
+        from pkg.closures import apply, choose, fetch
+        def test_filling(): fetch(choose())
+        def test_served(): fetch(choose())
+        def test_making(): choose()
+        def test_wanted(): apply(True)
+        def test_unwanted(): apply(False)
+    """
+    record(checkout, {"pkg/closures.py": CLOSURES, "tests/test_closures.py": tests})
+    checkout.replace("pkg/closures.py", f'"{edited}"', '"other"')
+    assert checkout.affected("--record", "main.record") == expected

@@ -50,24 +50,33 @@ class Memos:
         """The tests that are served what each maker made. These depend on each other, so all grow until none does."""
         self._settled = 0
 
-    def served_without(self, function: str) -> Served:
-        """The tests that may get a result of a function though they never run it, by the function that keeps it."""
-        first_fills = self._first_fills if self.occasions.are_few(self.occasions.of(function)) else []
+    def served_without(self, function: str, in_closures: OccasionSet = 0) -> Served:
+        """The tests that may get a result of a function though they never run it, by the function that keeps it.
+
+        If only some closures in it matter, `in_closures` is where they ran.
+        """
+        ran = in_closures or self.occasions.of(function)
+        over_it = list(self._first_fills) if self.occasions.are_few(ran) else []
+        if in_closures:  # nothing shows where a closure goes
+            over_it += ((keeper, ran) for keeper in self._keepers.guards_of(function))
+            for other in (each for each in self._calls.ran if ran & self.occasions.of(each)):
+                over_it += ((keeper, self.occasions.of(other)) for keeper in self._keepers.given("", other))
         while True:
             before = dict(self._given_by_keepers)
-            served = self._follow(function, first_fills)
+            served = self._follow(function, ran, over_it)
             for maker in list(self._given_by_keepers)[self._settled :]:
-                own = [(keeper, self.occasions.of(maker)) for keeper in self._keepers.guards_of(maker)]
-                self._given_by_keepers[maker] = union(self._follow(maker, own).values())
+                made = self.occasions.of(maker)
+                own = [(keeper, made) for keeper in self._keepers.guards_of(maker)]
+                self._given_by_keepers[maker] = union(self._follow(maker, made, own).values())
             if self._given_by_keepers == before:
                 self._settled = len(before)
                 return served
 
-    def _follow(self, function: str, over_it: list[_Chance]) -> Served:
+    def _follow(self, function: str, start: OccasionSet, over_it: list[_Chance]) -> Served:
         """Follows a result from caller to caller, and through each keeper to the occasions that it serves."""
         ran = self.occasions.of
         served: Served = {}
-        having = {function: ran(function)}  # the occasions on which each function may have the result
+        having = {function: start}  # the occasions on which each function may have the result
         pending = dict.fromkeys(having)
         while pending:
             del pending[node := next(iter(pending))]

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from testgen.analysis.affected.calls import Calls
 from testgen.analysis.affected.memos import Memos
-from testgen.analysis.affected.occasions import SESSION, Occasions
+from testgen.analysis.affected.occasions import SESSION, Occasions, OccasionSet
 from testgen.analysis.graph.build import Graph
+from testgen.analysis.graph.compare import Comparison
 from testgen.analysis.graph.edges import ANY_SOURCE, namespace
 from testgen.analysis.graph.names import path_of
 from testgen.analysis.graph.reach import TestSet, union
 from testgen.analysis.graph.tests import is_listed, unlisted
 from testgen.config.lanes import Lane, Step
-from testgen.index.tables import part_name
+from testgen.index.tables import USES_CACHE, part_name
 from testgen.model import Case, Suite, Test, TestFile
-from testgen.records.runs import RecordedCase, Run
+from testgen.records.runs import RecordedCase, Run, closure_name
 
 Shares = dict[str, TestSet]
 """Tests, by the reason for which they are selected."""
@@ -56,24 +57,31 @@ class Trace:
         listing = 0 if path.endswith(".py") else self._in_cases.get(f"{folder}/", 0)
         return self._occasions.tests(self._occasions.of(path) & ~self._occasions.session) | listing
 
-    def after_edit(self, function: str, linked: TestSet, edited: set[str]) -> Shares:
+    def after_edit(self, function: str, linked: TestSet, comparison: Comparison) -> Shares:
         """The tests that an edit to a function's body can affect. `linked` are those that the graph gives."""
         occasions = self._occasions
         ran = occasions.of(function)
         if not ran and linked and self._may_be_compiled(function):
             return {"it never ran as Python, and may be compiled, so the graph decides": linked}
         parts = [part_name(function, calls) for calls in (1, 2)]
-        # The record counts a closure as the function that made it, which an import may have run without the closure.
-        is_closure = parts[0] in self.graph.names.definitions and edited.isdisjoint(parts)
-        shares = {"they ran it": occasions.own_tests(ran)}
+        # An import may have run the function only to make the closure that was edited.
+        is_closure = parts[0] in self.graph.names.definitions and comparison.edited.isdisjoint(parts)
+        in_closures = self._in_closures(function, comparison.bodies.get(function, ()))
+        shares = {"they ran it": occasions.own_tests(in_closures or ran)}
         for file in occasions.files(ran):
             why = f"it ran when {file} was imported" if file != SESSION else "it ran in a hook, or as pytest started"
-            shares[why] = occasions.tests_of(file) & (linked if is_closure else self.graph.everything)
+            is_only_made = file not in occasions.files(in_closures) if in_closures else is_closure
+            shares[why] = occasions.tests_of(file) & (linked if is_only_made else self.graph.everything)
         shares["the record does not show all that they do, so the graph decides"] = linked & self.untraced
         if ran and linked & ~union(shares.values()):
-            for keeper, tests in self._memos.served_without(function).items():
+            for keeper, tests in self._memos.served_without(function, in_closures).items():
                 shares[f"{keeper} may keep its result for them"] = linked & tests
         return shares
+
+    def _in_closures(self, function: str, closures: Iterable[str]) -> OccasionSet:
+        """Where these ran. It is nowhere if the record cannot tell: one never ran as Python, or may be cached."""
+        ran = [self._occasions.of(closure_name(function, closure)) for closure in closures]
+        return union(ran) if all(ran) and USES_CACHE not in self.graph.names.code(function).uses.traits else 0
 
     def _may_be_compiled(self, function: str) -> bool:
         """Whether a function that never ran as Python may have run as something else."""

@@ -32,13 +32,13 @@ def judge(impact: Impact, trace: Trace | None) -> Verdict:
     if comparison is None:
         return Verdict({}, None)
     graph, reasons, selected = comparison.graph, dict[str, Reason](), 0
-    narrowed = comparison.bodies if trace else set()
+    narrowed = comparison.bodies if trace else {}
     for cause in comparison.causes:
         if cause.start == cause.edited and cause.edited in impact.bystanders:  # any edge to it is only a guess
             continue
         tests, shares = cause.tests, None
         if trace and cause.edited in narrowed and not cause.of_docstring:
-            shares = trace.after_edit(cause.edited, tests, comparison.edited)
+            shares = trace.after_edit(cause.edited, tests, comparison)
             tests &= union(shares.values())
         cause = cause._replace(tests=tests)
         reasons.update((test, Route(graph, cause, test, shares)) for test in graph.members(tests & ~selected))
@@ -62,7 +62,7 @@ def _through_trace(impact: Impact, comparison: Comparison, trace: Trace) -> Iter
     for node in sorted(comparison.edited):
         if node in graph.names.definitions:
             linked = graph.everything if node in impact.unreached and node in comparison.bodies else 0
-            for why, tests in reversed(trace.after_edit(node, linked, comparison.edited).items()):
+            for why, tests in reversed(trace.after_edit(node, linked, comparison).items()):
                 for test in graph.members(tests):
                     yield test, (Hop(node, "changed"), Hop(test, f"is among the tests selected since {why}"))
     for path in (change.path for change in impact.changes):

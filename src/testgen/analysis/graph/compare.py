@@ -35,8 +35,8 @@ class Comparison(NamedTuple):
     """Of the old code and perhaps the new, so that what was removed still has its users."""
     causes: list[Cause]
     edited: set[str]
-    bodies: set[str]
-    """The functions of which only the body has changed."""
+    bodies: dict[str, set[str]]
+    """The functions of which only the body has changed, each with the closures in it if only those have."""
     unreached: list[str]
     """Edited code that no test is known to reach, though one may."""
     altered: set[str]
@@ -103,7 +103,7 @@ class _Comparer:
                 unreached += [] if holder else [node]
         # Nothing tells what a module had in it that is gone and has no earlier version.
         unknown = {path for path in altered if not self.is_known(path) or path in self.whole & deleted & {*modules}}
-        bodies = {node for node in symbols if self.is_body_edit(node)}
+        bodies = {node: self.edited_closures(node) for node in symbols if self.is_body_edit(node)}
         causes = [cause for cause in causes if cause.tests]
         return Comparison(graph, causes, set(symbols), bodies, unreached, altered, unknown)
 
@@ -173,6 +173,11 @@ class _Comparer:
         if not (old and new and old.header and old.kind == new.kind == "function"):
             return False
         return old.header == new.header and old.digest.endswith(EXPORTED) == new.digest.endswith(EXPORTED)
+
+    def edited_closures(self, node: str) -> set[str]:
+        old, new = self.old[node].closures, self.new[node].closures
+        names = {name for name, _ in {*old} ^ {*new}}
+        return set() if "" in names else names
 
     def may_be_used(self, node: str) -> bool:
         """Whether code outside the repository could use an edited symbol or module that no test is known to reach."""
