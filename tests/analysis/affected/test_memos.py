@@ -128,3 +128,11 @@ def test_an_edit_to_a_closure_selects_the_tests_that_ran_it_or_were_served(check
     record(checkout, {"pkg/closures.py": CLOSURES, "tests/test_closures.py": tests})
     checkout.replace("pkg/closures.py", f'"{edited}"', '"other"')
     assert checkout.affected("--record", "main.record") == expected
+
+
+def test_a_test_that_is_gone_may_have_filled_a_cache(checkout):
+    library = WORK + KEPT["a table"].replace("NEW", "get").replace("OLD", "work")
+    record(checkout, {"pkg/m.py": library, "tests/test_m.py": TESTS.format(module="m")})
+    checkout.replace("tests/test_m.py", "def test_m_first(): assert get() == 1", "")
+    checkout.replace("pkg/m.py", WORK, WORK.replace("1", "2"))
+    assert checkout.affected("--record", "main.record") == {"m_served"}

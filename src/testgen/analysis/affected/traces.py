@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
@@ -18,7 +17,7 @@ from testgen.analysis.graph.tests import is_listed, unlisted
 from testgen.config.lanes import Lane, Step
 from testgen.index.tables import USES_CACHE, part_name
 from testgen.model import Case, Suite, Test, TestFile
-from testgen.records.runs import RecordedCase, Run, closure_name
+from testgen.records.runs import Run, closure_name
 
 Shares = dict[str, TestSet]
 """Tests, by the reason for which they are selected."""
@@ -38,23 +37,15 @@ class Trace:
 
     def __init__(self, runs: Sequence[Run], cases: Mapping[str, Sequence[Case]], suite: Suite, graph: Graph) -> None:
         self.runs, self.cases, self.suite, self.graph = runs, cases, suite, graph
-        self._bits = {test: 1 << position for position, test in enumerate(graph.order)}
-        self._recorded: defaultdict[str, list[RecordedCase]] = defaultdict(list)
-        self._orders: list[dict[str, int]] = []
-        for run in runs:
-            order: dict[str, int] = {}
-            self._orders.append(order)
-            for case in run.cases:
-                path, separator, name = case.id.partition("::")
-                test = path + separator + name.partition("[")[0]
-                test = test if test in self._bits else unlisted(path)
-                self._recorded[test].append(case)
-                order.setdefault(test, len(order))
+        self._occasions = Occasions(graph, runs)
+        self._bits, self._recorded = self._occasions.of_test, self._occasions.cases
+        self._calls = Calls(graph, self._occasions)
+        self._memos = Memos(self._calls, suite)
 
     def opened(self, path: str) -> TestSet:
         """The tests that read a file, or listed its folder. pytest itself does both outside the cases."""
         folder = path.rpartition("/")[0] or "."
-        listing = 0 if path.endswith(".py") else self._in_cases.get(f"{folder}/", 0)
+        listing = 0 if path.endswith(".py") else self._occasions.own_tests(self._occasions.of(f"{folder}/"))
         return self._occasions.tests(self._occasions.of(path) & ~self._occasions.session) | listing
 
     def after_edit(self, function: str, linked: TestSet, comparison: Comparison) -> Shares:
@@ -124,23 +115,3 @@ class Trace:
                 return False
         shards = {(run.shard or 0, run.shards or 1) for run in self.runs}
         return all((shard, count) in shards for _, count in shards for shard in range(count))
-
-    @cached_property
-    def _in_cases(self) -> dict[str, TestSet]:
-        tests: defaultdict[str, TestSet] = defaultdict(int)
-        for test, cases in self._recorded.items():
-            for name in set().union(*(case.used for case in cases)):
-                tests[name] |= self._bits.get(test, 0)
-        return tests
-
-    @cached_property
-    def _occasions(self) -> Occasions:
-        return Occasions(self.graph, self.runs, self._in_cases, self._orders)
-
-    @cached_property
-    def _memos(self) -> Memos:
-        return Memos(self._calls, self.suite)
-
-    @cached_property
-    def _calls(self) -> Calls:
-        return Calls(self.graph, self._occasions)
