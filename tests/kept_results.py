@@ -281,6 +281,28 @@ KEPT = {
         def NEW():
             return NEW_total(NEW_rows())
     """,
+    "a function that is returned": """
+        NEW_SEEN = {}
+        def NEW_choose():
+            return OLD
+        def NEW():
+            if 0 not in NEW_SEEN:
+                chosen = NEW_choose()
+                NEW_SEEN[0] = chosen()
+            return NEW_SEEN[0]
+    """,
+    "a cached function that an instance holds": """
+        import functools
+        @functools.cache
+        def NEW_cached():
+            return OLD()
+        class NEW_Box:
+            def __init__(self):
+                self.make = NEW_cached
+        NEW_SHARED = NEW_Box()
+        def NEW():
+            return NEW_SHARED.make()
+    """,
     "a computed method": """
         class NEW_Verbs:
             def work(self):

@@ -1,6 +1,6 @@
 """What tells whether a function may give a result that an earlier call made: its stores, and the checks before them.
 
-Only selection by a record needs this, and for few files, so it is no part of a module's index.
+Only selection by a record needs this, so it is no part of a module's index.
 """
 
 from __future__ import annotations

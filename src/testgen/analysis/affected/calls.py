@@ -50,9 +50,18 @@ class Calls:
         """Each with the names in its code by which it may make the call."""
         found = defaultdict(set)
         for caller, names in (*self._by_graph(function), *self._by_receiver(function)):
-            if names:
-                found[caller].update(names)
-        return dict(found)
+            found[caller].update(names)
+        for holder in () if self.is_implicit(function) else self.holders(function):  # it may return the function
+            for caller in self.readers(holder):
+                found[caller].update(self.value_calls(caller))
+        return {caller: names for caller, names in found.items() if names}
+
+    def holders(self, function: str) -> list[str]:
+        """The functions that take it as a value, or from a table, and so may pass it on."""
+        if self._is_property(function):
+            return []
+        name = name_of(function)
+        return [user for user, names in self._by_graph(function) if not names or self._reads(user, name)]
 
     def _by_graph(self, function: str) -> Iterator[tuple[str, set[str]]]:
         """Through aliases, tables and the instances that constants hold."""
@@ -150,8 +159,8 @@ class Calls:
         by_name = (self.graph.kinds.get(target, ()) for target in targets if target.startswith(attribute("")))
         return list(filter(self.has_run, set(targets).union(*by_name)))
 
-    def readers(self, constant: str) -> list[str]:
-        users = self.graph.users(constant)
+    def readers(self, node: str) -> list[str]:
+        users = self.graph.users(node)
         by_name = (self.graph.users(user) for user in users if user.startswith(attribute("")))
         return list(filter(self.has_run, set(users).union(*by_name)))
 

@@ -85,7 +85,7 @@ class Memos:
                 if filled := having[node] & together:
                     asked = self._asked(keeper)
                     sharing = self._sharing(keeper.holder)
-                    later = asked.occasions & self.occasions.after(filled) & (sharing | ~self.graph.everything)
+                    later = self._among(asked.occasions & self.occasions.after(filled), sharing)
                     if tests := (self.occasions.tests(later) | asked.unseen) & sharing:
                         served[keeper.function] = served.get(keeper.function, 0) | tests
                         onward += [(asker, later) for asker in asked.functions]
@@ -115,18 +115,17 @@ class Memos:
         """A function that seldom ran, but did when a shared keeper first did, may be under it by calls not known."""
         found = []
         for function in self._calls.ran:
-            traits = self.names.code(function).uses.traits
-            is_cache = USES_CACHE in traits or CACHES_IN_INSTANCE in traits
-            for keeper in (
-                *self._keepers.guards_of(function),
-                *(self._keepers.in_place_of(function) if is_cache else ()),
-            ):
-                sharing = self._given_to_all(keeper.holder) if keeper.holder else self.graph.everything
-                if sharing:
-                    found.append(
-                        (keeper, self.occasions.first(self.occasions.of(function) & (sharing | ~self.graph.everything)))
-                    )
+            keepers = self._keepers.guards_of(function)
+            if {USES_CACHE, CACHES_IN_INSTANCE}.intersection(self.names.code(function).uses.traits):
+                keepers.update(self._keepers.in_place_of(function))
+            for keeper in keepers:
+                if sharing := self._given_to_all(keeper.holder) if keeper.holder else self.graph.everything:
+                    found.append((keeper, self.occasions.first(self._among(self.occasions.of(function), sharing))))
         return found
+
+    def _among(self, occasions: OccasionSet, tests: TestSet) -> OccasionSet:
+        """Nothing tells what the other occasions share, so they all stay."""
+        return occasions & (tests | ~self.graph.everything)
 
     def _find_askers(self, keeper: Keeper) -> _Askers:
         functions, unseen = [keeper.function], 0
@@ -134,7 +133,13 @@ class Memos:
             functions += self._calls.callers(keeper.function)
             for constant in self._keepers.wrapping_constants(keeper.function):
                 functions += self._calls.readers(constant)
-            unseen = union(map(self.graph.reach, self._calls.imports_that_call(keeper.function)))
+            # Whoever is given the function as a value may call it, at any later time.
+            holders = self._calls.holders(keeper.function)
+            functions += holders
+            modules = (user for user in self.graph.users(keeper.function) if user in self.names.modules)
+            unseen = union(map(self.graph.reach, modules)) | self.occasions.importers(
+                union(map(self.occasions.of, holders))
+            )
             # Nothing shows who asks for a special method, or for a function under another name.
             if is_special(name_of(keeper.function)) or self.names.kind(keeper.holder or "") == "function":
                 unseen = self.graph.everything
