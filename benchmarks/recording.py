@@ -40,6 +40,7 @@ def passing(checkout):
 def selected_by_testmon(checkout, scratch, everything):
     """A file that it fails to import counts as selected, and so does everything if a conftest fails."""
     options = ["--verbosity=-1", "--collect-only", "--testmon-nocollect", "-rE"]
+    options.append("--testmon-forceselect")  # or a `-m` in addopts turns its selection off
     output = call(checkout, "pytest", *options, env=testmon_data(scratch))
     broken = re.findall(r"^ERROR (\S+\.py)", output, re.MULTILINE)
     return tests_in(output) | {test for test in everything if not output or test.partition("::")[0] in broken}

@@ -65,7 +65,11 @@ class Trace:
             shares[why] = occasions.tests_of(file) & (linked if is_only_made else self.graph.everything)
         shares["the record does not show all that they do, so the graph decides"] = linked & self.untraced
         if ran and linked & ~union(shares.values()):
-            for keeper, tests in self._memos.served_without(function, in_closures).items():
+            served = self._memos.served_without(function)
+            if in_closures:  # a part of a function affects no more tests than the whole does
+                linked &= occasions.own_tests(ran) | union(served.values())
+                served = self._memos.served_without(function, in_closures)
+            for keeper, tests in served.items():
                 shares[f"{keeper} may keep its result for them"] = linked & tests
         return shares
 
