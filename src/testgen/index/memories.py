@@ -271,7 +271,7 @@ class _Function:
                 yield LOOKED_UP
         # In `decorator(option)(value)` the callee is named, but in `Class()(value)` it is an instance.
         is_chosen = isinstance(function, ir.Call) and not (_place_of(function) or _is_new(function))
-        if binder or not (is_chosen or isinstance(function, ir.Name | ir.Attr)):
+        if (binder and last_name(function) != "cls") or not (is_chosen or isinstance(function, ir.Name | ir.Attr)):
             yield ANY_NAME
 
     def handed(self) -> Iterator[tuple[str, str]]:

@@ -101,11 +101,18 @@ def fetch(make):
     if 0 not in SEEN:
         SEEN[0] = make()
     return SEEN[0]
+class Only:
+    one = None
+    @classmethod
+    def get(cls):
+        if cls.one is None:
+            cls.one = cls()
 def choose():
     def picked():
         return "picked"
     return picked
 def apply(wanted):
+    Only.get()
     def plain():
         return "plain"
     return "rest" and wanted and plain()
@@ -122,8 +129,8 @@ def test_an_edit_to_a_closure_selects_the_tests_that_ran_it_or_were_served(check
         def test_filling(): fetch(choose())
         def test_served(): fetch(choose())
         def test_making(): choose()
-        def test_wanted(): apply(True)
         def test_unwanted(): apply(False)
+        def test_wanted(): apply(True)
     """
     record(checkout, {"pkg/closures.py": CLOSURES, "tests/test_closures.py": tests})
     checkout.replace("pkg/closures.py", f'"{edited}"', '"other"')
