@@ -8,7 +8,9 @@ LIBRARY = """
     def other(): return 2
     def at_import(): return 3
     def outer():
-        return lambda: [n for n in range(2)]
+        def inner():
+            return [n for n in range(2)]
+        return lambda: inner()
     def numbers():
         while True: yield 1
     class Box:
@@ -46,7 +48,7 @@ def test_each_case_has_what_it_used(record, options):
     assert used(run) == {
         "test_first": {"plain"},
         "test_again": {"plain", "Box::Lid::size"},
-        "test_nested": {"outer", "numbers"},
+        "test_nested": {"outer", "outer::<inner>", "numbers"},
         "test_data": {"data/table.csv", "data/"},
     }
     assert all(case.complete for case in run.cases)
@@ -147,3 +149,13 @@ def test_a_warning_at_import_is_still_blamed_on_the_importer(record):
     """
     run = record({"old.py": "import warnings\nwarnings.warn('old', stacklevel=2)", "test_a.py": tests})
     assert run.cases[0].complete
+
+
+def test_an_extension_module_in_place_of_a_source_is_noted(record):
+    tests = """
+        import importlib.machinery, os, sys, types
+        def test_compiled():
+            module = sys.modules["lib"] = types.ModuleType("lib")
+            module.__file__ = os.path.abspath("lib" + importlib.machinery.EXTENSION_SUFFIXES[0])
+    """
+    assert record({"lib.py": LIBRARY, "test_a.py": tests}).compiled == ("lib.py",)

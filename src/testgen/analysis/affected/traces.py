@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from testgen.analysis.affected.calls import Calls
 from testgen.analysis.affected.memos import Memos
+from testgen.analysis.affected.occasions import SESSION, Occasions, OccasionSet
 from testgen.analysis.graph.build import Graph
+from testgen.analysis.graph.compare import Comparison
 from testgen.analysis.graph.edges import ANY_SOURCE, namespace
 from testgen.analysis.graph.names import path_of
 from testgen.analysis.graph.reach import TestSet, union
 from testgen.analysis.graph.tests import is_listed, unlisted
 from testgen.config.lanes import Lane, Step
-from testgen.index.tables import part_name
+from testgen.index.tables import USES_CACHE, part_name
 from testgen.model import Case, Suite, Test, TestFile
-from testgen.records.runs import RecordedCase, Run
+from testgen.records.runs import Run, closure_name
+
+Shares = dict[str, TestSet]
+"""Tests, by the reason for which they are selected."""
 
 
 def runs_of(runs: Sequence[Run], lane: Lane | None, step: Step | None) -> list[Run]:
@@ -32,43 +37,55 @@ class Trace:
 
     def __init__(self, runs: Sequence[Run], cases: Mapping[str, Sequence[Case]], suite: Suite, graph: Graph) -> None:
         self.runs, self.cases, self.suite, self.graph = runs, cases, suite, graph
-        self._bits = {test: 1 << position for position, test in enumerate(graph.order)}
-        self._recorded: defaultdict[str, list[RecordedCase]] = defaultdict(list)
-        for case in (case for run in runs for case in run.cases):
-            path, separator, name = case.id.partition("::")
-            test = path + separator + name.partition("[")[0]
-            self._recorded[test if test in self._bits else unlisted(path)].append(case)
-
-    def ran(self, name: str) -> TestSet:
-        """The tests that ran a function or opened a file, themselves or through what was loaded for them."""
-        if any(name in run.session for run in self.runs):
-            return self.graph.everything
-        return self._in_cases.get(name, 0) | self._importers(name)
+        self._occasions = Occasions(graph, runs)
+        self._bits, self._recorded = self._occasions.of_test, self._occasions.cases
+        self._calls = Calls(graph, self._occasions)
+        self._memos = Memos(self._calls, suite)
 
     def opened(self, path: str) -> TestSet:
         """The tests that read a file, or listed its folder. pytest itself does both outside the cases."""
         folder = path.rpartition("/")[0] or "."
-        listing = 0 if path.endswith(".py") else self._in_cases.get(f"{folder}/", 0)
-        return self._in_cases.get(path, 0) | self._importers(path) | listing
+        listing = 0 if path.endswith(".py") else self._occasions.own_tests(self._occasions.of(f"{folder}/"))
+        return self._occasions.tests(self._occasions.of(path) & ~self._occasions.session) | listing
 
-    def after_edit(self, function: str, linked: TestSet, edited: set[str]) -> TestSet:
+    def after_edit(self, function: str, linked: TestSet, comparison: Comparison) -> Shares:
         """The tests that an edit to a function's body can affect. `linked` are those that the graph gives."""
+        occasions = self._occasions
+        ran = occasions.of(function)
+        if not ran and linked and self._may_be_compiled(function):
+            return {"it never ran as Python, and may be compiled, so the graph decides": linked}
         parts = [part_name(function, calls) for calls in (1, 2)]
-        is_closure = parts[0] in self.graph.names.definitions and edited.isdisjoint(parts)
-        # The record counts a closure as the function that made it, which an import may have run without the closure.
-        ran = self._in_cases.get(function, 0) | (self.ran(function) & linked) if is_closure else self.ran(function)
-        if not ran and self._may_be_compiled(function):
-            return linked
-        return ran | (linked & (self.untraced | self._memos.served_without(function)))
+        # An import may have run the function only to make the closure that was edited.
+        is_closure = parts[0] in self.graph.names.definitions and comparison.edited.isdisjoint(parts)
+        in_closures = self._in_closures(function, comparison.bodies.get(function, ()))
+        shares = {"they ran it": occasions.own_tests(in_closures or ran)}
+        for file in occasions.files(ran):
+            why = f"it ran when {file} was imported" if file != SESSION else "it ran in a hook, or as pytest started"
+            is_only_made = file not in occasions.files(in_closures) if in_closures else is_closure
+            shares[why] = occasions.tests_of(file) & (linked if is_only_made else self.graph.everything)
+        shares["the record does not show all that they do, so the graph decides"] = linked & self.untraced
+        if ran and linked & ~union(shares.values()):
+            served = self._memos.served_without(function)
+            if in_closures:  # a part of a function affects no more tests than the whole does
+                linked &= occasions.own_tests(ran) | union(served.values())
+                served = self._memos.served_without(function, in_closures)
+            for keeper, tests in served.items():
+                shares[f"{keeper} may keep its result for them"] = linked & tests
+        return shares
+
+    def _in_closures(self, function: str, closures: Iterable[str]) -> OccasionSet:
+        """Where these ran. It is nowhere if the record cannot tell: one never ran as Python, or may be cached."""
+        ran = [self._occasions.of(closure_name(function, closure)) for closure in closures]
+        return union(ran) if all(ran) and USES_CACHE not in self.graph.names.code(function).uses.traits else 0
 
     def _may_be_compiled(self, function: str) -> bool:
         """Whether a function that never ran as Python may have run as something else."""
-        is_given_away = self.graph.names.definitions[function].decorated or namespace(function) in self.graph.kinds
-        return is_given_away or path_of(function) not in self._files_that_ran
-
-    @cached_property
-    def _files_that_ran(self) -> set[str]:
-        return {path_of(name) for name in (*self._in_cases, *self._loaded_by) if "::" in name}
+        if self._calls.memory(function).wrappers or namespace(function) in self.graph.kinds:
+            return True
+        path = path_of(function)
+        if any(run.compiled is None for run in self.runs):
+            return not any(name.startswith(f"{path}::") for name in self._occasions.used)
+        return any(path in (run.compiled or ()) for run in self.runs)
 
     @cached_property
     def untraced(self) -> TestSet:
@@ -102,29 +119,3 @@ class Trace:
                 return False
         shards = {(run.shard or 0, run.shards or 1) for run in self.runs}
         return all((shard, count) in shards for _, count in shards for shard in range(count))
-
-    @cached_property
-    def _in_cases(self) -> dict[str, TestSet]:
-        tests: defaultdict[str, TestSet] = defaultdict(int)
-        for test, cases in self._recorded.items():
-            for name in set().union(*(case.used for case in cases)):
-                tests[name] |= self._bits.get(test, 0)
-        return tests
-
-    def _importers(self, name: str) -> TestSet:
-        """Any test may use a module that was loaded though none is known to import it."""
-        return union(self.graph.reach(file) or self.graph.everything for file in self._loaded_by.get(name, ()))
-
-    @cached_property
-    def _loaded_by(self) -> dict[str, set[str]]:
-        files = defaultdict(set)
-        for file, used in (pair for run in self.runs for pair in run.loading.items()):
-            for name in used:
-                files[name].add(file)
-        return files
-
-    @cached_property
-    def _memos(self) -> Memos:
-        together = {used for run in self.runs for used in (run.session, *run.loading.values())}
-        together |= {case.used for run in self.runs for case in run.cases}
-        return Memos(self.graph, self.suite, [frozenset(used) for used in together], self.ran)
