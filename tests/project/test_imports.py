@@ -38,3 +38,20 @@ def test_a_built_copy_or_a_data_folder_is_not_the_package(repo):
 
 def test_the_project_s_own_entry_points_are_plugins(repo):
     assert imports_of(repo, {"pyproject.toml": "[project.entry-points.pytest11]\nmine = 'a.b'"}).plugins == ["a.b"]
+
+
+def test_installed_distributions_are_third_parties_to_each_other(repo):
+    repo.write(
+        {
+            **{f"{name}/__init__.py": "" for name in ("one", "one_extras", "two", "tests")},
+            "one-1.0.dist-info/RECORD": "one/__init__.py,,\none_extras/__init__.py,,\n",
+            "two-1.0.dist-info/RECORD": "two/__init__.py,,\n",
+        }
+    )
+    settings = load_settings(repo.root)
+    imports = Imports(settings, Files(settings.rootdir))
+    assert imports.locate_own("two", "one/__init__.py") is None
+    assert (
+        imports.locate("two", "one/__init__.py") == imports.locate_own("two", "tests/__init__.py") == "two/__init__.py"
+    )
+    assert imports.locate_own("one_extras", "one/__init__.py") == "one_extras/__init__.py"

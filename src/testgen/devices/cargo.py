@@ -211,7 +211,7 @@ class Inspector:
                 yield Bound(member, receiver) if isinstance(member, Function) else member
         for name in mentions.imported:
             first, *rest = absolute_name(name, package_of(function.module)).split(".")
-            if home := self.m.project.imports.locate(first, function.module.path):
+            if home := self.m.project.imports.locate_own(first, function.module.path):
                 yield External(".".join([first, *rest]), home, tuple(rest))
 
     def _attribute(self, value: Value, names: list[str]) -> Value:

@@ -197,7 +197,7 @@ class _Search:
     def _is_quiet_import(self, name: str, importer: Module, excused: Function | None) -> bool:
         m = self.m
         first, *rest = absolute_name(name, package_of(importer)).split(".")
-        home = m.project.imports.locate(first, importer.path)
+        home = m.project.imports.locate_own(first, importer.path)
         if self.inspector.catalog.find("device_packages", first) or (home and m.policy.is_support(home)):
             return False
         value = _attribute(m, m.external(first, home), rest)

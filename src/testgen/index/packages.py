@@ -76,7 +76,7 @@ class Words:
         if name in self._tried or not name.isidentifier():
             return
         self._tried.add(name)
-        location = imports.locate(name, importer)
+        location = imports.locate_own(name, importer)
         if location and location.endswith(".py") and name not in ("test", "tests", "setup"):
             root = root_of(self._project, location)
             if root not in self.roots:

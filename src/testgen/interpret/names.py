@@ -98,13 +98,13 @@ def import_module(m: Machine, name: str, importer: str) -> Value:
         m.throw("ModuleNotFoundError", f"No module named {name!r}")
     if first in sys.stdlib_module_names:
         return reference(m, name, None)
-    location = imports.locate(name, importer)
+    location = imports.locate_own(name, importer)
     if location is None and m.in_body and f"<module>{first}" in m.patches.data:
         return UNKNOWN  # a stand-in that the test has put into `sys.modules`
-    if location is None and (top := imports.locate(first, importer)):
+    if location is None and (top := imports.locate_own(first, importer)):
         # A module of the repository may be compiled or generated. A whole package that is absent, and that the
         # importer is ready to do without, is one that the checkout does not have.
-        if imports.locate(name.rpartition(".")[0], importer) is None and m.would_catch(_NO_MODULE):
+        if imports.locate_own(name.rpartition(".")[0], importer) is None and m.would_catch(_NO_MODULE):
             m.throw("ModuleNotFoundError", f"No module named {name!r}")
         return m.external(name, top, tuple(name.split(".")[1:]))
     return _imported(m, reference(m, name, location))

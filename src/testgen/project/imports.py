@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import posixpath
 from collections.abc import Callable, Iterator
@@ -54,6 +55,19 @@ class Imports:
             location = location and self.submodule(location, part)
         return location
 
+    def locate_own(self, name: str, importer: str) -> str | None:
+        """The same, unless the two were installed side by side by two distributions, and so are third parties."""
+        location = self.locate(name.partition(".")[0], importer)
+        if location is None:
+            return None
+        folder = parent(parent(location) if location.endswith("/__init__.py") else location)
+        installers = self._once(Imports._installers, folder)
+        if installers:
+            ours, theirs = (posixpath.relpath(each, folder).partition("/")[0] for each in (importer, location))
+            if ours in installers and theirs in installers and installers[ours].isdisjoint(installers[theirs]):
+                return None
+        return self.locate(name, importer)
+
     def locate_relative(self, name: str, level: int, importer: str) -> str | None:
         """The location of `from ..name import …`, with `level` dots and perhaps no name."""
         folder = join(importer, *[".."] * level)
@@ -75,6 +89,15 @@ class Imports:
             return find(self, *args)
 
         found: T = self._found.get((find, *args), compute)
+        return found
+
+    def _installers(self, folder: str) -> dict[str, set[str]]:
+        """For each entry of a folder such as `site-packages`, the distributions whose RECORD lists it."""
+        found: dict[str, set[str]] = {}
+        records = self.files.look("glob", join(glob.escape(folder), "*.dist-info", "RECORD")) or ""
+        for record in filter(None, records.split("\0")):
+            for line in (self.files.read(record) or b"").decode(errors="replace").splitlines():
+                found.setdefault(line.partition(",")[0].partition("/")[0], set()).add(record)
         return found
 
     def _submodule(self, package: str, name: str) -> str | None:
