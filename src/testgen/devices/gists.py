@@ -26,8 +26,10 @@ class Gist(NamedTuple):
     bound: set[str]
     places: list[Chain]
     """Names that it gives where a number would be a device's index."""
+    searched: list[Chain]
+    """Names from which it takes an attribute with `getattr`. Any other expression is an empty chain."""
     has_sign: bool
-    """Of a device, a skip or an early return."""
+    """Of a device or a skip."""
     is_unclear: bool
     """Only evaluation can tell what it does: it reads a file, or computes a device's index."""
     checks: bool
@@ -35,6 +37,8 @@ class Gist(NamedTuple):
     stores: bool
     """It changes an object or a global."""
     returns: bool
+    """It may give a value."""
+    returns_early: bool
     decorated: list[ir.Def]
     """The functions in it that have a decorator, and are left unread: that may make them another language's."""
 
@@ -78,7 +82,7 @@ class Gists:
             else:
                 chains.append(chain)
         called = scan.own | scan.methods
-        asks = not ASKS_THE_MACHINE.isdisjoint(scan.attributes)
+        asks = not ASKS_THE_MACHINE.isdisjoint(scan.attributes | scan.strings)
         splits_devices = any(map(self._signs.may_lead_to_gpu, scan.strings))
         return Gist(
             chains,
@@ -87,11 +91,13 @@ class Gists:
             scan.methods,
             scan.bound,
             scan.places,
-            has_sign=scan.returns_early or asks or self._signs.spells(scan) or splits_devices,
+            scan.searched,
+            has_sign=asks or self._signs.spells(scan) or splits_devices,
             is_unclear=scan.is_unclear or "device" in scan.strings or not _READING_METHODS.isdisjoint(scan.methods),
             checks=scan.checks or any(name.startswith(("assert", "check")) for name in called),
             stores=bool(scan.changed or code.globals or code.nonlocals),
             returns=scan.returns,
+            returns_early=scan.returns_early,
             decorated=scan.decorated,
         )
 
@@ -118,11 +124,14 @@ class _Scan(Scan):
         super().__init__()
         self.numbering, self.code = signs.numbering, code
         self.places: list[Chain] = []
+        self.searched: list[Chain] = []
         self.decorated: list[ir.Def] = []
         self.is_unclear = self.checks = self.returns = self.returns_early = False
 
     def call(self, node: ir.Call) -> None:
         super().call(node)
+        if type(node.function) is ir.Name and node.function.id == "getattr" and node.args:
+            self.searched.append(tuple(filter(None, (ir.dotted(node.args[0]) or "").split("."))))
         for keyword, value in node.keywords:
             if keyword in self.numbering:
                 self.place(value)

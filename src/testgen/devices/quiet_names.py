@@ -11,7 +11,7 @@ from testgen.interpret.core import Machine
 from testgen.interpret.references import External
 
 _REACH_ANYTHING = frozenset(
-    {f"builtins.{name}" for name in ("getattr", "globals", "locals", "vars", "eval", "exec", "__import__", "open")}
+    {f"builtins.{name}" for name in ("globals", "locals", "vars", "eval", "exec", "__import__", "open")}
     | {"importlib.import_module", "inspect.getmembers", "inspect.getmodule", "operator.attrgetter"}
     | {"operator.methodcaller", "os.getenv", "os.listdir", "glob.glob", *STARTS_A_PROCESS}
 )

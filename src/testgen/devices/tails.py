@@ -54,11 +54,12 @@ class Tails:
     def statements(self, frame: Frame, code: ir.Code, note_adapts: Callable[[str], None]) -> Iterator[ir.Statement]:
         """Those of the test's own function, up to its quiet tail."""
         m, state = self.m, self.m.trace.state(DeviceState)
-        last_loud, used = -1, 0
+        last_loud, searched_at = -1, None
         for position, statement in enumerate(code.body):
-            # A GPU's name is quiet once that GPU has been used.
-            if position > last_loud or len(state.used) > used:
-                search, used = _Search(self, frame), len(state.used)
+            # A GPU's name is quiet once that GPU is used, and a helper's early return once anything is called.
+            progress = len(state.used), bool(m.trace.calls)
+            if position > last_loud or progress != searched_at:
+                search, searched_at = _Search(self, frame), progress
                 last_loud = search.last_loud(code, position)
                 if last_loud < position:
                     state.is_cut = True
@@ -85,6 +86,7 @@ class _Search:
         """The first line that names product code which may use a GPU where there is one, and that name."""
         self._line = 0
         self._methods: set[str] = set()
+        self._takes_any_method = self._returns_early = False
         self._homes = set(self.state.left_factories.values())
         self._seen: dict[tuple[int, bool], Value] = {}
         """What is quiet within an excused helper need not be so outside it, so each counts by itself."""
@@ -100,16 +102,18 @@ class _Search:
             gist, self._line = self.tails.gists.from_the_end(code, last - position), code.body[position].line
             if (
                 gist.has_sign
+                or gist.returns_early
                 or not self._is_quiet_code(gist, self.frame, excused=None)
                 or self._may_call_risky_method()
                 or (is_followed_up and (self.stores or gist.returns))
-                or (self.checks and self._may_fail_for_want_of_devices())
+                or ((self.checks or self._returns_early) and self._may_depend_on_devices())
+                or (self._returns_early and not m.trace.calls)  # the test would then count as doing nothing
             ):
                 return position
         return first - 1
 
-    def _may_fail_for_want_of_devices(self) -> bool:
-        """A check of plain data may, if that data can have come from a question about the machine."""
+    def _may_depend_on_devices(self) -> bool:
+        """Whether plain data can have come from a question about the machine."""
         modules = self.m.project.files.reads.parts
         return self.state.knows_machine or any(map(asks_about_devices, modules))
 
@@ -118,6 +122,8 @@ class _Search:
         methods, self._methods = self._methods, set()
         summaries = self.inspector.summaries
         homes = [home for home in self._homes if summaries.named(home, UNFOLLOWED_FACTORIES)]
+        if self._takes_any_method and (homes or self.state.objects):
+            return True
         for instance in self.state.objects:
             members = [instance.cls.own(self.m, name) for name in methods] if isinstance(instance, Instance) else ()
             if self.inspector.cargo(members).code:
@@ -132,12 +138,18 @@ class _Search:
             return False
         self.checks |= gist.checks
         self.stores |= gist.stores
+        self._returns_early |= gist.returns_early and excused is None
         self._methods |= gist.methods
         for chain in gist.places:
             place = self._look_up(chain, frame)
             if type(place) is int:
                 return False
             self.numbers |= facts_of(place)
+        for chain in gist.searched:
+            self._takes_any_method = True
+            holder = self._look_up(chain, frame) if chain else None
+            if type(holder) is External and holder.home and not self.m.library.is_opaque(holder.name):
+                return False  # it may be a module under another name
         for chain in gist.chains:
             value = self._look_up(chain, frame)
             if not self._is_quiet(value, excused) or (excused and self._is_not_as_tried(chain, frame)):
