@@ -76,7 +76,9 @@ class CaseState:
     """What is under evaluation is an autouse fixture from another file."""
     test: Value = None
     """The test's own function, once it is about to be called."""
-    is_torn_down: bool = False
-    """A fixture or a method has more to do after the test."""
+    tear_downs: list[str] = field(default_factory=list)
+    """The names of the methods that are called after the test, if its class has them."""
+    paused: list[Value] = field(default_factory=list)
+    """The functions of the fixtures that go on after the test."""
     cleanups: list[Callable[[], Value]] = field(default_factory=list)
     """What the test has asked to be called after it."""

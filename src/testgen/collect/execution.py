@@ -222,15 +222,12 @@ class _Execution:
         m, item, definition = self.m, self.item, self.definition
         state = m.trace.state(CaseState)
         state.setting_up = False
-        tear_downs = [*["tearDown"] * definition.unittest, "teardown_method"]
-        state.is_torn_down = bool(self.made.finalizers) or (
-            self.instance is not None and any(definition_of(self._member(self.instance, name)) for name in tear_downs)
-        )
+        state.tear_downs = [*["tearDown"] * definition.unittest, "teardown_method"] if self.instance else []
         m.trace.checks = m.trace.calls = 0
         m.trace.notes.pop(ReturnsEarly, None)
         self._call_within(self.collection.plugins.hooks(m, "pytest_runtest_call"))
         if self.instance is not None:
-            self._call_first(self.instance, *tear_downs, argument=item.obj)
+            self._call_first(self.instance, *state.tear_downs, argument=item.obj)
         for cleanup in state.cleanups[::-1]:
             cleanup()
         for finish, patches in reversed(self.made.finalizers):
@@ -350,6 +347,7 @@ class _Execution:
             m.forcing -= in_product
             state.ambient = False
         if entered.leave and m.policy.is_notable(defined):
+            state.paused.append(defined)
             self.made.finalizers.append((entered.leave, dict(m.patches.data)))
         return entered.value
 

@@ -8,10 +8,12 @@ quiet is evaluated.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 
 from testgen import limits
 from testgen.collect.events import CaseState
 from testgen.collect.marks import FixtureValue
+from testgen.collect.nodes import Node
 from testgen.devices.cargo import Inspector
 from testgen.devices.events import Depends, DeviceState
 from testgen.devices.gists import Chain, Gist, Gists
@@ -96,8 +98,6 @@ class _Search:
         m, state, last = self.m, self.state, len(code.body) - 1
         if not state.used and (state.escaped or DEFAULT_DEVICE in m.patches.data):
             return last
-        case = m.trace.state(CaseState)
-        is_followed_up = case.is_torn_down or bool(case.cleanups) or len(m.frames) > 2
         for position in range(last, first - 1, -1):
             gist, self._line = self.tails.gists.from_the_end(code, last - position), code.body[position].line
             if (
@@ -105,12 +105,23 @@ class _Search:
                 or gist.returns_early
                 or not self._is_quiet_code(gist, self.frame, excused=None)
                 or self._may_call_risky_method()
-                or (is_followed_up and (self.stores or gist.returns))
+                or ((self.stores or gist.returns) and self._is_followed_up)
                 or ((self.checks or self._returns_early) and self._may_depend_on_devices())
                 or (self._returns_early and not m.trace.calls)  # the test would then count as doing nothing
             ):
                 return position
         return first - 1
+
+    @cached_property
+    def _is_followed_up(self) -> bool:
+        """Whether code that is not quiet runs after the test, and may go by what the test has changed."""
+        case, search = self.m.trace.state(CaseState), _Search(self.tails, self.frame)
+        if case.cleanups or len(self.m.frames) > 2:  # the frames of decorators and hooks around it
+            return True
+        is_quiet = search._are_quiet(case.paused) and all(
+            search._is_quiet_member(name, self.frame, None) for name in case.tear_downs
+        )
+        return not is_quiet or (search.checks and self._may_depend_on_devices())
 
     def _may_depend_on_devices(self) -> bool:
         """Whether plain data can have come from a question about the machine."""
@@ -273,7 +284,7 @@ class _Search:
         if isinstance(value, Wrapper):
             is_plain = value.run is None and (not value.by or self._is_quiet_name(External(value.by), None))
             return is_plain and self._are_quiet(value.parts())
-        if isinstance(value, Dict | List) and not self._are_quiet(value.data):
+        if isinstance(value, Dict) and not self._are_quiet(key for key in value.data if not isinstance(key, Node)):
             return False
         return isinstance(value, (Bound, Synthesized, *_HOLDERS)) and self._are_quiet(value.parts())
 

@@ -58,15 +58,8 @@ class Imports:
     def locate_own(self, name: str, importer: str) -> str | None:
         """The same, unless the two were installed side by side by two distributions, and so are third parties."""
         location = self.locate(name.partition(".")[0], importer)
-        if location is None:
-            return None
-        folder = parent(parent(location) if location.endswith("/__init__.py") else location)
-        installers = self._once(Imports._installers, folder)
-        if installers:
-            ours, theirs = (posixpath.relpath(each, folder).partition("/")[0] for each in (importer, location))
-            if ours in installers and theirs in installers and installers[ours].isdisjoint(installers[theirs]):
-                return None
-        return self.locate(name, importer)
+        is_foreign = location is not None and self._once(Imports._is_third_party, location, importer)
+        return None if is_foreign else self.locate(name, importer)
 
     def locate_relative(self, name: str, level: int, importer: str) -> str | None:
         """The location of `from ..name import …`, with `level` dots and perhaps no name."""
@@ -90,6 +83,12 @@ class Imports:
 
         found: T = self._found.get((find, *args), compute)
         return found
+
+    def _is_third_party(self, location: str, importer: str) -> bool:
+        folder = parent(parent(location) if location.endswith("/__init__.py") else location)
+        installers = self._once(Imports._installers, folder)
+        ours, theirs = (installers.get(posixpath.relpath(each, folder).split("/")[0]) for each in (importer, location))
+        return bool(ours and theirs and ours.isdisjoint(theirs))
 
     def _installers(self, folder: str) -> dict[str, set[str]]:
         """For each entry of a folder such as `site-packages`, the distributions whose RECORD lists it."""
