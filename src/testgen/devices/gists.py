@@ -46,6 +46,8 @@ class Gist(NamedTuple):
 class Gists:
     def __init__(self, signs: Signs) -> None:
         self._signs = signs
+        of_results = (name.rpartition(".")[2] for name in signs.catalog.names("result_uses"))
+        self._loud_attributes = ASKS_THE_MACHINE.union(of_results)
         self._of_functions: dict[int, tuple[ir.Code, Gist]] = {}
         self._of_statements: dict[int, tuple[ir.Code, list[Gist]]] = {}
 
@@ -82,7 +84,7 @@ class Gists:
             else:
                 chains.append(chain)
         called = scan.own | scan.methods
-        asks = not ASKS_THE_MACHINE.isdisjoint(scan.attributes | scan.strings)
+        takes_loud = not self._loud_attributes.isdisjoint(scan.attributes | scan.strings)
         splits_devices = any(map(self._signs.may_lead_to_gpu, scan.strings))
         return Gist(
             chains,
@@ -92,7 +94,7 @@ class Gists:
             scan.bound,
             scan.places,
             scan.searched,
-            has_sign=asks or self._signs.spells(scan) or splits_devices,
+            has_sign=takes_loud or self._signs.spells(scan) or splits_devices,
             is_unclear=scan.is_unclear or "device" in scan.strings or not _READING_METHODS.isdisjoint(scan.methods),
             checks=scan.checks or any(name.startswith(("assert", "check")) for name in called),
             stores=bool(scan.changed or code.globals or code.nonlocals),

@@ -36,7 +36,6 @@ class QuietNames:
     def __init__(self, m: Machine, inspector: Inspector) -> None:
         self.m, self.inspector, self.catalog = m, inspector, inspector.catalog
         self._verdicts: dict[tuple[str, str | None], NameVerdict] = {}
-        self._with_uses = {name.partition("()")[0] for name in self.catalog.names("result_uses")}
 
     def of(self, reference: External) -> NameVerdict:
         key = reference.name, reference.home
@@ -64,13 +63,13 @@ class QuietNames:
             location = location and self.m.project.imports.submodule(location, name)
         return location is not None
 
-    def has_quiet_result(self, origin: str) -> bool:
-        signs = self.inspector.signs
-        return origin not in self._with_uses and not signs.is_acting_name(origin)
+    def gives_loud_result(self, name: str) -> bool:
+        """Such as a kernel, which uses a GPU when it is called."""
+        return self.inspector.signs.is_acting_name(name) or self.catalog.find("result_uses", f"{name}()") is not None
 
     def _has_sign(self, name: str) -> bool:
         catalog, signs = self.catalog, self.inspector.signs
-        if signs.is_acting_name(name) or signs.is_probe(name) or name in self._with_uses:
+        if self.gives_loud_result(name) or signs.is_probe(name):
             return True
         if name.endswith(catalog.names("target_lists")) or any(catalog.find(each, name) for each in _ABOUT_DEVICES):
             return True

@@ -271,7 +271,7 @@ class _Search:
         if type(value) is tuple:
             return self._are_quiet(value)
         if isinstance(value, Unknown):
-            is_described = type(value) is Result and not self.tails.names.has_quiet_result(value.origin)
+            is_described = type(value) is Result and self.tails.names.gives_loud_result(value.origin)
             return not is_described and not is_undecided_device(value.facts) and self._are_quiet(value.parts())
         if isinstance(value, Function):
             return self._is_quiet_function(value, None, excused)
