@@ -15,7 +15,9 @@ _PROBES = (
 )  # fmt: skip
 _ACTS = ("uses", "raising", "housekeeping", "namespaces", "guards")
 _STOPS = frozenset(
-    {"pytest.skip", "pytest.xfail", "pytest.importorskip", "unittest.SkipTest", "pdb.set_trace", "breakpoint"}
+    {"pytest.skip", "pytest.xfail", "pytest.importorskip", "unittest.SkipTest", "pytest.skip.Exception"}
+    | {"pytest.Skipped", "breakpoint", "builtins.breakpoint"}
+    | {f"{debugger}.set_trace" for debugger in ("pdb", "ipdb", "pudb", "pytest")}
 )
 _LONGEST_LIST = 200
 _STOPPING_METHODS = ("skipTest", "set_trace")
