@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 ANY_GPU = "gpu"
 """The device kind that stands for a GPU of any make."""
+MANY = 8
+"""How many devices the largest machine has that each test is tried on."""
 
 Fact = bool | int | float | str | tuple["Fact", ...]
 

@@ -22,12 +22,12 @@ from testgen.devices.helpers import Helpers
 from testgen.devices.machines import make_rig
 from testgen.devices.needs import Finding, cases_in, is_place_word, needs_in
 from testgen.devices.preparation import CaseKey
+from testgen.devices.searches import Searches
 from testgen.devices.signs import Signs
 from testgen.devices.summaries import PackageSummaries, Summaries, store_summaries, stored_summaries, variables_of
 from testgen.devices.summarizer import Summarizer
-from testgen.devices.survey import MANY, Seen, Survey
+from testgen.devices.survey import Seen, Survey
 from testgen.devices.switches import switches
-from testgen.devices.tails import Tails
 from testgen.devices.trials import for_any_machine
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.errors import UserError
@@ -39,6 +39,7 @@ from testgen.interpret.events import FileRead
 from testgen.interpret.functions import Function
 from testgen.model import (
     ANY_GPU,
+    MANY,
     Behaviour,
     Case,
     Device,
@@ -80,7 +81,8 @@ class Assessor:
         summaries = Summaries(self.project, self.summaries_of)
         self.rig = make_rig(self.project, self.worlds, self.signs, summaries)
         self.m = self.rig.m
-        self._helpers = Helpers(self.rig, for_any_machine(self.project, self.signs, summaries, self.variables))
+        helpers = Helpers(self.rig, for_any_machine(self.project, self.signs, summaries, self.variables))
+        self._searches = self.rig.policy.searches = Searches(self.rig.inspector, helpers.is_harmless)
 
     def summaries_of(self, root: str) -> PackageSummaries:
         """What they read is not the asking file's business: it depends only on the answers that it gets."""
@@ -108,7 +110,7 @@ class Assessor:
     def __call__(self, candidate: Candidate) -> Assessment:
         m, path = self.m, candidate.path
         self.rig.policy.test_file = path
-        self.rig.policy.tails = Tails(m, self.rig.inspector, self._helpers.is_harmless)
+        self._searches.turn_to(path)
         m.loader.finished.forget(path)
         with m.project.files.recording() as reads:
             try:
@@ -122,7 +124,6 @@ class Assessor:
                 problem = Observation(Sighting.NOT_ANALYSED, path, 1, message)
                 file = TestFile(path, (self._unlisted(path, [problem]),), False, (problem,))
         m.end_file(path)
-        self.rig.policy.tails = None
         self.rig.inspector.forget_code()
         m.project.forget(path)
         whole = reads.flattened()

@@ -10,7 +10,18 @@ from testgen.collect.events import ExpectedToFail, Parameter, ReachesFar, ReadsI
 from testgen.collect.execution import Run
 from testgen.collect.marking import Skip
 from testgen.collect.nodes import Item, ItemReads
-from testgen.devices.events import Adapts, Depends, DeviceMissing, DeviceState, Failed, Line, Suspicion, Use
+from testgen.devices.events import (
+    Adapts,
+    Depends,
+    DeviceMissing,
+    DeviceState,
+    Failed,
+    Line,
+    Omitted,
+    Placement,
+    Suspicion,
+    Use,
+)
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.interpret.branching import MayRaise
 from testgen.interpret.core import Raised
@@ -18,6 +29,8 @@ from testgen.interpret.events import Breakpoint, ReturnsEarly
 from testgen.interpret.facts import NO_FACTS, Facts
 from testgen.interpret.functions import Function
 from testgen.interpret.trace import Note, Trace
+from testgen.interpret.values import facts_of
+from testgen.interpret.world import asks_about_devices
 from testgen.model import Device, Evidence
 from testgen.syntax import ir
 
@@ -81,7 +94,11 @@ class Body(NamedTuple):
     reads_marks: bool = False
     reaches_far: bool = False
     is_cut: bool = False
-    """The test's quiet tail was left out, and so are the failures and assertions in it."""
+    """A quiet tail was left out, and so are the failures and assertions in it."""
+    missed: frozenset[Omitted] = frozenset()
+    """The tails that were left out, though the outcome depends on them."""
+    kept_whole: frozenset[Omitted] | None = frozenset()
+    """Those that were evaluated for that reason. None stands for all."""
     always_skips: bool = False
     """The test's own function skips, under no condition."""
     open_exits: tuple[Evidence, ...] = ()
@@ -134,6 +151,7 @@ def body_of(run: Run, function: Function | None) -> Body:
         sensitive += _doubts_of_new_uses(trace)
         sensitive += [facts for _, facts in (_possible_lacks(trace) if trace.state(DeviceState).used else doubts)]
     return Body(
+        missed=_missed(run, [*raised_skips, *sensitive]),
         skipped=ended if isinstance(ended, Skipped) else None,
         lacks=missing.device if missing else None,
         failure=missing.evidence if missing else (),
@@ -166,6 +184,20 @@ def body_of(run: Run, function: Function | None) -> Body:
 
 def parameters_in(sources: Iterable[Facts | None]) -> frozenset[str]:
     return frozenset(fact.name for facts in sources if facts for fact in facts if isinstance(fact, Parameter))
+
+
+def _missed(run: Run, deciding: list[Facts | None]) -> frozenset[Omitted]:
+    trace = run.trace
+    state = trace.state(DeviceState)
+    if not state.lent:
+        return frozenset()
+    deciding += [note.event.facts for note in trace.notes_of(Depends) if Placement() not in note.event.facts]
+    deciding += [note.doubt for kind in (Use, Adapts, ExpectedToFail) for note in trace.notes_of(kind)]
+    if isinstance(run.raised, Skipped):
+        deciding.append(facts_of(run.raised.value))
+    if state.knows_machine or any(map(asks_about_devices, trace.imported)):
+        deciding += [each.doubt for each in _failures(trace, run.raised)]
+    return frozenset(fact for facts in deciding if facts for fact in facts if isinstance(fact, Omitted))
 
 
 def _possible_lacks(trace: Trace) -> list[tuple[tuple[Evidence, ...], Facts]]:

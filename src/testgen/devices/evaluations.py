@@ -120,6 +120,7 @@ class CaseEvaluator:
 
     def _stage(self, case: Prepared, detail: Detail) -> _Stage:
         body = self._evaluate(case, detail)
+        detail = detail._replace(kept_whole=body.kept_whole)
         left_open = case.arguments.keys() - detail.known
         deciding = parameters_in(body.dependences) | _parameters_in_reason(detail, body)
         return _Stage(detail, body, sorted(left_open & deciding), sorted(left_open & body.wants_if_numbers))
@@ -151,6 +152,17 @@ class CaseEvaluator:
         return body
 
     def _run(self, case: Prepared, detail: Detail, is_exposed: bool) -> Body:
+        """If the outcome depends on tails that were left out, it is evaluated with those, and then with all."""
+        body = self._run_once(case, detail, is_exposed)
+        if body.missed and detail.kept_whole is not None:
+            detail = detail._replace(kept_whole=detail.kept_whole | body.missed)
+            body = self._run_once(case, detail, is_exposed)
+        if body.missed:
+            detail = detail._replace(kept_whole=None)
+            body = self._run_once(case, detail, is_exposed)
+        return body._replace(kept_whole=detail.kept_whole)
+
+    def _run_once(self, case: Prepared, detail: Detail, is_exposed: bool) -> Body:
         handed = self.rig.inspector.cargo(case.arguments[name] for name, _ in case.pinned).devices
 
         def prepare(trace: Trace) -> None:
@@ -158,6 +170,8 @@ class CaseEvaluator:
             state = trace.state(DeviceState)
             state.thorough, state.handed = detail.thorough, handed
             state.may_be_cut, state.knows_machine = self.may_cut, is_exposed
+            state.may_omit = self.may_cut and not detail.thorough and detail.kept_whole is not None
+            state.kept_whole = detail.kept_whole or frozenset()
             state.shared = state.escaped = self.collected.shares_device
 
         direct = case.item.definition.direct
@@ -169,7 +183,7 @@ class CaseEvaluator:
             name: (name in direct, identity_of(value) if name in detail.known else None, detail.answers)
             for name, value in case.arguments.items()
         }
-        start = Start(arguments, keys, prepare, (detail.thorough, self.may_cut, is_exposed, *handed))
+        start = Start(arguments, keys, prepare, (detail.thorough, detail.kept_whole, self.may_cut, is_exposed, *handed))
         run = run_case(self.m, self.collected.collection, case.item, start, self.collected.set_ups)
         reads = self.m.project.files.reads
         self.asked.update(reads.facts)
@@ -183,7 +197,7 @@ class CaseEvaluator:
 def _told(case: Prepared, detail: Detail) -> Hashable:
     values = [(name, identity_of(value) if name in detail.known else None) for name, value in case.arguments.items()]
     item = case.item if detail.by_item else None
-    return item, detail.thorough, detail.answers, _adapting_parameter(case, detail), *values
+    return item, detail.thorough, detail.kept_whole, detail.answers, _adapting_parameter(case, detail), *values
 
 
 def _adapting_parameter(case: Prepared, detail: Detail) -> str:

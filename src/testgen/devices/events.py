@@ -81,6 +81,14 @@ class DataPlacement(Marker):
     """The same, for an object that is known to be data. It is on a GPU only if something has used one."""
 
 
+@dataclass(frozen=True)
+class Omitted(Marker):
+    """What the quiet end of a function would have given or changed, had it been evaluated."""
+
+    path: str
+    function: str
+
+
 @dataclass(slots=True)
 class Use(Event):
     """A GPU that the world has is used."""
@@ -152,7 +160,13 @@ class DeviceState:
     assertions: int = 0
     may_be_cut: bool = False
     is_cut: bool = False
-    """The test's quiet tail was left out."""
+    """The quiet tail of the test, or of a helper, was left out."""
+    may_omit: bool = False
+    """A tail may be left out though more code follows, which then finds `Omitted` values."""
+    kept_whole: frozenset[Omitted] = frozenset()
+    """The tails that may not."""
+    lent: dict[Omitted, tuple[Value, ...]] = field(default_factory=dict)
+    """Those that were, with the objects that each could reach."""
     escaped: bool = False
     """A GPU's name has been handed over, so an unknown value may now be that name."""
     shared: bool = False
@@ -163,7 +177,7 @@ class DeviceState:
     """The assertions that were made, and did not fail."""
     objects: list[Value] = field(default_factory=list)
     """The instances that were made of classes with risky methods."""
-    left_factories: dict[str, str] = field(default_factory=dict)
+    left_factories: dict[str | Omitted, str] = field(default_factory=dict)
     """The calls that were left alone, with their locations, in packages that are past the limit on factories."""
     tried: set[object] = field(default_factory=set)
     """The code that was evaluated in case something unfollowed calls it."""

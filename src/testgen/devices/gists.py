@@ -1,4 +1,4 @@
-"""What a piece of support code could do, as far as its text alone shows. `tails` looks up the names in it."""
+"""What a piece of support code could do, as far as its text alone shows. `quiet` looks up the names in it."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 from testgen.devices.handles import ASKS_THE_MACHINE
 from testgen.devices.signs import Signs
+from testgen.index.expressions import bound_names, root_name
 from testgen.index.mentions import Scan
 from testgen.syntax import ir
 
 Chain = tuple[str, ...]
 """A dotted name, in parts."""
 _READING_METHODS = frozenset({"read", "read_text", "open", "iterdir", "glob", "rglob"})
-_NEVER_NUMBERS = (".device", ".dtype")
+_RARER_MUTATORS = frozenset({"sort", "reverse", "discard", "popitem"})
+NEVER_NUMBERS = (".device", ".dtype")
 
 
 class Gist(NamedTuple):
@@ -36,6 +38,12 @@ class Gist(NamedTuple):
     """It asserts or raises."""
     stores: bool
     """It changes an object or a global."""
+    changed: set[str]
+    """The names whose objects it may change, directly or through a variable that it binds to a part of them."""
+    assigned: set[str]
+    """The attributes of `self` that it sets."""
+    rebinds: bool
+    """It binds a global, or a variable of the function around it."""
     returns: bool
     """It may give a value."""
     returns_early: bool
@@ -84,6 +92,7 @@ class Gists:
             else:
                 chains.append(chain)
         called = scan.own | scan.methods
+        rebinds = bool(scan.declared_global or code.globals or code.nonlocals)
         takes_loud = not self._loud_attributes.isdisjoint(scan.attributes | scan.strings)
         splits_devices = any(map(self._signs.may_lead_to_gpu, scan.strings))
         return Gist(
@@ -97,7 +106,10 @@ class Gists:
             has_sign=takes_loud or self._signs.spells(scan) or splits_devices,
             is_unclear=scan.is_unclear or "device" in scan.strings or not _READING_METHODS.isdisjoint(scan.methods),
             checks=scan.checks or any(name.startswith(("assert", "check")) for name in called),
-            stores=bool(scan.changed or code.globals or code.nonlocals),
+            stores=bool(scan.changed or rebinds),
+            changed=scan.changed_objects(),
+            assigned=scan.assigned,
+            rebinds=rebinds,
             returns=scan.returns,
             returns_early=scan.returns_early,
             decorated=scan.decorated,
@@ -105,11 +117,11 @@ class Gists:
 
 
 def _is_no_number(node: ir.Expr | None) -> bool:
-    return type(node) is ir.Attr and f".{node.name}" in _NEVER_NUMBERS and ir.dotted(node.value) != "self"
+    return type(node) is ir.Attr and f".{node.name}" in NEVER_NUMBERS and ir.dotted(node.value) != "self"
 
 
 def _binds_a_place(bound: set[str], places: Iterable[Chain]) -> bool:
-    return any(chain[0] in bound and not ".".join(chain).endswith(_NEVER_NUMBERS) for chain in places)
+    return any(chain[0] in bound and not ".".join(chain).endswith(NEVER_NUMBERS) for chain in places)
 
 
 def _without_locals(gist: Gist, variables: set[str]) -> Gist:
@@ -117,6 +129,7 @@ def _without_locals(gist: Gist, variables: set[str]) -> Gist:
     return gist._replace(
         chains=[chain for chain in gist.chains if chain[0] not in variables],
         places=[chain for chain in gist.places if chain[0] not in variables],
+        changed=gist.changed - (variables - {"cls"}),
         is_unclear=gist.is_unclear or _binds_a_place(variables, gist.places),
     )
 
@@ -128,10 +141,33 @@ class _Scan(Scan):
         self.places: list[Chain] = []
         self.searched: list[Chain] = []
         self.decorated: list[ir.Def] = []
+        self.assigned: set[str] = set()
+        self._aliases: list[tuple[list[str], str]] = []
+        """Variables, with the name at which their value starts."""
         self.is_unclear = self.checks = self.returns = self.returns_early = False
+
+    def changed_objects(self) -> set[str]:
+        changed = self.changed
+        while more := {root for names, root in self._aliases if root not in changed and not changed.isdisjoint(names)}:
+            changed = changed | more
+        return changed
+
+    def assign(self, *targets: ir.Expr | None) -> None:
+        super().assign(*targets)
+        for target in targets:
+            if type(target) is ir.Display:
+                self.assign(*target.items)
+            elif type(target) is ir.Attr and ir.dotted(target.value) == "self":
+                self.assigned.add(target.name)
+
+    def alias(self, target: ir.Expr, source: ir.Expr | None) -> None:
+        if root := root_name(source):
+            self._aliases.append((bound_names(target), root))
 
     def call(self, node: ir.Call) -> None:
         super().call(node)
+        if type(node.function) is ir.Attr and node.function.name in _RARER_MUTATORS:
+            self.change(node.function.value)
         if type(node.function) is ir.Name and node.function.id == "getattr" and node.args:
             self.searched.append(tuple(filter(None, (ir.dotted(node.args[0]) or "").split("."))))
         for keyword, value in node.keywords:
@@ -147,7 +183,13 @@ class _Scan(Scan):
             self.is_unclear = True
 
     def other(self, node: tuple[Any, ...]) -> tuple[Any, ...]:
+        if type(node) is ir.Assign:
+            self.alias(node.targets[0], node.value)
         match node:
+            case ir.For():
+                self.alias(node.target, node.iterable)
+            case ir.Delete():
+                self.assign(node.target)
             case ir.Def() if node.decorators:
                 self.decorated.append(node)
                 self.bound.add(node.code.name)

@@ -11,11 +11,11 @@ from testgen.devices.trials import Trial, Trials
 from testgen.interpret.functions import Function
 from testgen.interpret.library.mocks import MOCKED
 from testgen.interpret.world import is_about_devices
-from testgen.model import ANY_GPU, Device
+from testgen.model import ANY_GPU, MANY, Device
 from testgen.project.files import Reads
 from testgen.project.memo import Memo
 
-_RICH = (Device(ANY_GPU, 8),)
+_RICH = (Device(ANY_GPU, MANY),)
 
 
 class Helpers:

@@ -13,9 +13,9 @@ from testgen.devices.cargo import Inspector
 from testgen.devices.handles import spelled
 from testgen.devices.minimums import CAPABILITIES, COUNTS, Minimum, Refusals, search
 from testgen.devices.preparation import CaseKey
-from testgen.devices.survey import MANY, Seen, Survey
+from testgen.devices.survey import Seen, Survey
 from testgen.devices.vocabulary import is_device_name
-from testgen.model import ANY_GPU, Device, Evidence, Need, Outcome, World
+from testgen.model import ANY_GPU, MANY, Device, Evidence, Need, Outcome, World
 
 _STOPPED = (Outcome.SKIPS, Outcome.RETURNS)
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from testgen import limits
 from testgen.collect.events import CaseState
-from testgen.devices import presumptions
+from testgen.devices import omissions, presumptions, tails
 from testgen.devices.cargo import Cargo, Inspector
 from testgen.devices.catalog import Catalog
 from testgen.devices.events import (
@@ -27,8 +27,8 @@ from testgen.devices.events import (
 )
 from testgen.devices.handles import Handle, Target
 from testgen.devices.registries import Registries
+from testgen.devices.searches import Searches
 from testgen.devices.summaries import UNFOLLOWED_FACTORIES, Summary
-from testgen.devices.tails import Tails
 from testgen.devices.uses import device_of, inspect_call, is_test_case, suspect
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.index.support import is_support
@@ -54,7 +54,8 @@ _ASSERTION = Raised(("builtins.AssertionError", "builtins.Exception", "builtins.
 class DevicePolicy:
     def __init__(self, m: Machine, catalog: Catalog, inspector: Inspector) -> None:
         self.m, self.catalog, self.inspector = m, catalog, inspector
-        self.tails: Tails | None = None
+        self.searches: Searches | None = None
+        """Without them, no quiet tail is left out."""
         self.registries = Registries(m, inspector.summaries)
         self.test_file = ""
         self._target_lists = catalog.names("target_lists")
@@ -258,9 +259,11 @@ class DevicePolicy:
         return Follow(limit.most, limit, for_value=True, contains_errors=True)
 
     def statements(self, frame: Frame, body: ir.Block) -> Iterable[ir.Statement]:
-        trace = self.m.trace
-        if self.tails and frame.code and frame.function is trace.state(CaseState).test and self.state.may_be_cut:
-            return self.tails.statements(frame, frame.code, self._note_adapts)
+        function = frame.function
+        if not (self.searches and self.m.in_body and isinstance(function, Function) and body is function.code.body):
+            return body
+        if tails.may_be_cut(self.m, function):
+            return tails.statements(self.searches, frame, function, self._note_adapts)
         return body
 
     def hurries_loops(self) -> bool:
@@ -268,6 +271,9 @@ class DevicePolicy:
 
     def may_be_empty(self, facts: Facts) -> bool:
         return any(map(GPU_WORD.search, names_in(facts)))
+
+    def is_omitted(self, facts: Facts) -> bool:
+        return bool(omissions.omitted_in(facts))
 
     def is_notable(self, value: Value) -> bool:
         if isinstance(value, Handle | Target):
@@ -288,6 +294,9 @@ class DevicePolicy:
             return self._unfollowed_at_import(call)
         callee = call.callee
         role = self.catalog.role(call.name)
+        has_omitted = bool(self.state.lent)
+        if has_omitted and isinstance(callee, Unknown):
+            omissions.note_call(m, self.inspector, callee, call.given)
         if not (role.harmless or role.method or call.name.partition(".")[0] in self.catalog.packages):
             m.trace.blind_calls += 1
         if isinstance(callee, Instance) and call.name.startswith("."):
@@ -298,6 +307,8 @@ class DevicePolicy:
             isinstance(callee, External) and callee.home and not m.library.is_opaque(callee.name)
         ):
             self._left_product_call(call)
+            if has_omitted and (facts := omissions.of_question(call)):
+                return Result(facts, call.name, call.args, call.keywords)
         else:
             self._left_outside_call(call, last)
         return presumptions.about_call(self.m, self.inspector, call)
@@ -420,6 +431,8 @@ class DevicePolicy:
         m = self.m
         if type(value) in (Unknown, Result) or not (m.in_body or isinstance(value, str | Handle)):
             return
+        if self.state.lent:
+            omissions.note_store(m, self.inspector, holder, value)
         if isinstance(holder, Mutable) and any(
             frame.module.support and frame.module.owner == holder.owner for frame in m.frames if holder.owner
         ):
@@ -435,6 +448,9 @@ class DevicePolicy:
             self.state.shared = self.state.escaped = True
             if not m.in_body:
                 m.note(SharedAtImport())
+
+    def entered(self, manager: Value) -> None:
+        omissions.rely_on(self.m, facts_of(manager))
 
     def intercepts_writes(self, instance: Value) -> bool:
         return self.m.in_body and self._has_unused_device(self.inspector.cargo([instance]))
@@ -454,6 +470,8 @@ class DevicePolicy:
             state.passed.add((frame.module.path, frame.line))
             if after_refusal and holds is None:
                 m.note(Depends(facts))
+            elif holds is None and state.lent and omissions.checks_matter(m):
+                omissions.rely_on(m, facts)
         elif m.would_catch(_ASSERTION):
             m.throw("AssertionError", "an assertion fails")
         else:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from testgen import limits
 from testgen.devices.bodies import Body, parameters_in
+from testgen.devices.events import Omitted
 from testgen.devices.preparation import Prepared, identity_of
 from testgen.interpret import terms
 from testgen.interpret.core import Machine, OutOfSteps, Raised, Value
@@ -28,6 +29,8 @@ class Detail(NamedTuple):
     by_item: bool = False
     """It stands for this case alone, whose id it reads."""
     thorough: bool = False
+    kept_whole: frozenset[Omitted] | None = frozenset()
+    """The helpers whose quiet tails it evaluates. None stands for all."""
 
 
 class Refiner:

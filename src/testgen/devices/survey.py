@@ -19,11 +19,9 @@ from testgen.devices.machines import Rig
 from testgen.devices.preparation import CaseKey, Collected, Prepared, Preparer, SharedTest, differing_tests
 from testgen.interpret.twins import are_twins
 from testgen.interpret.world import asks_about_devices
-from testgen.model import ANY_GPU, Behaviour, Device, World
+from testgen.model import ANY_GPU, MANY, Behaviour, Device, World
 from testgen.project.files import Question
 from testgen.project.memo import Memo
-
-MANY = 8
 
 
 class Seen(NamedTuple):

@@ -23,11 +23,10 @@ from testgen.interpret.modules import load, top_frame
 from testgen.interpret.references import Deferred, External
 from testgen.interpret.values import MISSING, MORE, UNKNOWN, Falsy, Likely, OneOf, Truthy, Unknown, is_scalar, sure
 from testgen.interpret.world import asks_about_devices
-from testgen.model import ANY_GPU, Device, World
+from testgen.model import ANY_GPU, MANY, Device, World
 from testgen.project.sources import Project
 
 _DEPTH_COMPARED = 4
-_MANY = 8
 
 
 class Trial(NamedTuple):
@@ -73,7 +72,7 @@ class Trials:
     def __init__(self, rig: Rig) -> None:
         self.m, self.policy, self.inspector = rig
         self.poor = rig.m.oracle.world
-        self.rich = self.poor._replace(devices=(Device(ANY_GPU, _MANY),))
+        self.rich = self.poor._replace(devices=(Device(ANY_GPU, MANY),))
         self._probed: dict[tuple[World, str, str], dict[str, Value]] = {}
         """For each class, the attributes whose values come from a probe."""
 

@@ -116,28 +116,9 @@ class Scope(Attributes):
 
 class Module(Scope):
     __slots__ = (
-        "effects",
-        "imports",
-        "imports",
-        "name",
-        "name",
-        "names_read",
-        "names_read",
-        "path",
-        "path",
-        "problem",
-        "problem",
-        "questions",
-        "questions",
-        "raised",
-        "raised",
-        "reads",
-        "reads",
-        "support",
-        "support",
+        "effects", "imports", "name", "names_read", "path", "problem", "questions", "raised", "reads", "support",
         "trace",
-        "trace",
-    )
+    )  # fmt: skip
     lineage = ("ModuleType",)
 
     def __init__(self, m: Machine, path: str) -> None:
@@ -327,6 +308,12 @@ class Policy(Protocol):
 
     def stored(self, holder: Value, value: Value) -> None:
         """A value is put where code can find it without being given it, or into an unknown object."""
+
+    def is_omitted(self, facts: Facts) -> bool:
+        """Whether a value is unknown only because code was left out, so that nothing may be assumed of it."""
+
+    def entered(self, manager: Value) -> None:
+        """A `with` block starts whose manager is unknown, and is taken to catch nothing."""
 
     def intercepts_writes(self, instance: Value) -> bool:
         """Whether to run the instance's own `__setattr__`, which is otherwise taken to only store."""

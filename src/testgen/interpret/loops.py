@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from testgen import limits
 from testgen.index.expressions import bound_names
 from testgen.interpret import branching
@@ -113,6 +115,8 @@ def _forget_counters(m: Machine, body: ir.Block, frame: Frame) -> None:
 
 def _repeat(m: Machine, action: Action, facts: Facts) -> Exit:
     """An unknown number of rounds. An error of high precedence in the first counts: such a loop is rarely empty."""
+    if m.policy.is_omitted(facts):
+        action = partial(branching.branch, m, facts, [action, lambda: NEXT])
     fork = branching.explore(m, action)
     paths = [Path(exit, _widen(changes, facts)) for exit, changes in fork.paths]
     proven = all(exit.raised is not None and exit.raised.precedence > 1 for exit, _ in paths)

@@ -105,6 +105,7 @@ def load(m: Machine, path: str) -> Module:
         loader.stack[-1].imports |= {path, *module.imports}
     if path not in loader.active:
         m.project.files.reads.include(module.reads)
+        m.trace.imported.add(module.reads)
     if module.effects and module not in loader.applied.data:
         m.heap.edit(loader.applied)[module] = True
         for target, data in module.effects.items():

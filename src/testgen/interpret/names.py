@@ -33,6 +33,12 @@ _NO_MODULE = Raised(
 
 def lookup(m: Machine, node: ir.Name, frame: Frame) -> Value:
     name = node.id
+    value = frame.scope.data.get(name, MISSING)
+    is_local = value is not MISSING and type(value) is not Maybe and type(frame.scope) is Scope
+    return value if is_local else variable(m, name, frame)
+
+
+def variable(m: Machine, name: str, frame: Frame) -> Value:
     scope: Scope | None = frame.scope
     while scope is not None:
         if name in scope.data:

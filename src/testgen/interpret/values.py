@@ -51,6 +51,10 @@ class Unknown(Thing):
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
         m.policy.stored(self, value)
 
+    def enter(self, m: Machine) -> Entered:
+        m.policy.entered(self)
+        return Entered(self)
+
     def truth(self, m: Machine) -> bool | None:
         answers = m.trace.answers
         return answers.get(self.term) if answers and type(self) is Unknown and self.term else None

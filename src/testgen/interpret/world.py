@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from testgen.model import World
+from testgen.model import MANY, World
 from testgen.project.files import Files, Question, Reads
 
 Answer = bool | int | float | str | tuple["Answer", ...] | None
@@ -41,6 +41,10 @@ class Oracle:
         """`kinds` is a kind of device, or several joined by `|`."""
         return self._ask("has", f"{kinds}:{least}") is True
 
+    def has_plenty(self) -> bool:
+        """Whether no world with more devices is tried. A no is not recorded, so what follows it must hold anywhere."""
+        return self.world.count_of("cuda") >= MANY and self._ask("plenty", "") is True
+
     def count(self, kinds: str) -> int:
         reply = self._ask("count", kinds)
         return reply if isinstance(reply, int) else 0
@@ -65,7 +69,7 @@ class Oracle:
 
 
 def is_about_devices(question: Question) -> bool:
-    return question[0] in ("has", "count", "capability")
+    return question[0] in ("has", "count", "capability", "plenty")
 
 
 def asks_about_devices(reads: Reads) -> bool:
@@ -82,6 +86,8 @@ def answer(world: World, question: Question) -> Answer:
         return dict(world.facts).get(subject)
     if topic == "arguments":
         return world.args
+    if topic == "plenty":
+        return world.count_of("cuda") >= MANY
     kinds, _, least = subject.partition(":")
     if topic == "capability":
         return next((device.capability for device in world.gpus if device.kind in kinds.split("|")), None)
