@@ -78,7 +78,7 @@ class Node(Mutable[list[Value]]):
     def attr(self, m: Machine, name: str) -> Value:
         if m.in_body and name in ("iter_markers", "get_closest_marker", "own_markers", "keywords"):
             m.note(ReadsMarks())
-        elif m.in_body and name in ("module", "parent"):
+        elif m.in_body and (name == "module" or (name in ("obj", "cls") and type(self) is not Item)):
             m.note(ReachesFar())
         if name in ("name", "nodeid", "obj", "module", "config", "parent", "cls"):
             held: Value = getattr(self, name)

@@ -30,7 +30,6 @@ from testgen.interpret.facts import NO_FACTS, Facts
 from testgen.interpret.functions import Function
 from testgen.interpret.trace import Note, Trace
 from testgen.interpret.values import facts_of
-from testgen.interpret.world import asks_about_devices
 from testgen.model import Device, Evidence
 from testgen.syntax import ir
 
@@ -91,6 +90,7 @@ class Body(NamedTuple):
     reads_item: bool = False
     words: frozenset[str] = frozenset()
     """Those that it looked for among the item's keywords."""
+    reads_index: bool = False
     reads_marks: bool = False
     reaches_far: bool = False
     is_cut: bool = False
@@ -118,8 +118,8 @@ class Body(NamedTuple):
         return self.reads_item or (bool(self.words) and not self.words.isdisjoint(item.own_words()))
 
 
-def body_of(run: Run, function: Function | None) -> Body:
-    """`function` is the test, or whatever was called."""
+def body_of(run: Run, function: Function | None, failures_matter: bool = True) -> Body:
+    """`function` is the test, or whatever was called. Failures matter if they could go away with more devices."""
     trace, ended = run.trace, run.raised
     possible = trace.notes_of(MayRaise)
     may_skip = [
@@ -151,7 +151,7 @@ def body_of(run: Run, function: Function | None) -> Body:
         sensitive += _doubts_of_new_uses(trace)
         sensitive += [facts for _, facts in (_possible_lacks(trace) if trace.state(DeviceState).used else doubts)]
     return Body(
-        missed=_missed(run, [*raised_skips, *sensitive]),
+        missed=_missed(run, [*raised_skips, *sensitive], failures_matter),
         skipped=ended if isinstance(ended, Skipped) else None,
         lacks=missing.device if missing else None,
         failure=missing.evidence if missing else (),
@@ -174,6 +174,7 @@ def body_of(run: Run, function: Function | None) -> Body:
         wants_if_numbers=parameters_in(note.event.facts for note in depends),
         reads_item=bool(trace.notes_of(ReadsItem)),
         words=frozenset(trace.state(ItemReads).words),
+        reads_index=trace.state(DeviceState).reads_index,
         reads_marks=bool(trace.notes_of(ReadsMarks)),
         reaches_far=bool(trace.notes_of(ReachesFar)),
         is_cut=trace.state(DeviceState).is_cut,
@@ -186,7 +187,7 @@ def parameters_in(sources: Iterable[Facts | None]) -> frozenset[str]:
     return frozenset(fact.name for facts in sources if facts for fact in facts if isinstance(fact, Parameter))
 
 
-def _missed(run: Run, deciding: list[Facts | None]) -> frozenset[Omitted]:
+def _missed(run: Run, deciding: list[Facts | None], failures_matter: bool) -> frozenset[Omitted]:
     trace = run.trace
     state = trace.state(DeviceState)
     if not state.lent:
@@ -195,7 +196,7 @@ def _missed(run: Run, deciding: list[Facts | None]) -> frozenset[Omitted]:
     deciding += [note.doubt for kind in (Use, Adapts, ExpectedToFail) for note in trace.notes_of(kind)]
     if isinstance(run.raised, Skipped):
         deciding.append(facts_of(run.raised.value))
-    if state.knows_machine or any(map(asks_about_devices, trace.imported)):
+    if failures_matter:
         deciding += [each.doubt for each in _failures(trace, run.raised)]
     return frozenset(fact for facts in deciding if facts for fact in facts if isinstance(fact, Omitted))
 

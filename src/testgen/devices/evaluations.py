@@ -9,17 +9,20 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
 from collections.abc import Collection as Keys
-from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from testgen import limits
 from testgen.collect.events import OutsideFixture, Parameter
 from testgen.collect.execution import Start, run_case
 from testgen.devices.bodies import Body, body_of, parameters_in
 from testgen.devices.events import DeviceState
+from testgen.devices.handles import Handle
 from testgen.devices.machines import Rig
+from testgen.devices.omissions import may_depend_on_devices
 from testgen.devices.preparation import ADAPTS, Collected, Prepared, SharedTest, identity_of
 from testgen.devices.refinement import Detail, Refiner
 from testgen.devices.vocabulary import GPU_WORD, is_device_name
@@ -139,8 +142,16 @@ class CaseEvaluator:
         def as_marked() -> Body:
             return memo.get(with_marks, as_whole)
 
+        def as_bare() -> Body:
+            return memo.get(bare, as_marked)
+
         key: Hashable = case.test, given
-        body = memo.get(bare, as_marked)
+        if any(map(_is_first_gpu, case.arguments.values())):
+            loosely = self.may_cut, is_exposed, _told(case, detail, _identity_without_index)
+            body = memo.get((case.test.start, loosely), as_bare)
+            body = as_bare() if body.reads_index else body
+        else:
+            body = as_bare()
         if body.reads_marks or body.reaches_far:
             key, body = (key, case.marking.marks), as_marked()
         if body.reaches_far:
@@ -187,15 +198,26 @@ class CaseEvaluator:
         run = run_case(self.m, self.collected.collection, case.item, start, self.collected.set_ups)
         reads = self.m.project.files.reads
         self.asked.update(reads.facts)
-        body = body_of(run, case.item.definition.function)
+        has_omitted = bool(run.trace.state(DeviceState).lent)
+        failures_matter = has_omitted and may_depend_on_devices(run.trace, self.rig.inspector)
+        body = body_of(run, case.item.definition.function, failures_matter)
         if not body.adapts and (name := _adapting_parameter(case, detail)):
             message = f"its argument {name.lstrip('*=')} may use a GPU where there is one"
             body = body._replace(adapts=(Evidence(case.item.module.path, case.item.definition.line, message),))
         return body._replace(steps=run.steps + _SETUP_STEPS, doubt_stays=_is_from_limit(body.doubt, reads.limits))
 
 
-def _told(case: Prepared, detail: Detail) -> Hashable:
-    values = [(name, identity_of(value) if name in detail.known else None) for name, value in case.arguments.items()]
+def _is_first_gpu(value: Value) -> TypeGuard[Handle]:
+    """Or one whose index is unknown, as that of "the GPU with most free memory" is where there are several."""
+    return type(value) is Handle and bool(value.kinds) and value.least == 1
+
+
+def _identity_without_index(value: Value) -> object:
+    return (value.spelling, value.kinds, value.live, *value.origin[:2]) if _is_first_gpu(value) else identity_of(value)
+
+
+def _told(case: Prepared, detail: Detail, identify: Callable[[Value], object] = identity_of) -> Hashable:
+    values = [(name, identify(value) if name in detail.known else None) for name, value in case.arguments.items()]
     item = case.item if detail.by_item else None
     return item, detail.thorough, detail.kept_whole, detail.answers, _adapting_parameter(case, detail), *values
 

@@ -158,6 +158,8 @@ class DeviceState:
     checks_before: int = 0
     """What `checks_in` gave when that became so."""
     assertions: int = 0
+    reads_index: bool = False
+    """Code has looked at the index of a GPU's handle, and not only used that GPU."""
     may_be_cut: bool = False
     is_cut: bool = False
     """The quiet tail of the test, or of a helper, was left out."""

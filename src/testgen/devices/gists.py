@@ -47,6 +47,9 @@ class Gist(NamedTuple):
     returns: bool
     """It may give a value."""
     returns_early: bool
+    """It, or a function in it, may end with no value before its last statement."""
+    exits_early: bool
+    """It may do so itself."""
     decorated: list[ir.Def]
     """The functions in it that have a decorator, and are left unread: that may make them another language's."""
 
@@ -112,8 +115,22 @@ class Gists:
             rebinds=rebinds,
             returns=scan.returns,
             returns_early=scan.returns_early,
+            exits_early=scan.returns_early and _has_bare_return(code.body if node is code else (node,), code),
             decorated=scan.decorated,
         )
+
+
+def _has_bare_return(block: Iterable[Any], code: ir.Code) -> bool:
+    """Outside the functions that the block defines, and before the last statement of the code that it is in."""
+    for node in block:
+        match node:
+            case ir.Jump(kind="return", value=None | ir.Const(value=None)) if node is not code.body[-1]:
+                return True
+            case ir.If() | ir.For() | ir.While() | ir.With() | ir.Try() | ir.Handler():
+                inside = (getattr(node, part, ()) for part in ("body", "handlers", "otherwise", "final"))
+                if any(_has_bare_return(each, code) for each in inside):
+                    return True
+    return False
 
 
 def _is_no_number(node: ir.Expr | None) -> bool:
@@ -183,9 +200,14 @@ class _Scan(Scan):
             self.is_unclear = True
 
     def other(self, node: tuple[Any, ...]) -> tuple[Any, ...]:
-        if type(node) is ir.Assign:
-            self.alias(node.targets[0], node.value)
         match node:
+            case ir.Assign():
+                self.alias(node.targets[0], node.value)
+                if _is_no_number(node.value):
+                    if len(node.targets) == 1 and type(node.targets[0]) is ir.Name:
+                        return (node.value,)  # it binds nothing that a search could be wrong about
+                elif any(type(each) is ir.Attr and each.name == "device" for each in node.targets):
+                    self.is_unclear = True  # which lets `x.device` count as no number
             case ir.For():
                 self.alias(node.target, node.iterable)
             case ir.Delete():
@@ -194,10 +216,6 @@ class _Scan(Scan):
                 self.decorated.append(node)
                 self.bound.add(node.code.name)
                 return node.decorators, node.code.parameters
-            case ir.Assign(targets=[ir.Name()]) if _is_no_number(node.value):
-                return (node.value,)  # it binds nothing that a search could be wrong about
-            case ir.Assign() if any(type(each) is ir.Attr and each.name == "device" for each in node.targets):
-                self.is_unclear |= not _is_no_number(node.value)  # which lets `x.device` count as no number
             case ir.Assert() | ir.Jump(kind="raise"):
                 self.checks = True
             case ir.Jump(kind="return", value=None | ir.Const(value=None)):

@@ -98,7 +98,16 @@ class Handle(Thing):
             return UNKNOWN
         if name in ("type", "platform", "device_type"):
             return self.spelling.upper() if name == "device_type" else self.spelling
-        return self.index if name in ("index", "id") else MISSING if name == "__name__" else UNKNOWN
+        return self._read_index(m) if name in ("index", "id") else MISSING if name == "__name__" else UNKNOWN
+
+    def _read_index(self, m: Machine) -> Value:
+        if self.kinds:
+            m.trace.state(DeviceState).reads_index = True
+        return self.index
+
+    def as_key(self, m: Machine) -> Value:
+        self._read_index(m)
+        return self
 
     def enter(self, m: Machine) -> Entered:
         return Entered(self, leave=overwrite(m, m.patches, DEFAULT_DEVICE, self))
@@ -106,12 +115,13 @@ class Handle(Thing):
     def operate(self, m: Machine, op: str, other: Value) -> Value:
         if op != "==" or not isinstance(other, Handle):
             return MISSING
-        return self.spelling == other.spelling and m.compare("==", self.index, other.index)
+        return self.spelling == other.spelling and m.compare("==", self._read_index(m), other.index)
 
     def text(self, m: Machine, conversion: str) -> Value:
         if self.live or conversion != "s":
             return UNKNOWN
-        return Text(facts_of(self.index), f"{self.spelling}:") if isinstance(self.index, Unknown) else self.label
+        index = self._read_index(m)
+        return Text(facts_of(index), f"{self.spelling}:") if isinstance(index, Unknown) else self.label
 
 
 class Target(Thing):

@@ -18,19 +18,32 @@ from testgen.interpret.classes import CONTENTS, Class, Instance
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.core import Frame, Invocation, Machine, Mutable, Value
 from testgen.interpret.facts import NO_FACTS, Facts
+from testgen.interpret.functions import Function
 from testgen.interpret.library.mocks import Mock
+from testgen.interpret.trace import Trace
 from testgen.interpret.values import MORE, Unknown, anything, facts_of
 from testgen.interpret.world import asks_about_devices
 
 
-def may_depend_on_devices(m: Machine) -> bool:
-    """Whether plain data can have come from a question about the machine."""
-    return m.trace.state(DeviceState).knows_machine or any(map(asks_about_devices, m.trace.imported))
+def may_depend_on_devices(trace: Trace, inspector: Inspector) -> bool:
+    """Whether plain data can have come from a question about the machine, asked by the case or during an import."""
+    if trace.state(DeviceState).knows_machine:
+        return True
+    taken = [(module, name) for module, name in trace.taken if asks_about_devices(module.reads)]
+    if not taken:
+        return False
+    # Product code that passes on such an answer is not safe.
+    summaries = inspector.summaries
+    return any(
+        module.support or name == "__dict__" or summaries.covering(module.path, f".{name}", False).is_followed
+        for module, name in taken
+    ) or any(inspector.summary_of(each).is_followed for each in trace.entered if isinstance(each, Function))
 
 
-def checks_matter(m: Machine) -> bool:
+def checks_matter(inspector: Inspector) -> bool:
     """Whether a check could fail here, and pass on a machine with more devices."""
-    return may_depend_on_devices(m) and not m.oracle.has_plenty()
+    m = inspector.m
+    return may_depend_on_devices(m.trace, inspector) and not m.oracle.has_plenty()
 
 
 def can_stand_in(m: Machine, search: Search, frame: Frame) -> bool:
@@ -94,7 +107,7 @@ def note_call(m: Machine, inspector: Inspector, callee: Unknown, given: Iterable
     cargo = inspector.cargo([*given, *lent])
     is_around = not state.used and (state.escaped or DEFAULT_DEVICE in m.patches.data)
     is_given = bool(cargo.devices) and not state.has_used(cargo.devices)
-    if is_around or is_given or cargo.code or cargo.objects or cargo.steers or checks_matter(m):
+    if is_around or is_given or cargo.code or cargo.objects or cargo.steers or checks_matter(inspector):
         rely_on(m, callee.facts)
 
 

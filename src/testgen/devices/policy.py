@@ -262,7 +262,7 @@ class DevicePolicy:
         function = frame.function
         if not (self.searches and self.m.in_body and isinstance(function, Function) and body is function.code.body):
             return body
-        if tails.may_be_cut(self.m, function):
+        if tails.may_be_cut(self.inspector, function):
             return tails.statements(self.searches, frame, function, self._note_adapts)
         return body
 
@@ -470,7 +470,7 @@ class DevicePolicy:
             state.passed.add((frame.module.path, frame.line))
             if after_refusal and holds is None:
                 m.note(Depends(facts))
-            elif holds is None and state.lent and omissions.checks_matter(m):
+            elif holds is None and state.lent and omissions.checks_matter(self.inspector):
                 omissions.rely_on(m, facts)
         elif m.would_catch(_ASSERTION):
             m.throw("AssertionError", "an assertion fails")

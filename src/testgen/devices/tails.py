@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from testgen.collect.events import CaseState
+from testgen.devices.cargo import Inspector
 from testgen.devices.events import Depends, DeviceState, Omitted
 from testgen.devices.gists import Gist
 from testgen.devices.handles import DEFAULT_DEVICE
@@ -14,7 +15,7 @@ from testgen.devices.quiet import Search
 from testgen.devices.searches import Searches
 from testgen.devices.summaries import UNFOLLOWED_FACTORIES
 from testgen.interpret.classes import Instance
-from testgen.interpret.core import Frame, Machine
+from testgen.interpret.core import Frame
 from testgen.interpret.functions import Function
 from testgen.syntax import ir
 
@@ -44,13 +45,14 @@ def statements(
         yield statement
 
 
-def may_be_cut(m: Machine, function: Function) -> bool:
+def may_be_cut(inspector: Inspector, function: Function) -> bool:
+    m = inspector.m
     case, state = m.trace.state(CaseState), m.trace.state(DeviceState)
     if function is case.test:
         return state.may_be_cut
     is_around_test = case.test is not None and case.test not in m.trace.entered
     is_plain = function.module.support and not (function.code.generator or m.catchers or m.forcing or is_around_test)
-    return state.may_omit and is_plain and _omitted(function) not in state.kept_whole and not checks_matter(m)
+    return state.may_omit and is_plain and _omitted(function) not in state.kept_whole and not checks_matter(inspector)
 
 
 class _Tail:
@@ -100,18 +102,22 @@ class _Tail:
         """Whether leaving out all that has been searched, of which this was the last, loses nothing."""
         m, reach = self.m, self.search.reach
         self.returns |= gist.returns
-        if (self.is_test and gist.returns_early) or self._may_call_risky_method():
+        if (self.is_test and gist.exits_early) or self._may_call_risky_method():
             return False
         # With no call before it, an early return makes the test count as doing nothing.
-        if (reach.returns_early and (may_depend_on_devices(m) or not m.trace.calls)) or (
-            reach.checks and checks_matter(m)
-        ):
+        if reach.returns_early and (not m.trace.calls or may_depend_on_devices(m.trace, self.searches.inspector)):
+            return False
+        if reach.checks and self._checks_matter:
             return False
         if self.is_test and not ((reach.stores or self.returns) and self._is_followed_up):
             return True
         self.needs_stand_in = bool(self.returns or reach.stores or self.search.objects)
-        is_allowed = self.state.may_omit and self.omitted not in self.state.kept_whole and not checks_matter(m)
+        is_allowed = self.state.may_omit and self.omitted not in self.state.kept_whole and not self._checks_matter
         return is_allowed and can_stand_in(m, self.search, self.frame)
+
+    @cached_property
+    def _checks_matter(self) -> bool:
+        return checks_matter(self.searches.inspector)
 
     @cached_property
     def _is_followed_up(self) -> bool:
@@ -123,7 +129,7 @@ class _Tail:
         is_quiet = search.are_quiet(case.paused) and all(
             search.is_quiet_member(name, receiver) for name in case.tear_downs
         )
-        return not is_quiet or (search.reach.checks and checks_matter(m))
+        return not is_quiet or (search.reach.checks and self._checks_matter)
 
     def _may_call_risky_method(self) -> bool:
         """On an object that was lost track of, or that came from a factory which is not followed."""

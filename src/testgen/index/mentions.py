@@ -11,6 +11,9 @@ _LONGEST_STRING = 60
 """Longer ones are prose."""
 _MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear", "remove"})
 
+_ONLY_HOLD_OTHERS = frozenset({tuple, ir.Item, ir.Op, ir.Display, ir.DictDisplay, ir.Eval, ir.If, ir.Decorator})
+"""The commonest of the nodes about which `Scan.other` has nothing to note."""
+
 
 class Mentions(NamedTuple):
     """Annotations are left out, and so are strings that are only compared with: neither can be acted on."""
@@ -108,11 +111,14 @@ class Scan:
                     pending.append(node.value)
             elif kind is ir.Call:
                 self.call(node)
-                pending += node
+                pending += node.args
+                pending.append(node.function)
+                for _, value in node.keywords:
+                    pending.append(value)
             elif kind is ir.Compare:
                 operands = (node.left, *(operand for _, operand in node.rest))
                 pending += [operand for operand in operands if not _is_literal(operand)]
-            elif kind is tuple:
+            elif kind in _ONLY_HOLD_OTHERS:
                 pending += node
             elif isinstance(node, tuple):
                 pending += self.other(node)

@@ -65,6 +65,10 @@ class Thing:
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
         """Passing `MISSING` deletes it."""
 
+    def as_key(self, m: Machine) -> Value:
+        """It is put into a dict or a set, or looked for in one."""
+        return self
+
     def elements(self, m: Machine) -> list[Value]:
         return [m.anything(self)]
 

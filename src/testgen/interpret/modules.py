@@ -26,6 +26,8 @@ def attribute(m: Machine, module: Module, name: str) -> Value:
     qualified = f"{module.name}.{name}"
     if qualified in m.patches.data or m.constant(qualified) is not None or m.fact(qualified) is not MISSING:
         return m.external(qualified)
+    if m.in_body:
+        m.trace.taken.add((module, name))
     found = find_global(m, module, name)
     if found is not MISSING:
         return found
@@ -105,7 +107,6 @@ def load(m: Machine, path: str) -> Module:
         loader.stack[-1].imports |= {path, *module.imports}
     if path not in loader.active:
         m.project.files.reads.include(module.reads)
-        m.trace.imported.add(module.reads)
     if module.effects and module not in loader.applied.data:
         m.heap.edit(loader.applied)[module] = True
         for target, data in module.effects.items():

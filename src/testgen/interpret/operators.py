@@ -130,6 +130,8 @@ def key(m: Machine, value: Value) -> Value:
         m.spend(len(value))
         parts = tuple(key(m, part) for part in value)
         return unknown(parts) if any(isinstance(part, Unknown) for part in parts) else parts
+    if isinstance(value, Thing):
+        return value.as_key(m)
     return UNKNOWN if type(value) is slice else value
 
 

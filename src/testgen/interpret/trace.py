@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from testgen.interpret.facts import Facts, Term
 from testgen.model import Evidence
-from testgen.project.files import Reads
 
 
 class Event:
@@ -35,8 +34,8 @@ class Trace:
     notes: dict[type[Event], list[Note[Any]]] = field(default_factory=dict)
     entered: set[object] = field(default_factory=set)
     """The functions that were called."""
-    imported: set[Reads] = field(default_factory=set)
-    """What each module that it looked into had read."""
+    taken: set[tuple[Any, str]] = field(default_factory=set)
+    """Each name that it took from a module, after that module."""
     checks: int = 0
     """How many assertions were made."""
     calls: int = 0
@@ -55,7 +54,7 @@ class Trace:
     def become(self, other: Trace) -> None:
         """Take over all but its answers. Neither sees what is added to the other later."""
         self.notes = {kind: list(notes) for kind, notes in other.notes.items()}
-        self.entered, self.imported = set(other.entered), set(other.imported)
+        self.entered, self.taken = set(other.entered), set(other.taken)
         self.checks, self.calls, self.blind_calls = other.checks, other.calls, other.blind_calls
         self.steps_in_calls = other.steps_in_calls
         self.states = {kind: _copied(state) for kind, state in other.states.items()}

@@ -291,7 +291,8 @@ def walk(node: tuple[object, ...]) -> Iterator[tuple[object, ...]]:
 
 def dotted(node: Expr) -> str | None:
     """`a.b.c` as text, if the expression is nothing more."""
-    if isinstance(node, Attr):
-        base = dotted(node.value)
-        return base and f"{base}.{node.name}"
-    return node.id if isinstance(node, Name) else None
+    rest = ""
+    while isinstance(node, Attr):
+        rest = f".{node.name}{rest}"
+        node = node.value
+    return node.id + rest if isinstance(node, Name) else None
