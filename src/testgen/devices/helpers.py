@@ -37,6 +37,8 @@ class Helpers:
         """A helper is tried as things stand after the imports, and the case may have changed that since."""
         patches = self.m.patches.data
         variables = [f"<env>{name}" for topic, name in reads.facts if topic == "variable"]
+        for variable in variables:
+            self.m.oracle.depend_on_preset(variable)
         if any(name.startswith(MOCKED) or name == "<env>" for name in patches) or not patches.keys().isdisjoint(
             variables
         ):

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from testgen.model import MANY, World
 from testgen.project.files import Files, Question, Reads
 
 Answer = bool | int | float | str | tuple["Answer", ...] | None
+VARIABLE = "<env>"
+"""In `Machine.patches`, this prefix and a name hold what code has written to that variable."""
 
 
 class Oracle:
@@ -32,6 +36,10 @@ class Oracle:
 
     def fact(self, key: str) -> Answer:
         return self._ask("fact", key) if key in self.answerable else None
+
+    def depend_on_preset(self, key: str) -> None:
+        """A case reads this variable, which its collection may have set. See `with_presets`."""
+        self._ask("fact", key)
 
     def arguments(self) -> tuple[str, ...]:
         self._ask("arguments", "")
@@ -66,6 +74,20 @@ class Oracle:
         reply = reads.facts[question] = self._answers[question]
         reads.direct.add(question)
         return reply
+
+
+def presets_in(patches: Mapping[str, object]) -> dict[str, Answer]:
+    """The variables that are set to known text, or removed."""
+    variables = ((key, value) for key, value in patches.items() if key.startswith(VARIABLE) and key != VARIABLE)
+    return {key: value for key, value in variables if value is None or type(value) is str}
+
+
+def with_presets(world: World, presets: Mapping[str, Answer]) -> World:
+    """The world that cases start in, once imports and hooks have set variables. Those matter only to who reads them."""
+    if not presets:
+        return world
+    answers = [(VARIABLE, repr(list(presets))), *((key, repr(value)) for key, value in presets.items())]
+    return world._replace(facts=(*world.facts, *answers))
 
 
 def is_about_devices(question: Question) -> bool:

@@ -44,6 +44,8 @@ class Environ(Thing):
     def _get(self, m: Machine, key: Value, default: Value = None) -> Value:
         if type(key := m.demand(key)) is not str:
             return unknown(key)
+        if m.in_body and not m.any_machine:
+            m.oracle.depend_on_preset(f"<env>{key}")
         written = m.patches.data.get(f"<env>{key}", MISSING)
         if written is not MISSING and type(written) is not Maybe:
             return default if written is None else written
@@ -73,6 +75,8 @@ class Environ(Thing):
         return self._copy(m).elements(m)
 
     def _copy(self, m: Machine) -> Dict:
+        if m.in_body and not m.any_machine:
+            m.oracle.depend_on_preset("<env>")
         written = [key[5:] for key in m.patches.data if key.startswith("<env>") and key != "<env>"]
         values = {key: self._get(m, key) for key in (*m.oracle.variable_names(), *written)}
         return Dict(m, [entry for entry in values.items() if entry[1] is not None])
