@@ -1,4 +1,4 @@
-"""Collects one test file in the current world."""
+"""The stages of collecting one test file. Each replaces the fields that it changes, since other worlds share them."""
 
 from __future__ import annotations
 
@@ -21,15 +21,13 @@ from testgen.interpret.classes import Instance
 from testgen.interpret.core import Machine, Module, OutOfSteps, Raised, Thing, Value
 from testgen.interpret.heap import Changes
 from testgen.interpret.modules import load
-from testgen.interpret.values import MISSING, MORE, sure
-from testgen.project.files import Reads
+from testgen.interpret.values import MISSING, MORE, expect, sure
 from testgen.syntax import ir
 
 
-@dataclass
+@dataclass(eq=False)
 class Collection:
-    reads: Reads
-    plugins: Plugins = field(init=False)
+    plugins: Plugins
     module: Module | None = None
     """None if pytest ignores the file."""
     definitions: list[Definition] = field(default_factory=list)
@@ -40,27 +38,17 @@ class Collection:
     """A hook that may add marks did not finish."""
     changes: Changes = field(default_factory=dict)
     """What collection wrote over the frozen modules. A case is evaluated on top of it."""
+    is_stopped: bool = False
+    """No later stage is to run."""
+    listing: object = None
+    """Is the same for collections that have the very same items, and differ only in the marks that hooks gave them."""
 
 
-def collect(m: Machine, candidate: Candidate) -> Collection:
-    with m.project.files.recording() as reads, m.fresh(limits.MODULE_STEPS.most):
-        collection = Collection(reads)
-        m.heap.begin()
-        try:
-            collection.plugins = Plugins(m, candidate)
-            m.frames.append(collection.plugins.base)
-            if not collection.plugins.ignores(m, candidate):
-                _collect_module(m, collection, load(m, candidate.path))
-        except (OutOfSteps, RecursionError, Raised):
-            collection.complete, collection.items = False, {}
-        finally:
-            collection.changes = m.heap.rollback()
-    m.project.files.reads.include(reads)
-    return collection
-
-
-def _collect_module(m: Machine, collection: Collection, module: Module) -> None:
-    collection.module = module
+def load_module(m: Machine, collection: Collection, candidate: Candidate) -> None:
+    if collection.plugins.ignores(m, candidate):
+        collection.is_stopped = True
+        return
+    module = collection.module = load(m, candidate.path)
     plugins = collection.plugins
     collection.complete = (
         not any(each.raised for each in plugins.conftests)
@@ -68,13 +56,18 @@ def _collect_module(m: Machine, collection: Collection, module: Module) -> None:
         and not takes_outside_tests(m, module)
         and not any(_makes_items(hook) for hook in plugins.hooks(m, "pytest_pycollect_makeitem"))
     )
-    if (
+    collection.is_stopped = bool(
         any(each.raised for each in (*plugins.conftests, *plugins.packages, module))
         or module.problem
         or m.truth(sure(module.data.get("__test__", True))) is False
-    ):
-        return
-    plugins.add_listed(m, module)
+    )
+    if not collection.is_stopped:
+        plugins.add_listed(m, module)
+
+
+def list_items(m: Machine, collection: Collection) -> None:
+    plugins, module = collection.plugins, expect(collection.module, Module)
+    collection.definitions, collection.items = [], {}
     root = Node(m, None, module.path, module, own_marks(m, module))
     root.config = plugins.config
     for holder in (*sorted(plugins.all, key=plugins.conftests.__contains__), module):
@@ -90,9 +83,10 @@ def _collect_module(m: Machine, collection: Collection, module: Module) -> None:
         known = definition.complete or any(None in call.ids for call in definition.calls)
         collection.definitions.append(definition)
         collection.items[definition] = [Item(m, definition, call, known) for call in definition.calls]
-    _modify_items(m, collection)
+
+
+def read_marks(m: Machine, collection: Collection) -> None:
     reader = MarkReader(m)
-    m.steps = limits.MODULE_STEPS.most
     collection.markings = {item: reader.read(item) for items in collection.items.values() for item in items}
 
 
@@ -135,7 +129,7 @@ def _id_from_hook(m: Machine, plugins: Plugins, hook: Value, value: Value, name:
     return plugins.run(m, hook, val=value, argname=name)
 
 
-def _modify_items(m: Machine, collection: Collection) -> None:
+def modify_items(m: Machine, collection: Collection) -> None:
     plugins = collection.plugins
     items = Items(m, [item for listed in collection.items.values() for item in listed])
     count, per_item = len(items.data), limits.HOOK_STEPS_PER_ITEM.most
@@ -149,3 +143,8 @@ def _modify_items(m: Machine, collection: Collection) -> None:
     kept = set(map(sure, items.data))
     if len(kept) < count and all(isinstance(item, Item) for item in kept):
         collection.items = {key: [item for item in listed if item in kept] for key, listed in collection.items.items()}
+    if any(item.is_renamed for item in kept if type(item) is Item):
+        collection.items = {
+            key: [item.without_id(m) if item.is_renamed else item for item in listed]
+            for key, listed in collection.items.items()
+        }

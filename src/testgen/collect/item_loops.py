@@ -44,7 +44,7 @@ class _Rounds:
 
     def run(self, item: Value, round: Action) -> Exit:
         m = self.m
-        if type(item) is not Item or item.replaced is not None:
+        if type(item) is not Item or (item.replaced is not None and item.replaced.data):
             self._effects.clear()
             return round()
         reads = m.trace.state(ItemReads)

@@ -20,6 +20,7 @@ from testgen.interpret.core import Machine, Module, Mutable, Scope, Thing
 from testgen.interpret.functions import Function
 from testgen.interpret.modules import STARS
 from testgen.interpret.values import MISSING, MORE, SCALARS
+from testgen.interpret.world import presets_in
 from testgen.syntax import ir
 
 _Pair = tuple[Any, Any]
@@ -63,22 +64,22 @@ class Likeness:
         """Whether what any code can reach is alike: patches, pytest's options, and writes to shared modules.
 
         The later one may also have set options of outside libraries. Where it has not, those are unknown, which covers
-        any value.
+        any value. Variables may differ, since a case that reads one says so.
         """
         m, earlier, later = self.m, self.earlier, self.later
         if not earlier.items or not later.items:
             return False
-        ours, theirs = (each.changes.get(m.patches, {}) for each in (earlier, later))
+        ours, theirs = (_without_presets(each.changes.get(m.patches, {})) for each in (earlier, later))
         extra = theirs.keys() - ours.keys()
         if any(name.startswith("<") or type(theirs[name]) not in SCALARS for name in extra):
             return False
-        # What a module owns that only one side has is compared when a test reaches it.
-        unshared = {module.owner for module in _modules(earlier) ^ _modules(later)}
-        written = (earlier.changes.keys() | later.changes.keys()) - {m.patches, m.loader.applied}
+        # What collection made, or a module that only one side has, is compared when a test reaches it.
+        unshared = {0, *(module.owner for module in _modules(earlier) ^ _modules(later))}
+        written = earlier.changes.keys() | later.changes.keys()
         pairs: list[_Pair] = [self._data(each, each) for each in written if each.owner not in unshared]
         pairs += [(ours, {name: value for name, value in theirs.items() if name not in extra})]
         first, second = earlier.plugins.config, later.plugins.config
-        pairs += [(first.data, second.data), (first.options, second.options), (first.keys, second.keys)]
+        pairs += [self._data(first, second), (first.options, second.options), (first.keys, second.keys)]
         return self.holds(pairs)
 
     @property
@@ -180,6 +181,11 @@ class Likeness:
 
 def _modules(collection: Collection) -> set[Module]:
     return {*collection.plugins.modules, *filter(None, [collection.module])}
+
+
+def _without_presets(patches: dict[str, Any]) -> dict[str, Any]:
+    presets = presets_in(patches)
+    return {name: value for name, value in patches.items() if name not in presets}
 
 
 def _without_marks(attributes: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from testgen.collect.marks import FixtureValue, MarkValue, Site, as_marks, marks
 from testgen.collect.pytest_api import Record
 from testgen.interpret.classes import Class
 from testgen.interpret.containers import Dict, List, Set
-from testgen.interpret.core import Machine, Module, Mutable, Thing, Value
+from testgen.interpret.core import Attributes, Machine, Module, Mutable, Thing, Value
 from testgen.interpret.functions import Function
 from testgen.interpret.library.paths import make_path
 from testgen.interpret.modules import ROOT
@@ -200,8 +200,18 @@ class Item(Node):
         super().__init__(m, definition.parent, name, definition.obj, [*definition.written, *call.marks])
         self.definition, self.call_spec = definition, call
         self.id = self.nodeid if known and is_named else None
-        self.replaced: Dict | None = None
-        """The methods that a hook has replaced. Few items have any, so the table is made on demand."""
+        self.replaced: Attributes | None = None
+        """The attributes that a hook has replaced. Few items have any, so the table is made on demand."""
+
+    @property
+    def is_renamed(self) -> bool:
+        return self.replaced is not None and "_nodeid" in self.replaced.data
+
+    def without_id(self, m: Machine) -> Item:
+        """A copy, since the hooks of another world may leave the id alone."""
+        copy = Item(m, self.definition, self.call_spec, known=False)
+        copy.data, copy.replaced = list(self.data), self.replaced
+        return copy
 
     def own_words(self) -> list[str]:
         """The id of its parameters is one, so `"gpu" in item.keywords` holds for `test_sum[gpu]`."""
@@ -210,11 +220,11 @@ class Item(Node):
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
         m.trace.state(ItemReads).attributes.append((id(self), f"{name}="))
-        if name == "_nodeid" and not m.in_body:
-            self.id = None
-        elif name == "add_marker":
-            self.replaced = self.replaced or Dict(m, ())
-            self.replaced.set_item(m, name, value)
+        if name == "add_marker" or (name == "_nodeid" and not m.in_body):
+            if self.replaced is None:
+                self.replaced = Attributes(m.heap, {})
+                self.replaced.layer = 0  # so that each write is undone with its layer, which the item outlives
+            m.store(self.replaced, name, value)
 
     def attr(self, m: Machine, name: str) -> Value:
         m.trace.state(ItemReads).attributes.append((id(self), name))

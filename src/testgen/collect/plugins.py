@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from testgen import limits
 from testgen.collect.config import Config
@@ -13,44 +15,62 @@ from testgen.collect.pytest_api import HOOK_OPTIONS, Record
 from testgen.index.outlines import may_skip_on_import
 from testgen.interpret import branching
 from testgen.interpret.classes import Instance
-from testgen.interpret.core import Exit, Machine, Module, OutOfSteps, Raised, Value
+from testgen.interpret.core import Exit, Frame, Machine, Module, OutOfSteps, Raised, Value
+from testgen.interpret.events import FileRead
 from testgen.interpret.functions import Bound, Function, Wrapper, invoke
 from testgen.interpret.library.paths import as_text, make_path
-from testgen.interpret.modules import ROOT, load, top_frame
+from testgen.interpret.modules import ROOT, load
 from testgen.interpret.trace import Trace
 from testgen.interpret.values import MISSING, UNKNOWN, Builtin, sure
 from testgen.project.imports import join, parent
 
 
+class Layout(NamedTuple):
+    """All that a test file's plugins depend on, of where it lies."""
+
+    packages: tuple[str, ...]
+    """Those around it that may skip it when they are imported."""
+    conftests: tuple[str, ...]
+    initial: int
+    """How many of the conftest files are read before the session starts."""
+
+
+def layout_of(m: Machine, candidate: Candidate) -> Layout:
+    files = m.project.files
+    packages, conftests, initial = [], [], 0
+    for folder in _folders(candidate.path):
+        if files.kind(path := join(folder, "__init__.py")) == "file" and may_skip_on_import(m.project, path):
+            packages.append(path)
+        if files.kind(path := join(folder, "conftest.py")) == "file":
+            conftests.append(path)
+        below = parent(folder) == candidate.start and folder.rpartition("/")[2].startswith("test")
+        if below or folder == "." or f"{candidate.start}/".startswith(f"{folder}/"):
+            initial = len(conftests)
+    return Layout(tuple(packages), tuple(conftests), initial)
+
+
 class Plugins:
     """Those that apply to one test file, in the order in which pytest registers them."""
 
-    def __init__(self, m: Machine, candidate: Candidate) -> None:
+    def __init__(self, m: Machine, layout: Layout, base: Frame) -> None:
         self.all: list[Module | Instance] = []
         self.conftests: list[Module] = []
         self.initial = 0
         """How many were registered before the session started, and so before pytest's fixture manager."""
-        self.packages = [
-            load(m, path)
-            for path in (join(folder, "__init__.py") for folder in _folders(candidate.path))
-            if m.project.files.kind(path) == "file" and may_skip_on_import(m.project, path)
-        ]
-        """The packages around the file that may skip it when they are imported."""
-        manager = Record(register=self.register, import_plugin=lambda m, name: self.add_named(m, name, "conftest.py"))
-        self.config = Config(m, manager)
+        self.packages = [load(m, package) for package in layout.packages]
+        self.config = Config(m, self._manager())
         self.traces: list[Trace] = []
-        self.base = top_frame(Module(m, candidate.path))
+        self.base = base
         """The frame from which pytest itself calls hooks and tests."""
         words = m.project.settings.pytest.addopts
         early = [b if a == "-p" else a[2:] for a, b in zip(words, [*words[1:], ""], strict=False) if a.startswith("-p")]
         for name in (*early, *m.project.imports.plugins):
             self.add_named(m, name, "conftest.py")
-        for folder in _folders(candidate.path):
-            if m.project.files.kind(path := join(folder, "conftest.py")) == "file":
-                self.conftests.append(load(m, path))
-                self.register(m, self.conftests[-1])
-            below = parent(folder) == candidate.start and folder.rpartition("/")[2].startswith("test")
-            if below or folder == "." or f"{candidate.start}/".startswith(f"{folder}/"):
+        self.initial = len(self.all)
+        for count, conftest in enumerate(layout.conftests, 1):
+            self.conftests.append(load(m, conftest))
+            self.register(m, self.conftests[-1])
+            if count <= layout.initial:
                 self.initial = len(self.all)
         parser = Record(addoption=self.config.addoption, addini=self.config.addini)
         parser.attributes["getgroup"] = Builtin(lambda m, *args, **keywords: parser)
@@ -58,6 +78,22 @@ class Plugins:
             self.run(m, hook_of(m, plugin, "pytest_addoption"), parser=parser)
         for plugin in list(self.all):
             self.run(m, hook_of(m, plugin, "pytest_configure"))
+
+    def continued(self, base: Frame) -> Plugins:
+        """A copy, which takes whatever hooks do from now on."""
+        plugins = copy(self)
+        plugins.base = base
+        plugins.all, plugins.traces = list(self.all), list(self.traces)
+        self.config.manager = plugins._manager()
+        return plugins
+
+    def noted(self) -> frozenset[object]:
+        """The kinds of events that hooks have left, and the files that they have read."""
+        paths = [note.event.path for trace in self.traces for note in trace.notes_of(FileRead)]
+        return frozenset([*paths, *(kind for trace in self.traces for kind in trace.notes)])
+
+    def _manager(self) -> Record:
+        return Record(register=self.register, import_plugin=lambda m, name: self.add_named(m, name, "conftest.py"))
 
     @property
     def modules(self) -> list[Module]:

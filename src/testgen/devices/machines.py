@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from testgen.collect import generated_methods, pytest_api, unittest_api
+from testgen.collect.configuring import Configurations
 from testgen.devices.cargo import Inspector
 from testgen.devices.catalog import Catalog
 from testgen.devices.library import ProfileLibrary
@@ -37,6 +38,7 @@ class Rig(NamedTuple):
     m: Machine
     policy: DevicePolicy
     inspector: Inspector
+    configurations: Configurations
 
 
 def make_rig(project: Project, worlds: tuple[World, ...], signs: Signs, summaries: Summaries) -> Rig:
@@ -45,4 +47,4 @@ def make_rig(project: Project, worlds: tuple[World, ...], signs: Signs, summarie
     m.library = ProfileLibrary(m, catalog)
     inspector = Inspector(m, catalog, signs, summaries)
     policy = m.policy = DevicePolicy(m, catalog, inspector)
-    return Rig(m, policy, inspector)
+    return Rig(m, policy, inspector, Configurations(m))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from testgen import limits
-from testgen.collect.collector import Collection, collect
+from testgen.collect.collector import Collection
 from testgen.collect.discovery import Candidate
 from testgen.collect.execution import arguments_of, inputs_of
 from testgen.collect.generated_methods import Generated
@@ -15,13 +15,15 @@ from testgen.collect.likeness import Likeness, NamesInCode
 from testgen.collect.marking import Marking
 from testgen.collect.nodes import Definition, Item
 from testgen.collect.set_ups import SetUps
-from testgen.devices.cargo import Inspector
+from testgen.collect.sharing import Collector
 from testgen.devices.events import SharedAtImport
 from testgen.devices.handles import Handle
+from testgen.devices.machines import Rig
 from testgen.devices.vocabulary import is_device_name
 from testgen.interpret.core import Value
 from testgen.interpret.references import External
 from testgen.interpret.values import SCALARS, Unknown
+from testgen.project.memo import Memo
 
 CaseKey = tuple[str, Hashable]
 """A test's id, and what tells this case of it from the others, in any world."""
@@ -52,31 +54,67 @@ class Prepared(NamedTuple):
     """Is the same for the cases that start with the same evaluation."""
 
 
-class Collected(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Collected:
     collection: Collection
     cases: dict[CaseKey, Prepared]
     shares_device: bool
     state: object
     """Is the same for collections in which everything is alike."""
+    set_ups: SetUps
+
+
+class _Unmarked(NamedTuple):
+    """What `Prepared` has that no mark can change."""
+
+    item: Item
+    test: SharedTest
+    arguments: dict[str, Value]
+    pinned: tuple[tuple[str, object], ...]
+    shape: tuple[str, ...] | None
+    """Generated methods of one function can differ in which arguments they are given."""
+
+
+class _Listing(NamedTuple):
+    """What the collections share that differ only in marks."""
+
+    collection: Collection
+    """The first of them."""
+    cases: dict[CaseKey, _Unmarked]
+    shares_device: bool
+    state: object
     tests: dict[tuple[str, str], list[SharedTest]]
-    """Those that are like none in an earlier collection, by the id of their class or file, and their name."""
+    """Those that are like none in an earlier listing, by the id of their class or file, and their name."""
     set_ups: SetUps
 
 
 class Preparer:
-    def __init__(self, inspector: Inspector, candidate: Candidate, bodies: bool) -> None:
+    def __init__(self, rig: Rig, candidate: Candidate, bodies: bool) -> None:
         """Without `bodies`, no case will be evaluated."""
-        self.inspector, self.m, self.candidate, self.bodies = inspector, inspector.m, candidate, bodies
+        self.inspector, self.m, self.bodies = rig.inspector, rig.m, bodies
+        self._collector = Collector(rig.configurations, candidate)
         self._names = NamesInCode()
-        self._earlier: list[Collected] = []
+        self._earlier: list[_Listing] = []
+        self._listings: Memo[_Listing] = Memo(self.m.project.files, self.m.oracle.agrees)
+        self._collected: Memo[Collected] = Memo(self.m.project.files, self.m.oracle.agrees)
 
     def collect(self) -> Collected:
-        """In the current world."""
-        m = self.m
-        collection = collect(m, self.candidate)
+        """In the current world. Worlds in which it comes out the same get the same object."""
+        collection = self._collector.collect()
+        return self._collected.get(collection, lambda: self._prepare(collection))
+
+    def _prepare(self, collection: Collection) -> Collected:
         modules = [*collection.plugins.modules, collection.module] if collection.items and collection.module else []
         traces = [*(module.trace for module in modules), *(collection.plugins.traces if modules else ())]
         shares_device = any(trace.notes_of(SharedAtImport) for trace in traces)
+        key = collection.listing or collection, shares_device
+        listing = self._listings.get(key, lambda: self._list(collection, shares_device))
+        markings = collection.markings
+        cases = {key: _marked(case, markings[case.item]) for key, case in listing.cases.items()}
+        return Collected(collection, cases, shares_device, listing.state, listing.set_ups)
+
+    def _list(self, collection: Collection, shares_device: bool) -> _Listing:
+        m = self.m
         similar = [
             (earlier, likeness)
             for earlier in (self._earlier if self.bodies else ())
@@ -84,7 +122,7 @@ class Preparer:
             and (likeness := Likeness(m, earlier.collection, collection, self._names)).has_same_surroundings
         ]
         state = next((earlier.state for earlier, likeness in similar if likeness.has_same_modules), object())
-        collected = Collected(collection, {}, shares_device, state, {}, SetUps(m))
+        listing = _Listing(collection, {}, shares_device, state, {}, SetUps(m))
         tests: dict[object, SharedTest] = {}
         with m.heap.overlay(), m.fresh(limits.MODULE_STEPS.most):
             m.heap.apply(collection.changes)
@@ -96,13 +134,12 @@ class Preparer:
                     tests[code] = SharedTest(inputs_of(m, collection, definition) if self.bodies else [], object())
                 alone = not isinstance(method, Generated) and len(items) == 1
                 pins = self._pins(definition, items, alone) if self.bodies else {}
-                test, nodeid, markings = tests[code], definition.nodeid, collection.markings
+                test, nodeid = tests[code], definition.nodeid
                 for item in items:
-                    key = nodeid, item.id or item.call_spec.positions
-                    collected.cases[key] = _case(item, markings[item], test, pins)
-        _match_tests(collected, similar)
-        self._earlier.append(collected)
-        return collected
+                    listing.cases[nodeid, item.id or item.call_spec.positions] = _unmarked(item, test, pins)
+        _match_tests(listing, similar)
+        self._earlier.append(listing)
+        return listing
 
     def _pins(self, definition: Definition, items: list[Item], alone: bool) -> _Pins:
         """A case that is `alone` has no others to share with, so all of its values are known."""
@@ -120,18 +157,21 @@ class Preparer:
         return pins
 
 
-def _case(item: Item, marking: Marking, test: SharedTest, pins: _Pins) -> Prepared:
+def _unmarked(item: Item, test: SharedTest, pins: _Pins) -> _Unmarked:
     arguments = arguments_of(item)
     pinned = tuple([(name, held[key]) for name, held in pins.items() if (key := id(arguments.get(name))) in held])
-    # Generated methods of one function can differ in which arguments they are given.
-    group = test, id(marking), pinned, None if arguments is item.call_spec.params else tuple(arguments)
+    return _Unmarked(item, test, arguments, pinned, None if arguments is item.call_spec.params else tuple(arguments))
+
+
+def _marked(case: _Unmarked, marking: Marking) -> Prepared:
+    item, test, arguments, pinned, shape = case
     skips = sum(skip.facts is None for skip in marking.skips) if marking.skips else 0
-    return Prepared(item, marking, skips, test, arguments, pinned, group)
+    return Prepared(item, marking, skips, test, arguments, pinned, (test, id(marking), pinned, shape))
 
 
-def _match_tests(collected: Collected, similar: list[tuple[Collected, Likeness]]) -> None:
+def _match_tests(listing: _Listing, similar: list[tuple[_Listing, Likeness]]) -> None:
     """Give each test the `start` of an earlier one with inputs that are alike. The heap must be bare."""
-    for test, definition in {case.test: case.item.definition for case in collected.cases.values()}.items():
+    for test, definition in {case.test: case.item.definition for case in listing.cases.values()}.items():
         name = definition.nodeid.rpartition("::")[0], definition.function.name if definition.function else ""
         others = ((other, likeness) for earlier, likeness in similar for other in earlier.tests.get(name, ()))
         for other, likeness in others:
@@ -139,7 +179,7 @@ def _match_tests(collected: Collected, similar: list[tuple[Collected, Likeness]]
                 test.start = other.start
                 break
         else:
-            collected.tests.setdefault(name, []).append(test)
+            listing.tests.setdefault(name, []).append(test)
 
 
 def differing_tests(ours: Collected, theirs: Collected) -> frozenset[SharedTest]:

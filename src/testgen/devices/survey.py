@@ -18,7 +18,7 @@ from testgen.devices.evaluations import CaseEvaluator
 from testgen.devices.machines import Rig
 from testgen.devices.preparation import CaseKey, Collected, Prepared, Preparer, SharedTest, differing_tests
 from testgen.interpret.twins import are_twins
-from testgen.interpret.world import asks_about_devices
+from testgen.interpret.world import presets_in, with_presets
 from testgen.model import ANY_GPU, MANY, Behaviour, Device, World
 from testgen.project.files import Question
 from testgen.project.memo import Memo
@@ -44,7 +44,7 @@ class Survey:
         self._collected: Memo[Collected] = Memo(files, agrees)
         self._bodies: Memo[Body] = Memo(files, agrees)
         self._all_bodies: Memo[dict[CaseKey, Body | None]] = Memo(files, agrees)
-        self._preparer = Preparer(rig.inspector, candidate, bodies)
+        self._preparer = Preparer(rig, candidate, bodies)
         self._exposures: dict[tuple[int, int], frozenset[SharedTest]] = {}
         self._seen: dict[World, dict[CaseKey, Seen]] = {}
         self._plain_seen: dict[int, dict[CaseKey, Seen]] = {}
@@ -52,7 +52,7 @@ class Survey:
     def apart(self) -> Survey:
         """A survey for worlds that are only tried, and whose collections say nothing about the file."""
         survey = Survey(self.rig, self.candidate, self.bodies)
-        survey.asked = set(self.asked)
+        survey.asked, survey._preparer = set(self.asked), self._preparer
         return survey
 
     def cases(
@@ -60,11 +60,11 @@ class Survey:
     ) -> dict[CaseKey, Seen]:
         if only is None and (twin := self.twin_of(world, self._seen)) is not None:
             return self._seen[twin]
-        collected = self._collect(world)
+        collected, exposed = self._enter(world)
         if only is None:
-            bodies = self._all_bodies.get(self._exposed(world), lambda: self._evaluate_all(world, None))
+            bodies = self._all_bodies.get((collected, exposed), lambda: self._evaluate(collected, exposed, None))
         else:
-            bodies = self._evaluate_all(world, only, despite_marks)
+            bodies = self._evaluate(collected, exposed, only, despite_marks)
         refused = self._refused(world, bodies, despite_marks)
         if not refused and only is None:
             if id(bodies) not in self._plain_seen:
@@ -110,36 +110,42 @@ class Survey:
 
     def _collect_anew(self) -> Collected:
         collected = self._preparer.collect()
-        self.collections.append(collected.collection)
+        if collected.collection not in self.collections:
+            self.collections.append(collected.collection)
         self.asked.update(self.m.project.files.reads.facts)
         return collected
 
-    def _exposed(self, world: World) -> frozenset[SharedTest]:
+    def _enter(self, world: World) -> tuple[Collected, frozenset[SharedTest]]:
+        """Make ready to evaluate cases there."""
+        collected = self._collect(world)
+        exposed = self._exposed(world, collected)
+        self.m.oracle.enter(with_presets(world, presets_in(collected.collection.changes.get(self.m.patches, {}))))
+        return collected, exposed
+
+    def _exposed(self, world: World, ours: Collected) -> frozenset[SharedTest]:
         """The tests that start from other data where there are more devices, and so may fail for want of those."""
-        ours = self._collect(world)
-        if not self.bodies or world.count_of("cuda") >= MANY or not asks_about_devices(ours.collection.reads):
+        if not self.bodies or world.count_of("cuda") >= MANY:
             return frozenset()
         files = self.m.project.files
         with files.recording() as reads:
             theirs = self._collect(world._replace(devices=(Device(ANY_GPU, MANY),)))
         self._reads.include(reads)  # and not in those of a memo, since its answers are another world's
-        self.m.oracle.enter(world)
         if (id(ours), id(theirs)) not in self._exposures:
             self._exposures[id(ours), id(theirs)] = differing_tests(ours, theirs)
         return self._exposures[id(ours), id(theirs)]
 
     # Evaluating.
 
-    def _evaluate_all(
+    def _evaluate(
         self,
-        world: World,
+        collected: Collected,
+        exposed: Keys[SharedTest],
         only: Keys[CaseKey] | None,
         despite_marks: bool = False,
         wanted: Keys[str] = (),
         whole: bool = False,
     ) -> dict[CaseKey, Body | None]:
         """`wanted` parameters are known from the start. With `whole`, no test is cut at its quiet tail."""
-        exposed, collected = self._exposed(world), self._collect(world)
         evaluator = CaseEvaluator(self.rig, collected, self._bodies, exposed, may_cut=not whole)
         keys = only if only is not None and len(only) == 1 else collected.cases
         found: dict[CaseKey, Body | None] = {}
@@ -166,10 +172,10 @@ class Survey:
         found: dict[CaseKey, Body] = {}
         for kind in self._kinds_to_try(failing):
             richer = world._replace(devices=(Device(kind, MANY),))
-            rich = self._evaluate_all(richer, failing.keys() - found.keys(), despite_marks=True)
+            rich = self._evaluate(*self._enter(richer), failing.keys() - found.keys(), despite_marks=True)
             # A failure may be missing there only because the test was cut before it.
             if cut := {key for key, other in rich.items() if other and _may_lack_failures(other, failing[key])}:
-                rich |= self._evaluate_all(richer, cut, despite_marks=True, whole=True)
+                rich |= self._evaluate(*self._enter(richer), cut, despite_marks=True, whole=True)
             verdicts: dict[tuple[int, int], list[Failure]] = {}
             for key, other in rich.items():
                 body = failing[key]
@@ -194,7 +200,7 @@ class Survey:
         self, world: World, key: CaseKey, body: Body, rich: Body, first: Failure, despite_marks: bool
     ) -> Body | None:
         if wanted := parameters_in([first.doubt]):
-            body = self._evaluate_all(world, [key], despite_marks, wanted)[key] or body
+            body = self._evaluate(*self._enter(world), [key], despite_marks, wanted)[key] or body
             remaining = [each for each in refusals(body, rich) if _is_plain(each)]
             if not remaining:
                 return body

@@ -70,7 +70,7 @@ def for_any_machine(
 
 class Trials:
     def __init__(self, rig: Rig) -> None:
-        self.m, self.policy, self.inspector = rig
+        self.m, self.policy, self.inspector = rig.m, rig.policy, rig.inspector
         self.poor = rig.m.oracle.world
         self.rich = self.poor._replace(devices=(Device(ANY_GPU, MANY),))
         self._probed: dict[tuple[World, str, str], dict[str, Value]] = {}

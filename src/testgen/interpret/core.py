@@ -7,7 +7,7 @@ together here, with no behaviour to speak of. `evaluator.Evaluator` joins the mo
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import Enum
@@ -395,7 +395,7 @@ class Loader:
     the cycle ends, and a finished one is not used while any module that it imports is under evaluation."""
 
     finished: Memo[Module]
-    applied: Mutable[dict[Module, bool]]
+    applied: Mutable[dict[Hashable, bool]]
     """The modules whose effects are on the heap."""
     provisional: dict[str, Module] = field(default_factory=dict)
     active: dict[str, Module] = field(default_factory=dict)

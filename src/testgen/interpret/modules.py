@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Hashable
 from typing import Any
 
 from testgen import limits
@@ -107,11 +108,17 @@ def load(m: Machine, path: str) -> Module:
         loader.stack[-1].imports |= {path, *module.imports}
     if path not in loader.active:
         m.project.files.reads.include(module.reads)
-    if module.effects and module not in loader.applied.data:
-        m.heap.edit(loader.applied)[module] = True
+    if module.effects and (key := _key_of_effects(m, module)) not in loader.applied.data:
+        m.heap.edit(loader.applied)[key] = True
         for target, data in module.effects.items():
             _replay(m, target, data)
     return module
+
+
+def _key_of_effects(m: Machine, module: Module) -> Hashable:
+    """Where it only sets variables and options, its evaluation for one world stands for those for the others."""
+    patches = module.effects.get(m.patches)
+    return (module.path, *patches) if patches and len(module.effects) == 1 else module
 
 
 def _evaluate(m: Machine, path: str) -> Module:

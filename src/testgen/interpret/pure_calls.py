@@ -15,7 +15,7 @@ from testgen.index.mentions import mentions_in
 from testgen.interpret.containers import Dict, List
 from testgen.interpret.core import Args, Keywords, Machine, Value
 from testgen.interpret.functions import Function, invoke
-from testgen.interpret.values import SCALARS
+from testgen.interpret.values import MISSING, SCALARS
 from testgen.syntax import ir
 
 _PURE_BUILTINS = frozenset(
@@ -96,8 +96,8 @@ class _Frozen:
             return None, self._numbers[id(value)]
         self._numbers[id(value)] = len(self.containers)
         self.containers.append(value)
-        if type(value) is List and value.is_list and not value.unordered:
-            return List, *map(self.of, value.data)
+        if type(value) is List and value.name is MISSING and not value.unordered and not value.past_end:
+            return List, value.kind, *map(self.of, value.data)
         if type(value) is Dict and value.factory is None:
             return Dict, *[(self.of(key), self.of(each)) for key, each in value.data.items()]
         raise _NotPlain
@@ -112,10 +112,10 @@ def _thawed(m: Machine, frozen: Any, containers: list[Value]) -> Value:
         return containers[int(frozen[1])]
     if kind is tuple:
         return tuple([_thawed(m, part, containers) for part in frozen[1:]])
-    made = List(m, ()) if kind is List else Dict(m)
+    made = List(m, (), kind=frozen[1]) if kind is List else Dict(m)
     containers.append(made)
     if isinstance(made, List):
-        made.data += [_thawed(m, part, containers) for part in frozen[1:]]
+        made.data += [_thawed(m, part, containers) for part in frozen[2:]]
     else:
         made.data.update([(_thawed(m, key, containers), _thawed(m, each, containers)) for key, each in frozen[1:]])
     return made

@@ -7,6 +7,7 @@ ways, or that differ in one which no test reads, then lead to the same results.
 from __future__ import annotations
 
 from collections.abc import Set
+from functools import partial
 from typing import Any
 
 from testgen.interpret.classes import EVERY_NAME
@@ -18,6 +19,9 @@ from testgen.interpret.values import MISSING, same
 from testgen.interpret.world import answer, asks_about_devices, is_about_devices
 from testgen.model import World
 from testgen.project.files import Reads
+
+_DEEPEST = 50
+"""Data that nests deeper most likely holds itself."""
 
 
 def are_twins(m: Machine, reads: Reads, done: World, other: World) -> bool:
@@ -49,20 +53,25 @@ def _looks_the_same(m: Machine, ours: Module, world: World) -> bool:
     files.reads.parts.add(reads)  # for the files that it read; its answers are another world's
     if ours.raised or theirs.raised or asks_about_devices(reads) or ours.effects.keys() != theirs.effects.keys():
         return False
-    return all(_are_alike(written, theirs.effects[target]) for target, written in ours.effects.items()) and all(
-        _are_alike(ours.data.get(name, MISSING), theirs.data.get(name, MISSING)) for name in names
-    )
+    pairs = [(written, theirs.effects[target]) for target, written in ours.effects.items()]
+    pairs += [(ours.data.get(name, MISSING), theirs.data.get(name, MISSING)) for name in names]
+    return all(are_alike(left, right, with_functions=True) for left, right in pairs)
 
 
-def _are_alike(left: Any, right: Any) -> bool:
-    """Only for plain data, and for the module's own functions, whose reads of its names are noted by themselves."""
-    if isinstance(left, Function) and isinstance(right, Function) and left is not right:
+def are_alike(left: Any, right: Any, with_functions: bool = False, depth: int = 0) -> bool:
+    """Only for plain data or, if asked, for a module's own functions, whose reads of its names are noted apart."""
+    if left is right:
+        return True
+    if type(left) is not type(right) or depth > _DEEPEST:
+        return False
+    alike = partial(are_alike, with_functions=with_functions, depth=depth + 1)
+    if with_functions and isinstance(left, Function):
         is_own = left.closure is left.module and left.code is right.code
-        return is_own and _are_alike(left.defaults, right.defaults) and _are_alike(left.data, right.data)
-    if isinstance(left, List | Dict) and isinstance(right, List | Dict):
-        return type(left) is type(right) and _are_alike(left.data, right.data)
-    if isinstance(left, dict) and isinstance(right, dict):
-        return _are_alike(list(left), list(right)) and _are_alike(list(left.values()), list(right.values()))
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_are_alike, left, right))
+        return is_own and alike(left.defaults, right.defaults) and alike(left.data, right.data)
+    if isinstance(left, List | Dict):
+        return alike(left.data, right.data)
+    if isinstance(left, dict):
+        return alike(list(left), list(right)) and alike(list(left.values()), list(right.values()))
+    if isinstance(left, list | tuple):
+        return len(left) == len(right) and all(map(alike, left, right))
     return same(left, right)

@@ -1,0 +1,91 @@
+"""Collects one test file in many worlds, and repeats only the stages that a world can change.
+
+A conftest often asks about the machine, and does nothing with the answer that collection could see. So each stage is
+run for the answers that it reads itself, and where it ends as it did in an earlier world, that result takes its place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+
+from testgen import limits
+from testgen.collect.collector import Collection, list_items, load_module, modify_items, read_marks
+from testgen.collect.configuring import Configurations
+from testgen.collect.discovery import Candidate
+from testgen.collect.marks import MarkValue
+from testgen.collect.nodes import Item
+from testgen.collect.plugins import layout_of
+from testgen.interpret.core import Machine, Module, OutOfSteps, Raised, Value
+from testgen.interpret.heap import Changes
+from testgen.interpret.modules import top_frame
+from testgen.interpret.values import SCALARS
+from testgen.project.memo import Memo
+
+_Stage = Callable[[Machine, Collection], None]
+
+
+class Collector:
+    def __init__(self, configurations: Configurations, candidate: Candidate) -> None:
+        m = self.m = configurations.m
+        self.configurations, self.candidate = configurations, candidate
+        self._layout = layout_of(m, candidate)
+        self._base = top_frame(Module(m, candidate.path))
+        self._results: Memo[Collection] = Memo(m.project.files, m.oracle.agrees)
+        self._modified: dict[Hashable, Collection] = {}
+
+    def collect(self) -> Collection:
+        """In the current world. Worlds in which it comes out the same get the same object."""
+        collection = self.configurations.of(self._layout, self._base)
+        for advance in (self._load, self._list, self._modify, self._read_marks):
+            if not collection.is_stopped:
+                collection = self._results.get(collection, partial(advance, collection))
+        return collection
+
+    def _load(self, configured: Collection) -> Collection:
+        return self._after(partial(load_module, candidate=self.candidate), configured)[0]
+
+    def _list(self, loaded: Collection) -> Collection:
+        listed, _ = self._after(list_items, loaded)
+        listed.listing = object()
+        return listed
+
+    def _modify(self, listed: Collection) -> Collection:
+        modified, written = self._after(modify_items, listed)
+        only_marks = all(type(each) is Item for each in written) and modified.plugins.all == listed.plugins.all
+        if not only_marks or modified.items is not listed.items:
+            modified.listing = object()
+            return modified
+        marks = [(item, *map(_identity_of_mark, data)) for item, data in written.items()]
+        key = listed, modified.open_marks, modified.plugins.noted(), *marks
+        return self._modified.setdefault(key, modified)
+
+    def _read_marks(self, modified: Collection) -> Collection:
+        return self._after(read_marks, modified)[0]
+
+    def _after(self, stage: _Stage, before: Collection) -> tuple[Collection, Changes]:
+        """A copy that has been through the stage, and what the stage wrote."""
+        m = self.m
+        collection = replace(before, plugins=before.plugins.continued(self._base))
+        with m.fresh(limits.MODULE_STEPS.most), m.heap.overlay():
+            m.heap.apply(before.changes)
+            m.frames.append(self._base)
+            m.heap.begin()
+            try:
+                stage(m, collection)
+            except (OutOfSteps, RecursionError, Raised):
+                collection.complete, collection.is_stopped, collection.items = False, True, {}
+            finally:
+                written = m.heap.rollback()
+        collection.changes = before.changes | written
+        return collection, written
+
+
+def _identity_of_mark(mark: Value) -> object:
+    """A hook makes its marks anew in each world."""
+    if type(mark) is MarkValue:
+        given = [*mark.args, *mark.keywords.values()]
+        if SCALARS.issuperset(map(type, given)):
+            return mark.name, mark.site, *mark.keywords, *map(type, given), *given
+    return id(mark)
