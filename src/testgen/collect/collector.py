@@ -9,7 +9,7 @@ from functools import partial
 from testgen import limits
 from testgen.collect import fixtures
 from testgen.collect.discovery import Candidate
-from testgen.collect.item_loops import Items
+from testgen.collect.item_loops import Items, Loops
 from testgen.collect.marking import Marking, MarkReader
 from testgen.collect.marks import definition_of, own_marks
 from testgen.collect.members import definitions_in, takes_outside_tests
@@ -38,6 +38,8 @@ class Collection:
     """A hook that may add marks did not finish."""
     changes: Changes = field(default_factory=dict)
     """What collection wrote over the frozen modules. A case is evaluated on top of it."""
+    item_marks: dict[Item, list[Value]] = field(default_factory=dict)
+    """The own marks of the items that hooks have marked. They are many, and a case needs only its own on the heap."""
     is_stopped: bool = False
     """No later stage is to run."""
     listing: object = None
@@ -87,7 +89,8 @@ def list_items(m: Machine, collection: Collection) -> None:
 
 def read_marks(m: Machine, collection: Collection) -> None:
     reader = MarkReader(m)
-    collection.markings = {item: reader.read(item) for items in collection.items.values() for item in items}
+    items = (item for listed in collection.items.values() for item in listed)
+    collection.markings = {item: reader.read(item, collection.item_marks.get(item, item.data)) for item in items}
 
 
 def _makes_items(hook: Value) -> bool:
@@ -129,9 +132,9 @@ def _id_from_hook(m: Machine, plugins: Plugins, hook: Value, value: Value, name:
     return plugins.run(m, hook, val=value, argname=name)
 
 
-def modify_items(m: Machine, collection: Collection) -> None:
+def modify_items(m: Machine, collection: Collection, loops: Loops) -> None:
     plugins = collection.plugins
-    items = Items(m, [item for listed in collection.items.values() for item in listed])
+    items = Items(m, [item for listed in collection.items.values() for item in listed], loops)
     count, per_item = len(items.data), limits.HOOK_STEPS_PER_ITEM.most
     for hook in plugins.hooks(m, "pytest_itemcollected"):
         if any(plugins.run(m, hook, per_item, item=item) is MISSING for item in items.data):

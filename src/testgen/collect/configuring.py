@@ -6,6 +6,7 @@ from functools import partial
 
 from testgen import limits
 from testgen.collect.collector import Collection
+from testgen.collect.item_loops import Loops
 from testgen.collect.plugins import Layout, Plugins
 from testgen.interpret.core import Frame, Machine
 from testgen.interpret.twins import are_alike
@@ -15,6 +16,7 @@ from testgen.project.memo import Memo
 class Configurations:
     def __init__(self, m: Machine) -> None:
         self.m = m
+        self.loops = Loops()
         self._results: Memo[Collection] = Memo(m.project.files, m.oracle.agrees)
         self._distinct: dict[Layout, list[Collection]] = {}
 

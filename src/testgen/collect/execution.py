@@ -100,6 +100,8 @@ def run_case(m: Machine, collection: Collection, item: Item, start: Start, set_u
     steps = limits.CASE_STEPS.most
     with m.heap.overlay(), m.fresh(steps, in_body=True) as trace:
         start.prepare(trace)
+        if item in collection.item_marks:
+            m.heap.apply({item: collection.item_marks[item]})
         m.frames.append(collection.plugins.base)
         raised, finished = None, True
         try:

@@ -6,7 +6,7 @@ loop's own variables.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from testgen.collect.nodes import SAME_IN_A_CLASS, SAME_IN_A_TEST, Item, ItemReads
@@ -22,12 +22,38 @@ from testgen.syntax import ir
 class Items(List):
     """The list that `pytest_collection_modifyitems` is given."""
 
-    __slots__ = ()
+    __slots__ = ("_loops",)
+
+    def __init__(self, m: Machine, items: Iterable[Item], loops: Loops) -> None:
+        super().__init__(m, items)
+        self._loops = loops
 
     def round_runner(self, m: Machine, loop: ir.For, frame: Frame) -> RoundRunner | None:
-        if type(loop.target) is not ir.Name or not _only_takes_attributes(loop.target.id, loop, frame):
-            return None
-        return _Rounds(m, loop.target.id, loop.body, frame).run
+        scratch = self._loops.scratch_of(loop, frame)
+        return _Rounds(m, scratch, frame).run if scratch else None
+
+
+class _Scratch(NamedTuple):
+    """The variables of a loop whose values from an earlier round are never read."""
+
+    item: str
+    names: frozenset[str]
+
+
+class Loops:
+    """What the syntax of each loop allows. A hook is the same for all files and worlds, so it is walked once."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[ir.For, _Scratch | None]] = {}
+
+    def scratch_of(self, loop: ir.For, frame: Frame) -> _Scratch | None:
+        """None if no round can stand for another."""
+        if id(loop) not in self._known:
+            scratch = None
+            if type(loop.target) is ir.Name and _only_takes_attributes(loop.target.id, loop, frame):
+                scratch = _Scratch(loop.target.id, frozenset([loop.target.id, *_set_before_use(loop.body)]))
+            self._known[id(loop)] = loop, scratch
+        return self._known[id(loop)][1]
 
 
 class _Effect(NamedTuple):
@@ -37,9 +63,9 @@ class _Effect(NamedTuple):
 
 
 class _Rounds:
-    def __init__(self, m: Machine, name: str, body: ir.Block, frame: Frame) -> None:
-        self.m, self.name, self.scope = m, name, frame.scope
-        self._scratch = {name, *_set_before_use(body)}
+    def __init__(self, m: Machine, scratch: _Scratch, frame: Frame) -> None:
+        self.m, self.scope = m, frame.scope
+        self.name, self._scratch = scratch
         self._effects: dict[tuple[object, ...], _Effect] = {}
 
     def run(self, item: Value, round: Action) -> Exit:
@@ -54,7 +80,9 @@ class _Rounds:
             m.spend(1)
             if effect.marks is not None:
                 m.heap.apply({item: effect.marks})
-            m.heap.edit(self.scope).update(effect.variables, **{self.name: item})
+            variables = m.heap.edit(self.scope)
+            variables.update(effect.variables)
+            variables[self.name] = item
             return NEXT
         reads.attributes.clear()
         fork = branching.explore(m, round)

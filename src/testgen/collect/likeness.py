@@ -73,9 +73,9 @@ class Likeness:
         extra = theirs.keys() - ours.keys()
         if any(name.startswith("<") or type(theirs[name]) not in SCALARS for name in extra):
             return False
-        # What collection made, or a module that only one side has, is compared when a test reaches it.
-        unshared = {0, *(module.owner for module in _modules(earlier) ^ _modules(later))}
-        written = earlier.changes.keys() | later.changes.keys()
+        # What a module owns that only one side has is compared when a test reaches it.
+        unshared = {module.owner for module in _modules(earlier) ^ _modules(later)}
+        written = (earlier.changes.keys() | later.changes.keys()) - {m.patches, m.loader.applied}
         pairs: list[_Pair] = [self._data(each, each) for each in written if each.owner not in unshared]
         pairs += [(ours, {name: value for name, value in theirs.items() if name not in extra})]
         first, second = earlier.plugins.config, later.plugins.config

@@ -37,30 +37,37 @@ class MarkReader:
         self.m = m
         self._marks: dict[Value, tuple[Mark | None, list[Skip]]] = {}
         self._lists: dict[tuple[Value, ...], Marking] = {}
+        self._by_place: dict[tuple[Value, ...], Marking] = {}
 
-    def read(self, item: Item) -> Marking:
-        entries = tuple(item.marks())
-        if entries not in self._lists:
-            for entry in entries:
-                if entry not in self._marks:
-                    record = (
-                        entry.record(self.m) if isinstance(entry, MarkValue) and entry.name != UNITTEST_SKIP else None
-                    )
-                    self._marks[entry] = record, self._skips(item, entry)
-            read = [self._marks[entry] for entry in entries]
-            unread = [
-                e
-                for e in entries
-                if not isinstance(e, MarkValue)
-                and getattr(sure(e), "name", "") not in ("skip", "skipif", UNITTEST_SKIP)
-            ]
-            marks = tuple(mark for mark, _ in read if mark is not None)
-            self._lists[entries] = Marking(
-                marks, tuple(s for _, skips in read for s in skips), facts_of(*unread) if unread else None
-            )
-        return self._lists[entries]
+    def read(self, item: Item, own: list[Value]) -> Marking:
+        """`own` are the marks that it has itself, after the hooks."""
+        key = item.parent, *own
+        if key not in self._by_place:
+            assert item.parent is not None
+            entries = (*own, *item.parent.marks())
+            if entries not in self._lists:
+                self._lists[entries] = self._marking(item, own, entries)
+            self._by_place[key] = self._lists[entries]
+        return self._by_place[key]
 
-    def _skips(self, item: Item, entry: Value) -> list[Skip]:
+    def _marking(self, item: Item, own: list[Value], entries: tuple[Value, ...]) -> Marking:
+        for entry in entries:
+            if entry not in self._marks:
+                record = entry.record(self.m) if isinstance(entry, MarkValue) and entry.name != UNITTEST_SKIP else None
+                by_hook = entry in own and entry not in (*item.definition.written, *item.call_spec.marks)
+                self._marks[entry] = record, self._skips(item, entry, by_hook)
+        read = [self._marks[entry] for entry in entries]
+        unread = [
+            entry
+            for entry in entries
+            if not isinstance(entry, MarkValue)
+            and getattr(sure(entry), "name", "") not in ("skip", "skipif", UNITTEST_SKIP)
+        ]
+        marks = tuple(mark for mark, _ in read if mark is not None)
+        skips = tuple(skip for _, found in read for skip in found)
+        return Marking(marks, skips, facts_of(*unread) if unread else None)
+
+    def _skips(self, item: Item, entry: Value, by_hook: bool) -> list[Skip]:
         m, mark = self.m, sure(entry)
         if not isinstance(mark, MarkValue):
             return []
@@ -74,7 +81,6 @@ class MarkReader:
         )
         reason = reason_of(mark.keywords.get("reason", mark.args[0] if mark.name == "skip" and mark.args else ""))
         where = (Evidence(*mark.site, f"it is skipped here: {reason}" if reason else "it is skipped here"),)
-        by_hook = entry in item.data and entry not in (*item.definition.written, *item.call_spec.marks)
         found = []
         for condition in conditions or [True]:
             if type(condition) is str and mark.name != UNITTEST_SKIP:

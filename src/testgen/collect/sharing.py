@@ -6,7 +6,7 @@ run for the answers that it reads itself, and where it ends as it did in an earl
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -20,7 +20,7 @@ from testgen.collect.plugins import layout_of
 from testgen.interpret.core import Machine, Module, OutOfSteps, Raised, Value
 from testgen.interpret.heap import Changes
 from testgen.interpret.modules import top_frame
-from testgen.interpret.values import SCALARS
+from testgen.interpret.twins import are_alike
 from testgen.project.memo import Memo
 
 _Stage = Callable[[Machine, Collection], None]
@@ -33,7 +33,7 @@ class Collector:
         self._layout = layout_of(m, candidate)
         self._base = top_frame(Module(m, candidate.path))
         self._results: Memo[Collection] = Memo(m.project.files, m.oracle.agrees)
-        self._modified: dict[Hashable, Collection] = {}
+        self._modified: dict[Collection, list[Collection]] = {}
 
     def collect(self) -> Collection:
         """In the current world. Worlds in which it comes out the same get the same object."""
@@ -52,14 +52,18 @@ class Collector:
         return listed
 
     def _modify(self, listed: Collection) -> Collection:
-        modified, written = self._after(modify_items, listed)
-        only_marks = all(type(each) is Item for each in written) and modified.plugins.all == listed.plugins.all
+        modified, written = self._after(partial(modify_items, loops=self.configurations.loops), listed)
+        modified.item_marks = {item: data for item, data in written.items() if type(item) is Item}
+        modified.changes = listed.changes | {cell: data for cell, data in written.items() if type(cell) is not Item}
+        only_marks = len(modified.item_marks) == len(written) and modified.plugins.all == listed.plugins.all
         if not only_marks or modified.items is not listed.items:
             modified.listing = object()
             return modified
-        marks = [(item, *map(_identity_of_mark, data)) for item, data in written.items()]
-        key = listed, modified.open_marks, modified.plugins.noted(), *marks
-        return self._modified.setdefault(key, modified)
+        distinct = self._modified.setdefault(listed, [])
+        earlier = next((each for each in distinct if _are_marked_alike(each, modified)), None)
+        if earlier is None:
+            distinct.append(modified)
+        return earlier or modified
 
     def _read_marks(self, modified: Collection) -> Collection:
         return self._after(read_marks, modified)[0]
@@ -82,10 +86,18 @@ class Collector:
         return collection, written
 
 
-def _identity_of_mark(mark: Value) -> object:
+def _are_marked_alike(left: Collection, right: Collection) -> bool:
+    ours, theirs = left.item_marks, right.item_marks
+    if (left.open_marks, left.plugins.noted(), ours.keys()) != (right.open_marks, right.plugins.noted(), theirs.keys()):
+        return False
+    pairs = {(tuple(marks), tuple(theirs[item])) for item, marks in ours.items()}
+    return all(len(first) == len(second) and all(map(_is_same_mark, first, second)) for first, second in pairs)
+
+
+def _is_same_mark(left: Value, right: Value) -> bool:
     """A hook makes its marks anew in each world."""
-    if type(mark) is MarkValue:
-        given = [*mark.args, *mark.keywords.values()]
-        if SCALARS.issuperset(map(type, given)):
-            return mark.name, mark.site, *mark.keywords, *map(type, given), *given
-    return id(mark)
+    if type(left) is not MarkValue or type(right) is not MarkValue or left is right:
+        return left is right
+    return (left.name, left.site) == (right.name, right.site) and are_alike(
+        (left.args, left.keywords), (right.args, right.keywords)
+    )
