@@ -12,7 +12,7 @@ from testgen.config.settings import Settings
 from testgen.devices.summaries import PackageSummaries, agrees, stored_summaries, variables_of
 from testgen.errors import UserError
 from testgen.model import Suite, TestFile, World
-from testgen.project.cache import Cache, code_version
+from testgen.project.cache import Cache, code_version, decode, encode
 from testgen.project.files import Files, digest, merge
 from testgen.project.sources import Project
 
@@ -75,7 +75,8 @@ def _assess_all(
         missing = list(dict.fromkeys([*long, *missing]))
         tasks = [(candidate, keys[candidate]) for candidate in missing]
         with stats.phase("analysing"):
-            for index, (file, footprint, asked) in stream_tasks(settings, start, tasks, "analysing"):
+            for index, result in stream_tasks(settings, start, tasks, "analysing"):
+                file, footprint, asked = decode(result)
                 merge(files.reads.files, footprint)
                 results[missing[index]] = file
                 if settings.cache and not agrees(asked, packages.summaries_of):
@@ -109,7 +110,7 @@ class _Packages:
 
 
 def _start(worlds: tuple[World, ...], needs: bool, project: Project) -> Callable[[Any], Any]:
-    """A task is a package to summarise, or a file to assess with its key in the cache."""
+    """A task is a package to summarise, or a file to assess with its key in the cache, whose entry it gives."""
     from testgen.analysis.assessment import Assessor
 
     assess = Assessor(worlds, needs, project)
@@ -118,8 +119,8 @@ def _start(worlds: tuple[World, ...], needs: bool, project: Project) -> Callable
         if isinstance(task, str):
             return assess.summaries_of(task)
         candidate, key = task
-        result = tuple(assess(candidate))  # a plain tuple, so that loading it imports no evaluator
-        project.cache.put(key, result)
+        result = encode(tuple(assess(candidate)))  # a plain tuple, so that loading it imports no evaluator
+        project.cache.put_encoded(key, result)
         return result
 
     return handle

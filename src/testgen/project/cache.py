@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import copyreg
 import io
 import os
 import pickle
 import sys
 import time
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,6 +29,20 @@ _VERSION_FILES = {"libcst": "_version.py", "packaging": "__init__.py", "networkx
 """Reading these is quicker than importing the libraries, or `importlib.metadata`."""
 
 
+class _Reducers(dict[type, Callable[[Any], Any]]):
+    """A named tuple is stored as its class and a plain tuple. Pickle's own way runs Python code thrice for each."""
+
+    def __missing__(self, kind: type) -> Callable[[Any], Any]:
+        if not issubclass(kind, tuple):
+            return copyreg.dispatch_table[kind]
+        self[kind] = lambda record: (kind, (record[:],))
+        return self[kind]
+
+
+class _RecordSaver(pickle.Pickler):
+    dispatch_table = _Reducers()
+
+
 class _RecordLoader(pickle.Unpickler):
     """Builds plain data and testgen's own named tuples and enums, so loading an entry cannot run code."""
 
@@ -36,12 +52,15 @@ class _RecordLoader(pickle.Unpickler):
         if module.startswith("testgen.") and "__" not in module:
             found = vars(import_module(module)).get(name)
             if isinstance(found, type) and issubclass(found, tuple | Enum) and found.__module__ == module:
-                return found
+                return partial(tuple.__new__, found) if issubclass(found, tuple) else found
         raise pickle.UnpicklingError(f"{module}.{name} is not a record")
 
 
 def encode(value: object) -> bytes:
-    return pickle.dumps(value, protocol=5)
+    """Only `decode` can read it."""
+    stream = io.BytesIO()
+    _RecordSaver(stream, protocol=5).dump(value)
+    return stream.getvalue()
 
 
 def decode(data: bytes) -> Any:
@@ -79,8 +98,13 @@ class Cache:
 
     def put(self, key: str, value: object) -> None:
         if self.folder is not None:
-            with suppress(OSError, RecursionError):
-                write_atomically(self.folder / _file_name(key), zlib.compress(encode(value), 1))
+            with suppress(RecursionError):
+                self.put_encoded(key, encode(value))
+
+    def put_encoded(self, key: str, data: bytes) -> None:
+        if self.folder is not None:
+            with suppress(OSError):
+                write_atomically(self.folder / _file_name(key), zlib.compress(data, 1))
 
     def tidy(self, added: int) -> None:
         """Listing a large cache takes longer than a small run, so such runs trim it once an hour."""

@@ -19,6 +19,7 @@ from testgen.syntax import ir
 from testgen.syntax.parse_quickly import parse_quickly
 
 T = TypeVar("T")
+_RECENT_MODULES = 100
 
 
 class Project:
@@ -33,6 +34,7 @@ class Project:
         self.announce: Callable[[str], None] = lambda digest: None
         """Told each source's digest before it is parsed, and "" after."""
         self._modules: dict[str, ir.Module] = {}
+        self._recent: dict[str, ir.Module] = {}
         self._derived: dict[tuple[str, str | None], Any] = {}
 
     @cached_property
@@ -47,11 +49,13 @@ class Project:
             if source is None:
                 return ir.Module(problem=ir.Problem(1, 1, "cannot be read"))
             # Under the digest of these very bytes, since the file may have changed since it was looked at.
-            module = self._modules[digest(source)] = self.syntax_of(source, path)
+            source_digest = digest(source)
+            module = self._recent.pop(source_digest, None) or self.syntax_of(source, path)
+            self._modules[source_digest] = module
         return module
 
     def derived(self, path: str, derive: Callable[[ir.Module], T]) -> T:
-        """A table made from a file's IR, and cached by the file's content. The IR itself is not kept."""
+        """A table made from a file's IR, and cached by the file's content. The IR itself is not kept for long."""
         name = f"{derive.__module__}.{derive.__name__}"
         table: T | None = self._derived.get((name, self.files.look("read", path)))
         if table is None:
@@ -60,10 +64,17 @@ class Project:
             key = f"{name} {code_version()} {source_digest}"
             table = self.cache.get(key)
             if table is None:
-                table = derive(self._modules.get(source_digest) or self.syntax_of(source, path))
+                table = derive(self._modules.get(source_digest) or self._kept_briefly(source, path))
                 self.cache.put(key, table)
             self._derived[name, source_digest] = table
         return table
+
+    def _kept_briefly(self, source: bytes, path: str) -> ir.Module:
+        """A table often shows that the module must be evaluated, which then needs no second parse."""
+        if len(self._recent) >= _RECENT_MODULES:
+            del self._recent[next(iter(self._recent))]
+        module = self._recent[digest(source)] = self.syntax_of(source, path)
+        return module
 
     def scanned(self, path: str, scan: Callable[[bytes], T]) -> T:
         """The same for a table made from its bytes, which is too quick to make to be worth storing."""
