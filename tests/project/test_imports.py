@@ -55,3 +55,18 @@ def test_installed_distributions_are_third_parties_to_each_other(repo):
         imports.locate("two", "one/__init__.py") == imports.locate_own("two", "tests/__init__.py") == "two/__init__.py"
     )
     assert imports.locate_own("one_extras", "one/__init__.py") == "one_extras/__init__.py"
+
+
+def test_a_rootdir_that_is_an_installed_package_has_one_path_for_each_module(repo):
+    repo.write(
+        {
+            **dict.fromkeys(["one/__init__.py", "one/part.py", "one/pytest.ini", "two/__init__.py", "two/part.py"], ""),
+            **{f"{name}-1.0.dist-info/RECORD": f"{name}/__init__.py,,\n" for name in ("one", "two")},
+        }
+    )
+    settings = load_settings(repo.root / "one")
+    imports = Imports(settings, Files(settings.rootdir))
+    locations = {name: imports.locate(name, "part.py") for name in ("one", "one.part", "two.part")}
+    assert locations == {"one": "__init__.py", "one.part": "part.py", "two.part": "../two/part.py"}
+    assert [imports.name_of(location) for location in locations.values()] == list(locations)
+    assert imports.locate_own("two", "part.py") is None

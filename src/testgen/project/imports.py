@@ -31,6 +31,10 @@ def parent(path: str) -> str:
     return join(path, "..")
 
 
+def _without_init(location: str) -> str:
+    return parent(location) if posixpath.basename(location) == "__init__.py" else location
+
+
 class Imports:
     """A *location* is a module's `.py` file, a package's `__init__.py`, or the folder of a namespace package."""
 
@@ -85,9 +89,9 @@ class Imports:
         return found
 
     def _is_third_party(self, location: str, importer: str) -> bool:
-        folder = parent(parent(location) if location.endswith("/__init__.py") else location)
+        folder = parent(_without_init(location))
         installers = self._once(Imports._installers, folder)
-        ours, theirs = (installers.get(posixpath.relpath(each, folder).split("/")[0]) for each in (importer, location))
+        ours, theirs = (installers.get(self._relative(each, folder).split("/")[0]) for each in (importer, location))
         return bool(ours and theirs and ours.isdisjoint(theirs))
 
     def _installers(self, folder: str) -> dict[str, set[str]]:
@@ -110,9 +114,13 @@ class Imports:
 
     def _name_of(self, location: str) -> str:
         base = self._above_packages(parent(location))
-        stem = location.removesuffix(".py").removesuffix("/__init__")
+        stem = _without_init(location).removesuffix(".py")
         root = next((root for root in self.roots if self._is_namespace_under(base, root)), base)
-        return os.path.relpath(self.settings.rootdir / stem, self.settings.rootdir / root).replace(os.sep, ".")
+        return self._relative(stem, root).replace("/", ".")
+
+    def _relative(self, path: str, folder: str) -> str:
+        rootdir = self.settings.rootdir
+        return os.path.relpath(rootdir / path, rootdir / folder).replace(os.sep, "/")
 
     def _is_namespace_under(self, folder: str, root: str) -> bool:
         """Whether a folder with no `__init__.py` lies inside a regular package of this root."""
@@ -120,14 +128,17 @@ class Imports:
         return not inside.startswith(".") and bool(self.files.kind(join(root, inside.split("/")[0], "__init__.py")))
 
     def _above_packages(self, folder: str) -> str:
-        while self.files.kind(join(folder, "__init__.py")) and folder.count("..") <= self.top.count(".."):
+        while self.files.kind(join(folder, "__init__.py")):
+            if folder.endswith("..") and folder.count("..") > self.top.count(".."):
+                break
             folder = parent(folder)
         return folder
 
     def _regular(self, folder: str, name: str) -> str | None:
         for candidate in (join(folder, name, "__init__.py"), join(folder, f"{name}.py")):
             if self.files.kind(candidate) == "file":
-                return candidate
+                # The rootdir may itself be a package, whose files must not get a second path through its parent.
+                return self._relative(candidate, ".") if candidate.startswith("..") else candidate
         return None
 
     def _top_level(self, name: str, folder: str) -> str | None:
