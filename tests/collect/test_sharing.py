@@ -137,3 +137,8 @@ def test_files_in_other_folders_have_their_own_plugins(assess):
         "sub/test_sub.py::test_it": True,
         "test_it.py::test_it": False,
     }
+
+
+def test_a_hook_for_doctests_is_not_run_without_them(assess):
+    [test] = assess(for_each_item("if config.getoption('--doctest-modules'): item.add_marker('skip')"))
+    assert test.cases[0].behaviours[World()].outcome is Outcome.RUNS

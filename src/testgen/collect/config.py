@@ -26,6 +26,7 @@ class Config(Attributes):
         self.manager = manager
         self.options: dict[str, tuple[tuple[str, ...], Keywords]] = {}
         self.keys: dict[str, tuple[Value, Value]] = {}
+        self.addoption(m, "--doctest-modules", action="store_true", dest="doctestmodules")
 
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
         m.store(self, name, value)
