@@ -142,3 +142,19 @@ def test_files_in_other_folders_have_their_own_plugins(assess):
 def test_a_hook_for_doctests_is_not_run_without_them(assess):
     [test] = assess(for_each_item("if config.getoption('--doctest-modules'): item.add_marker('skip')"))
     assert test.cases[0].behaviours[World()].outcome is Outcome.RUNS
+
+
+def test_methods_that_are_generated_from_one_function_keep_their_own_marks(assess):
+    source = """
+import unittest
+from parameterized import parameterized
+
+class TestIt(unittest.TestCase):
+    @parameterized.expand([(1,), (2,), (3,)])
+    def test_it(self, n):
+        if n == 3:
+            self.skipTest("")
+
+    test_it_0 = pytest.mark.skip(test_it_0)
+"""
+    assert [any(skips(test)) for test in assess("", source)] == [True, False, True]

@@ -79,7 +79,8 @@ def list_items(m: Machine, collection: Collection) -> None:
         m.steps = limits.MODULE_STEPS.most
         m.trace.steps_in_calls = 0
         try:
-            _parametrize(m, plugins, definition, issued)
+            if not definition.is_sibling:
+                _parametrize(m, plugins, definition, issued)
         except (OutOfSteps, Raised):
             definition.complete = False
         known = definition.complete or any(None in call.ids for call in definition.calls)

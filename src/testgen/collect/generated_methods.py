@@ -26,6 +26,11 @@ class Generated(Wrapper):
         super().__init__(m, function)
         self.args, self.keywords = args, keywords
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no attributes, and so no marks, besides those of its function."""
+        return self.data.keys() == {"__wrapped__"} and self.data["__wrapped__"] is self.wrapped
+
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
         return m.call(self.wrapped, [*args, *self.args], {**self.keywords, **keywords})
 

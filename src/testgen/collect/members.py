@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Protocol
 
 from testgen.collect import fixtures
-from testgen.collect.generated_methods import UNLISTED, Expansion
+from testgen.collect.generated_methods import UNLISTED, Expansion, Generated
 from testgen.collect.marks import UNITTEST_SKIP, FixtureValue, class_marks, definition_of, named, own_marks
 from testgen.collect.nodes import Definition, Node
 from testgen.collect.unittest_api import TEST_CASE
@@ -72,8 +72,14 @@ def definitions_in(m: Machine, collection: Collection, node: Node) -> Iterator[D
     names = [name for name in members if not name.startswith(("<", "*", "__"))]
     if is_unittest:
         names = sorted(name for name in names if name.startswith("test")) or ["runTest"] * ("runTest" in members)
+    firsts: dict[int, Definition] = {}  # of the methods that were generated from each function, which can be thousands
     for name in names:
-        value = sure(members[name])
+        value = members[name]
+        source = id(value.wrapped) if is_unittest and type(value) is Generated and value.is_plain else None
+        if source in firsts:
+            yield firsts[source].sibling(m, name, value)
+            continue
+        value = sure(value)
         as_function = is_unittest or has_name(settings.python_functions, name)
         as_class = has_name(settings.python_classes, name)
         if isinstance(value, External | Deferred) and (as_function or "Test" in name):
@@ -94,7 +100,10 @@ def definitions_in(m: Machine, collection: Collection, node: Node) -> Iterator[D
         elif function is not None:
             wanted = m.find(value, "__test__")
             if (as_function or wanted is True) and wanted is not False and not _is_property(value):
-                yield _define(m, collection, node, name, value, type(members[name]) is Maybe, is_unittest)
+                definition = _define(m, collection, node, name, value, type(members[name]) is Maybe, is_unittest)
+                if source is not None:
+                    firsts[source] = definition
+                yield definition
         elif (as_function and name.startswith("test_") and isinstance(value, Unknown) and _was_defined(node, name)) or (
             as_class and isinstance(value, External) and "test" in value.name.rpartition(".")[0] and name != "TestCase"
         ):

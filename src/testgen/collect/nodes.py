@@ -143,6 +143,7 @@ class Definition(Node):
         "complete",
         "direct",
         "function",
+        "is_sibling",
         "line",
         "sites",
         "unittest",
@@ -169,6 +170,16 @@ class Definition(Node):
         self.sites: dict[str, Site] = {}
         self.complete = True
         self.unstable: tuple[Site, str] | None = None
+        self.is_sibling = False
+        """It has taken its fixtures from another definition."""
+
+    def sibling(self, m: Machine, name: str, obj: Value) -> Definition:
+        """Another method of this one's `TestCase`, which was generated from the same function."""
+        assert self.parent is not None
+        made = Definition(m, self.parent, name, obj, list(self.written))
+        made.function, made.line, made.closure, made.complete = self.function, self.line, self.closure, self.complete
+        made.unittest = made.is_sibling = True
+        return made
 
     def used_fixtures(self) -> Fixtures:
         return {name: self.fixtures[name] for name in self.closure if name in self.fixtures and name not in self.direct}
