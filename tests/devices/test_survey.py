@@ -103,3 +103,14 @@ def test_lanes_are_one_if_no_setting_that_is_read_differs(assess, condition, ski
 def test_a_test_with_no_sign_is_quiet_however_long_it_would_run(assess):
     [case], _ = assess("def spin(n):\n    return [spin(n + each) for each in range(9)]\ndef test_it():\n    spin(0)")
     assert case.need is Need.NONE
+
+
+def test_lanes_that_were_one_for_an_earlier_file_part_when_another_setting_is_read(repo):
+    source = "import lib, pytest\ndef test_it():\n    if {}:\n        pytest.skip()"
+    repo.write({"test_a.py": source.format("lib.is_set()"), "test_b.py": source.format("lib.mode() == 'b'")})
+    settings = load_settings(repo.write({"pytest.ini": "", "lib/__init__.py": SETTINGS}).root)
+    project = Project(settings)
+    assessor = Assessor(tuple(LANES), True, project)
+    _, last = [assessor(each).file for each in discover(settings, project.files, ["."])]
+    [case] = last.tests[0].cases
+    assert [case.behaviours[world].outcome is Outcome.SKIPS for world in LANES] == [False, False, False, True]

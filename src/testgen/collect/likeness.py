@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, partial
+from operator import is_
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -87,7 +88,7 @@ class Likeness:
         return self.earlier.module is self.later.module and self.earlier.plugins.all == self.later.plugins.all
 
     def holds(self, pairs: Iterable[_Pair]) -> bool:
-        return all(left is right or self._is_alike(left, right) for left, right in pairs)
+        return all(left is right or _is_copy(left, right) or self._is_alike(left, right) for left, right in pairs)
 
     def _is_alike(self, left: Any, right: Any) -> bool:
         root = id(left), id(right)
@@ -109,6 +110,8 @@ class Likeness:
             if type(left) in SCALARS or type(left) is frozenset:
                 if left != right:
                     return False
+                continue
+            if _is_copy(left, right):
                 continue
             key = id(left), id(right)
             if self._answers.get(key) is False:
@@ -177,6 +180,14 @@ class Likeness:
                     yield ours.get(name, MISSING), theirs.get(name, MISSING)
             our_scope, their_scope = our_scope.parent, their_scope.parent
         yield our_scope is None, their_scope is None
+
+
+def _is_copy(left: Any, right: Any) -> bool:
+    """Whether two of Python's own containers hold the very same objects, as most do."""
+    kind = type(left)
+    if kind not in (list, tuple, dict) or kind is not type(right) or len(left) != len(right):
+        return False
+    return all(map(is_, left, right)) and (kind is not dict or all(map(is_, left.values(), right.values())))
 
 
 def _modules(collection: Collection) -> set[Module]:

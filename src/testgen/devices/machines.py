@@ -16,6 +16,7 @@ from testgen.interpret import records
 from testgen.interpret.core import Machine, Model
 from testgen.interpret.evaluator import Evaluator
 from testgen.interpret.library import functional, iteration, mocks, paths, reflection, system
+from testgen.interpret.twins import Twins
 from testgen.model import World
 from testgen.project.sources import Project
 
@@ -39,6 +40,7 @@ class Rig(NamedTuple):
     policy: DevicePolicy
     inspector: Inspector
     configurations: Configurations
+    twins: Twins
 
 
 def make_rig(project: Project, worlds: tuple[World, ...], signs: Signs, summaries: Summaries) -> Rig:
@@ -47,4 +49,4 @@ def make_rig(project: Project, worlds: tuple[World, ...], signs: Signs, summarie
     m.library = ProfileLibrary(m, catalog)
     inspector = Inspector(m, catalog, signs, summaries)
     policy = m.policy = DevicePolicy(m, catalog, inspector)
-    return Rig(m, policy, inspector, Configurations(m))
+    return Rig(m, policy, inspector, Configurations(m), Twins(m))

@@ -16,6 +16,7 @@ from testgen.collect.marking import Marking
 from testgen.collect.nodes import Definition, Item
 from testgen.collect.set_ups import SetUps
 from testgen.collect.sharing import Collector
+from testgen.devices.cargo import Cargo
 from testgen.devices.events import SharedAtImport
 from testgen.devices.handles import Handle
 from testgen.devices.machines import Rig
@@ -124,6 +125,7 @@ class Preparer:
         state = next((earlier.state for earlier, likeness in similar if likeness.has_same_modules), object())
         listing = _Listing(collection, {}, shares_device, state, {}, SetUps(m))
         tests: dict[object, SharedTest] = {}
+        cargoes: dict[int, Cargo] = {}  # by the `id` of an argument, since many tests are given the same ones
         with m.heap.overlay(), m.fresh(limits.MODULE_STEPS.most):
             m.heap.apply(collection.changes)
             m.frames += [collection.plugins.base] if collection.items else []
@@ -133,7 +135,7 @@ class Preparer:
                 if code not in tests:
                     tests[code] = SharedTest(inputs_of(m, collection, definition) if self.bodies else [], object())
                 alone = not isinstance(method, Generated) and len(items) == 1
-                pins = self._pins(definition, items, alone) if self.bodies else {}
+                pins = self._pins(definition, items, alone, cargoes) if self.bodies else {}
                 test, nodeid = tests[code], definition.nodeid
                 for item in items:
                     listing.cases[nodeid, item.id or item.call_spec.positions] = _unmarked(item, test, pins)
@@ -141,19 +143,20 @@ class Preparer:
         self._earlier.append(listing)
         return listing
 
-    def _pins(self, definition: Definition, items: list[Item], alone: bool) -> _Pins:
+    def _pins(self, definition: Definition, items: list[Item], alone: bool, cargoes: dict[int, Cargo]) -> _Pins:
         """A case that is `alone` has no others to share with, so all of its values are known."""
-        columns = {name: [value for _, value in column] for name, column in definition.columns.items()}
+        given = [(name, value) for name, column in definition.columns.items() for _, value in column]
         if items and isinstance(definition.obj, Generated):
-            columns = {name: [value] for name, value in arguments_of(items[0]).items()} | columns
+            given[:0] = arguments_of(items[0]).items()
         pins: _Pins = {}
-        for name, values in columns.items():
-            for value in values:
-                cargo = self.inspector.cargo([value])
-                if alone or is_device_name(name) or cargo or cargo.steers:
-                    pins.setdefault(name, {})[id(value)] = identity_of(value)
-                elif cargo.adapts:
-                    pins.setdefault(name, {})[id(value)] = ADAPTS
+        for name, value in given:
+            if id(value) not in cargoes:
+                cargoes[id(value)] = self.inspector.cargo([value])
+            cargo = cargoes[id(value)]
+            if alone or is_device_name(name) or cargo or cargo.steers:
+                pins.setdefault(name, {})[id(value)] = identity_of(value)
+            elif cargo.adapts:
+                pins.setdefault(name, {})[id(value)] = ADAPTS
         return pins
 
 

@@ -17,7 +17,6 @@ from testgen.devices.bodies import Body, Failure, parameters_in, refusals
 from testgen.devices.evaluations import CaseEvaluator
 from testgen.devices.machines import Rig
 from testgen.devices.preparation import CaseKey, Collected, Prepared, Preparer, SharedTest, differing_tests
-from testgen.interpret.twins import are_twins
 from testgen.interpret.world import presets_in, with_presets
 from testgen.model import ANY_GPU, MANY, Behaviour, Device, World
 from testgen.project.files import Question
@@ -80,7 +79,7 @@ class Survey:
         """One of the others that has the same devices, and that nothing so far could tell from this world."""
         if world in others:
             return world
-        return next((each for each in others if are_twins(self.m, self._reads, each, world)), None)
+        return next((each for each in others if self.rig.twins.holds(self._reads, each, world)), None)
 
     def _as_seen(self, collected: Collected, bodies: dict[CaseKey, Body | None]) -> dict[CaseKey, Seen]:
         around = possible_skips(collected.collection)

@@ -18,40 +18,59 @@ from testgen.interpret.modules import load
 from testgen.interpret.values import MISSING, same
 from testgen.interpret.world import answer, asks_about_devices, is_about_devices
 from testgen.model import World
-from testgen.project.files import Reads
+from testgen.project.files import Question, Reads
 
 _DEEPEST = 50
 """Data that nests deeper most likely holds itself."""
 
 
-def are_twins(m: Machine, reads: Reads, done: World, other: World) -> bool:
-    """Whether what was found in the world that is `done`, with these reads, also holds in the other."""
-    if done.devices != other.devices:
-        return False
-    differing = {
-        each for each in reads.facts if not is_about_devices(each) if answer(done, each) != answer(other, each)
-    }
-    if not differing.isdisjoint(reads.direct):
-        return False
-    askers = [each for each in m.loader.askers if not differing.isdisjoint(each.questions) and _is_of(each, done)]
-    return all(_looks_the_same(m, module, other) for module in askers)
+class Twins:
+    """Each file asks about the same few modules and worlds, so what was found of those is kept."""
+
+    def __init__(self, m: Machine) -> None:
+        self.m = m
+        self._differences: dict[tuple[World, World], dict[Question, bool]] = {}
+        self._origins: dict[tuple[Module, World], bool] = {}
+        self._comparisons: dict[tuple[Module, World, int], tuple[bool, Reads]] = {}
+
+    def holds(self, reads: Reads, done: World, other: World) -> bool:
+        """Whether what was found in the world that is `done`, with these reads, also holds in the other."""
+        if done.devices != other.devices:
+            return False
+        differs = self._differences.setdefault((done, other), {})
+        for each in reads.facts.keys() - differs.keys():
+            differs[each] = not is_about_devices(each) and answer(done, each) != answer(other, each)
+        differing = {each for each in reads.facts if differs[each]}
+        if not differing.isdisjoint(reads.direct):
+            return False
+        askers = [each for each in self.m.loader.askers if not differing.isdisjoint(each.questions)]
+        return all(self._looks_the_same(module, other) for module in askers if self._is_of(module, done))
+
+    def _is_of(self, module: Module, world: World) -> bool:
+        if (module, world) not in self._origins:
+            facts = module.reads.facts.items()
+            self._origins[module, world] = all(is_about_devices(q) or answer(world, q) == given for q, given in facts)
+        return self._origins[module, world]
+
+    def _looks_the_same(self, ours: Module, world: World) -> bool:
+        files = self.m.project.files
+        key = ours, world, len(ours.names_read or ())  # they only grow
+        if key not in self._comparisons:
+            with files.recording() as reads:
+                self._comparisons[key] = _is_alike_in(self.m, ours, world), reads
+        is_same, reads = self._comparisons[key]
+        files.reads.parts.add(reads)  # for the files that it read; its answers are another world's
+        return is_same
 
 
-def _is_of(module: Module, world: World) -> bool:
-    facts = module.reads.facts
-    return all(is_about_devices(question) or answer(world, question) == given for question, given in facts.items())
-
-
-def _looks_the_same(m: Machine, ours: Module, world: World) -> bool:
+def _is_alike_in(m: Machine, ours: Module, world: World) -> bool:
     names: Set[str] = ours.names_read or frozenset()
     if EVERY_NAME in names or asks_about_devices(ours.reads) or ours.path in ours.imports:
         return False
-    files = m.project.files
     m.oracle.enter(world)
-    with files.recording() as reads, m.heap.overlay():
+    with m.heap.overlay():
         theirs = load(m, ours.path)
-    files.reads.parts.add(reads)  # for the files that it read; its answers are another world's
-    if ours.raised or theirs.raised or asks_about_devices(reads) or ours.effects.keys() != theirs.effects.keys():
+    if ours.raised or theirs.raised or asks_about_devices(theirs.reads) or ours.effects.keys() != theirs.effects.keys():
         return False
     pairs = [(written, theirs.effects[target]) for target, written in ours.effects.items()]
     pairs += [(ours.data.get(name, MISSING), theirs.data.get(name, MISSING)) for name in names]
