@@ -20,7 +20,7 @@ from testgen.interpret.trace import Event, Note, Trace
 from testgen.interpret.world import Oracle
 from testgen.limits import Limit
 from testgen.model import Evidence, LimitHit
-from testgen.project.files import Question, Reads
+from testgen.project.files import Files, Question, Reads
 from testgen.project.memo import Memo
 from testgen.project.sources import Project
 from testgen.syntax import ir
@@ -120,8 +120,8 @@ class Scope(Attributes):
 
 class Module(Scope):
     __slots__ = (
-        "effects", "imports", "name", "names_read", "path", "problem", "questions", "raised", "reads", "support",
-        "trace",
+        "effects", "imports", "name", "path", "problem", "questions", "raised", "reads", "support", "trace",
+        "watcher",
     )  # fmt: skip
     lineage = ("ModuleType",)
 
@@ -138,14 +138,14 @@ class Module(Scope):
         """What importing it writes to the objects of other modules."""
         self.questions: set[Question] = set()
         """For product code, those that it asked by itself as it was imported."""
-        self.names_read: set[str] | None = None
-        """If there are any, the names that have been read from it since."""
+        self.watcher: Files | None = None
+        """If there are any, this records the names that are read from it."""
         self.raised: Raised | None = None
         self.problem: ir.Problem | None = None
 
     def note_read(self, name: str) -> None:
-        if self.names_read is not None:
-            self.names_read.add(name)
+        if self.watcher is not None:
+            self.watcher.reads.names.add((self, name))
 
     def attr(self, m: Machine, name: str) -> Value:
         return m.module_attr(self, name)

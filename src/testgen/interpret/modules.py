@@ -144,7 +144,7 @@ def _evaluate(m: Machine, path: str) -> Module:
         writes.get(note.event.function, {}).pop(note.event.name, None)
     module.effects = {target: data for target, data in writes.items() if data and target is not loader.applied}
     if reads.direct and not module.support:
-        module.questions, module.names_read, reads.direct = reads.direct, set(), set()
+        module.questions, module.watcher, reads.direct = reads.direct, m.project.files, set()
         loader.askers.append(module)
     _keep(loader, module)
     return module

@@ -44,8 +44,7 @@ def variable(m: Machine, name: str, frame: Frame) -> Value:
         if name in scope.data:
             value = scope.data[name]
             if type(scope) is Module:
-                if scope.names_read is not None:
-                    scope.names_read.add(name)
+                scope.note_read(name)
                 if m.oracle.answerable and m.fact(f"{scope.name}.{name}") is not MISSING:
                     return External(f"{scope.name}.{name}")
             return value.value if type(value) is Maybe else value

@@ -31,7 +31,7 @@ class Twins:
         self.m = m
         self._differences: dict[tuple[World, World], dict[Question, bool]] = {}
         self._origins: dict[tuple[Module, World], bool] = {}
-        self._comparisons: dict[tuple[Module, World, int], tuple[bool, Reads]] = {}
+        self._comparisons: dict[tuple[Module, World, frozenset[str]], tuple[bool, Reads]] = {}
 
     def holds(self, reads: Reads, done: World, other: World) -> bool:
         """Whether what was found in the world that is `done`, with these reads, also holds in the other."""
@@ -44,7 +44,7 @@ class Twins:
         if not differing.isdisjoint(reads.direct):
             return False
         askers = [each for each in self.m.loader.askers if not differing.isdisjoint(each.questions)]
-        return all(self._looks_the_same(module, other) for module in askers if self._is_of(module, done))
+        return all(self._looks_the_same(module, other, reads) for module in askers if self._is_of(module, done))
 
     def _is_of(self, module: Module, world: World) -> bool:
         if (module, world) not in self._origins:
@@ -52,19 +52,19 @@ class Twins:
             self._origins[module, world] = all(is_about_devices(q) or answer(world, q) == given for q, given in facts)
         return self._origins[module, world]
 
-    def _looks_the_same(self, ours: Module, world: World) -> bool:
+    def _looks_the_same(self, ours: Module, world: World, asker: Reads) -> bool:
         files = self.m.project.files
-        key = ours, world, len(ours.names_read or ())  # they only grow
+        names = frozenset(name for module, name in asker.names if module is ours)
+        key = ours, world, names
         if key not in self._comparisons:
             with files.recording() as reads:
-                self._comparisons[key] = _is_alike_in(self.m, ours, world), reads
+                self._comparisons[key] = _is_alike_in(self.m, ours, world, names), reads
         is_same, reads = self._comparisons[key]
         files.reads.parts.add(reads)  # for the files that it read; its answers are another world's
         return is_same
 
 
-def _is_alike_in(m: Machine, ours: Module, world: World) -> bool:
-    names: Set[str] = ours.names_read or frozenset()
+def _is_alike_in(m: Machine, ours: Module, world: World, names: Set[str]) -> bool:
     if EVERY_NAME in names or asks_about_devices(ours.reads) or ours.path in ours.imports:
         return False
     m.oracle.enter(world)

@@ -31,13 +31,15 @@ def merge(footprint: Footprint, more: Footprint) -> None:
 class Reads:
     """What one computation read: files, facts of the world, summaries, and other computations."""
 
-    __slots__ = ("direct", "facts", "files", "limits", "parts", "summaries")
+    __slots__ = ("direct", "facts", "files", "limits", "names", "parts", "summaries")
 
     def __init__(self) -> None:
         self.files: Footprint = {}
         self.facts: dict[Question, object] = {}
         self.direct: set[Question] = set()
         """Those of the facts that were not asked only by a product module, as it was imported."""
+        self.names: set[tuple[object, str]] = set()
+        """Those that were taken from such a module, each after the module."""
         self.summaries: dict[Question, object] = {}
         self.limits: set[LimitHit] = set()
         self.parts: set[Reads] = set()
@@ -48,6 +50,7 @@ class Reads:
             if other.facts:
                 self.facts.update(other.facts)
                 self.direct |= other.direct
+            self.names |= other.names
 
     def flattened(self) -> Reads:
         """With all that its parts read."""
