@@ -114,3 +114,19 @@ def test_lanes_that_were_one_for_an_earlier_file_part_when_another_setting_is_re
     _, last = [assessor(each).file for each in discover(settings, project.files, ["."])]
     [case] = last.tests[0].cases
     assert [case.behaviours[world].outcome is Outcome.SKIPS for world in LANES] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(("setting", "skips", "expected"), [("lib.is_set()", True, 2), ("lib.mode() == 'a'", False, 3)])
+def test_a_lane_with_a_gpu_stands_for_another_only_if_what_it_reads_there_is_the_same(
+    repo, monkeypatch, setting, skips, expected
+):
+    runs, run_case = [], evaluations.run_case
+    monkeypatch.setattr(evaluations, "run_case", lambda *args: runs.append(args) or run_case(*args))
+    condition = f"torch.cuda.is_available() and {setting}"
+    source = f"import lib, pytest, torch\ndef test_it():\n    if {condition}:\n        pytest.skip()"
+    settings = load_settings(repo.write({"pytest.ini": "", "lib/__init__.py": SETTINGS, "test_it.py": source}).root)
+    project = Project(settings)
+    [candidate] = discover(settings, project.files, ["."])
+    worlds = LANES[2], LANES[3]._replace(devices=(Device("cuda", 1),))
+    [case] = Assessor(worlds, True, project)(candidate).file.tests[0].cases
+    assert (case.behaviours[worlds[1]].outcome is Outcome.SKIPS, len(runs)) == (skips, expected)

@@ -46,19 +46,34 @@ class Survey:
         self._preparer = Preparer(rig, candidate, bodies)
         self._exposures: dict[tuple[int, int], frozenset[SharedTest]] = {}
         self._seen: dict[World, dict[CaseKey, Seen]] = {}
+        self._plain_worlds: dict[World, None] = {}
+        """Those that were evaluated in, without their devices."""
         self._plain_seen: dict[int, dict[CaseKey, Seen]] = {}
 
     def apart(self) -> Survey:
         """A survey for worlds that are only tried, and whose collections say nothing about the file."""
         survey = Survey(self.rig, self.candidate, self.bodies)
         survey.asked, survey._preparer = set(self.asked), self._preparer
+        survey._plain_worlds = dict(self._plain_worlds)
         return survey
 
     def cases(
         self, world: World, only: Keys[CaseKey] | None = None, despite_marks: bool = False
     ) -> dict[CaseKey, Seen]:
-        if only is None and (twin := self.twin_of(world, self._seen)) is not None:
-            return self._seen[twin]
+        """A world with other variables is tried first, if it has been a twin of this one so far."""
+        plain = world._replace(devices=())
+        twin = self.twin_of(plain, self._plain_worlds)
+        if twin is not None and twin != plain:
+            stand_in = twin._replace(devices=world.devices)
+            found = self._cases(stand_in, only, despite_marks)
+            if self.twin_of(world, [stand_in]) is not None:
+                return found
+        self._plain_worlds[plain] = None
+        return self._cases(world, only, despite_marks)
+
+    def _cases(self, world: World, only: Keys[CaseKey] | None, despite_marks: bool) -> dict[CaseKey, Seen]:
+        if only is None and world in self._seen:
+            return self._seen[world]
         collected, exposed = self._enter(world)
         if only is None:
             bodies = self._all_bodies.get((collected, exposed), lambda: self._evaluate(collected, exposed, None))
