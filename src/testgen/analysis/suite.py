@@ -75,7 +75,7 @@ def _assess_all(
         missing = list(dict.fromkeys([*long, *missing]))
         tasks = [(candidate, keys[candidate]) for candidate in missing]
         with stats.phase("analysing"):
-            for index, result in stream_tasks(settings, start, tasks, "analysing"):
+            for index, result in stream_tasks(settings, start, tasks, "analysing", len(long)):
                 file, footprint, asked = decode(result)
                 merge(files.reads.files, footprint)
                 results[missing[index]] = file

@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 import traceback
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar, cast
@@ -17,6 +16,7 @@ from typing import Any, TypeVar, cast
 from testgen.config.settings import Settings
 from testgen.errors import UserError
 from testgen.project.cache import decode, encode
+from testgen.project.dealing import Dealer
 from testgen.project.garbage import Sweeper
 from testgen.project.progress import Progress
 from testgen.project.sources import Project
@@ -44,11 +44,18 @@ def run_tasks(
 
 
 def stream_tasks(
-    settings: Settings, start: Callable[[Project], Callable[[Task], Result]], tasks: Sequence[Task], what: str
+    settings: Settings,
+    start: Callable[[Project], Callable[[Task], Result]],
+    tasks: Sequence[Task],
+    what: str,
+    urgent: int = 0,
 ) -> Iterator[tuple[int, Result]]:
-    """The same, with each result given as soon as it is there, after its task's position."""
+    """The same, with each result given as soon as it is there, after its task's position.
+
+    The first tasks, as many as are `urgent`, are started before any other.
+    """
     with Progress(what, len(tasks)) as progress:
-        for index, result, seconds in _run(settings, start, tasks, progress.tick):
+        for index, result, seconds in _run(settings, start, tasks, progress.tick, urgent):
             progress.advance(_name_of(tasks[index]), seconds)
             yield index, result
 
@@ -79,16 +86,16 @@ class _Worker:
 
 
 def _run(
-    settings: Settings, start: Callable[[Project], Any], tasks: Sequence[object], tick: Callable[[], None]
+    settings: Settings, start: Callable[[Project], Any], tasks: Sequence[object], tick: Callable[[], None], urgent: int
 ) -> Iterator[tuple[int, Any, float]]:
     """Each task's position, result and seconds. `tick` is called now and then, even while none finishes."""
-    waiting = deque(range(len(tasks)))
+    waiting = Dealer(len(tasks), urgent)
     crashed: frozenset[str] = frozenset()
     busy: dict[Connection, _Worker] = {}
 
     def assign(worker: _Worker) -> None:
         busy[worker.pipe] = worker
-        worker.task, worker.started = waiting.popleft(), time.monotonic()
+        worker.task, worker.started = waiting.deal(worker), time.monotonic()
         worker.pipe.send(tasks[worker.task])
 
     try:
@@ -107,7 +114,7 @@ def _run(
                     if not worker.parsing.value:
                         raise UserError(f"a worker died while analysing {name}; is memory short?") from None
                     crashed |= {worker.parsing.value.decode()}
-                    waiting.appendleft(index)
+                    waiting.take_back(index)
                     continue
                 if waiting:
                     assign(worker)
