@@ -158,3 +158,11 @@ class TestIt(unittest.TestCase):
     test_it_0 = pytest.mark.skip(test_it_0)
 """
     assert [any(skips(test)) for test in assess("", source)] == [True, False, True]
+
+
+@pytest.mark.parametrize("failing", ["== 'a'", "is None"])
+def test_marks_that_cannot_be_read_in_one_world_are_read_in_the_others(assess, failing):
+    source = f"def check():\n    if os.getenv('MODE') {failing}:\n        raise ValueError\n"
+    tests = assess("", source + "@pytest.mark.skipif('check()')\n" + PASSES)
+    [case] = [case for test in tests for case in test.cases if case.id]
+    assert case.behaviours[WORLDS[-1]].outcome is Outcome.RUNS

@@ -80,6 +80,7 @@ class Collector:
                 stage(m, collection)
             except (OutOfSteps, RecursionError, Raised):
                 collection.complete, collection.is_stopped, collection.items = False, True, {}
+                collection.listing = None
             finally:
                 written = m.heap.rollback()
         collection.changes = before.changes | written
