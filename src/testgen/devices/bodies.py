@@ -192,6 +192,8 @@ def _missed(run: Run, deciding: list[Facts | None], failures_matter: bool) -> fr
     state = trace.state(DeviceState)
     if not state.lent:
         return frozenset()
+    if not run.finished:  # unknown values may have led it down more paths than there are
+        return frozenset(state.lent)
     deciding += [note.event.facts for note in trace.notes_of(Depends) if Placement() not in note.event.facts]
     deciding += [note.doubt for kind in (Use, Adapts, ExpectedToFail) for note in trace.notes_of(kind)]
     if isinstance(run.raised, Skipped):

@@ -165,7 +165,7 @@ class CaseEvaluator:
     def _run(self, case: Prepared, detail: Detail, is_exposed: bool) -> Body:
         """If the outcome depends on tails that were left out, it is evaluated with those, and then with all."""
         body = self._run_once(case, detail, is_exposed)
-        if body.missed and detail.kept_whole is not None:
+        if body.missed and body.finished and detail.kept_whole is not None:
             detail = detail._replace(kept_whole=detail.kept_whole | body.missed)
             body = self._run_once(case, detail, is_exposed)
         if body.missed:

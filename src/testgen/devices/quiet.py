@@ -27,7 +27,7 @@ from testgen.interpret.core import Frame, Machine, Module, Mutable, Scope, Value
 from testgen.interpret.facts import NO_FACTS, Facts
 from testgen.interpret.functions import Bound, Function, Wrapper
 from testgen.interpret.host import Host
-from testgen.interpret.library.functional import Partial
+from testgen.interpret.library.functional import ContextFunction, Partial
 from testgen.interpret.library.mocks import Mock
 from testgen.interpret.library.reflection import Sentinel
 from testgen.interpret.modules import package_of
@@ -343,7 +343,8 @@ class Search:
         if isinstance(value, Instance):
             return self._is_quiet(value.cls, None) and self.are_quiet(value.parts())
         if isinstance(value, Wrapper):
-            is_plain = value.run is None and (not value.by or self._is_quiet_name(External(value.by), None))
+            is_plain = value.run is None or isinstance(value, ContextFunction)
+            is_plain = is_plain and (not value.by or self._is_quiet_name(External(value.by), None))
             return is_plain and self.are_quiet(value.parts())
         if isinstance(value, Mock):
             return self.are_quiet(value.data.values())

@@ -18,8 +18,12 @@ class Registries:
 
     def import_risky(self, location: str) -> None:
         """Those that register something risky, in reach of the package at this location."""
-        for lead in self.summaries.named(location, REGISTRARS):
-            load(self.m, lead.path)
+        m, leads = self.m, self.summaries.named(location, REGISTRARS)
+        key = REGISTRARS, id(leads)
+        if leads and key not in m.loader.applied.data:
+            m.heap.edit(m.loader.applied)[key] = True
+            for lead in leads:
+                load(m, lead.path)
 
     def import_keyed(self, location: str, key: str) -> None:
         """Those that register something under this key."""

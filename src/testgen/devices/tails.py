@@ -105,7 +105,8 @@ class _Tail:
         if (self.is_test and gist.exits_early) or self._may_call_risky_method():
             return False
         # With no call before it, an early return makes the test count as doing nothing.
-        if reach.returns_early and (not m.trace.calls or may_depend_on_devices(m.trace, self.searches.inspector)):
+        may_end_idly = reach.returns_early and not m.trace.state(CaseState).setting_up
+        if may_end_idly and (not m.trace.calls or may_depend_on_devices(m.trace, self.searches.inspector)):
             return False
         if reach.checks and self._checks_matter:
             return False

@@ -296,6 +296,8 @@ class Instance(Attributes):
             return Entered(UNKNOWN)
 
         def suppresses(raised: Raised) -> bool:
+            if isinstance(end, Bound) and isinstance(end.function, Function) and not end.function.may_give_a_value:
+                return False
             with m.heap.overlay():
                 return m.truth(m.force(end, [UNKNOWN, raised.value, UNKNOWN], {})) is not False
 

@@ -396,7 +396,7 @@ class Loader:
 
     finished: Memo[Module]
     applied: Mutable[dict[Hashable, bool]]
-    """The modules whose effects are on the heap."""
+    """The modules, and the groups of them, whose effects are on the heap."""
     provisional: dict[str, Module] = field(default_factory=dict)
     active: dict[str, Module] = field(default_factory=dict)
     stack: list[Module] = field(default_factory=list)

@@ -65,6 +65,11 @@ class Function(Attributes):
         """Whether it is a lambda, or is defined inside another function."""
         return "<" in self.name
 
+    @property
+    def may_give_a_value(self) -> bool:
+        code = self.code
+        return code.generator or code.coroutine or any(map(_returns_a_value, ir.walk(code.body)))
+
     def attr(self, m: Machine, name: str) -> Value:
         if name in self.data:
             return sure(self.data[name])
@@ -80,6 +85,10 @@ class Function(Attributes):
 
     def call(self, m: Machine, args: Args, keywords: Keywords) -> Value:
         return m.dispatch(Invocation(self, f"{self.module.name}.{self.name}", args, keywords))
+
+
+def _returns_a_value(node: object) -> bool:
+    return type(node) is ir.Jump and node.kind == "return" and node.value is not None
 
 
 class Bound(Thing):

@@ -52,8 +52,10 @@ class Memo(Generic[T]):
 
     def find(self, key: Hashable, is_usable: Callable[[T], bool]) -> T | None:
         """For a caller that records the reads itself."""
-        entries = self._entries.get(key, ())
-        return next((result for reads, result in entries if self._agrees(reads) and is_usable(result)), None)
+        for reads, result in self._entries.get(key, ()):
+            if (not reads.facts or self._agrees(reads)) and is_usable(result):
+                return result
+        return None
 
     def store(self, key: Hashable, reads: Reads, result: T) -> None:
         self._entries.setdefault(key, []).append((reads, result))

@@ -98,7 +98,13 @@ def _contextmanager(m: Machine, function: Value) -> Value:
 
         return Manager(enter)
 
-    return Wrapper(m, function, manager)
+    return ContextFunction(m, function, manager)
+
+
+class ContextFunction(Wrapper):
+    """What `contextmanager` makes. It runs no code but the generator's."""
+
+    __slots__ = ()
 
 
 class _SingleDispatch(Wrapper):
