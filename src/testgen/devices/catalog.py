@@ -31,6 +31,8 @@ class Role(NamedTuple):
     use: Entry | None
     namespace: bool
     """It lies in a namespace that a profile gives to devices."""
+    makes_kernel: bool
+    """Its result is launched with `[]`."""
     rules: list[ArgumentRule]
     placing: Profile | None
     """Any argument says where the call puts its data."""
@@ -126,7 +128,7 @@ class Catalog:
     def is_described(self, name: str) -> bool:
         """Whether a profile says what a call does, so that the repository's own code for it need not be followed."""
         role = self.role(name)
-        return bool(role.rules or role.use or role.housekeeping)
+        return bool(role.rules or role.use or role.housekeeping or role.makes_kernel)
 
     @cached_property
     def packages(self) -> frozenset[str]:
@@ -156,6 +158,7 @@ class Catalog:
                 housekeeping=found.get("housekeeping"),
                 namespace=found.get("namespaces") is not None,
                 use=found.get("uses"),
+                makes_kernel=f"{name}[]" in self.names("uses"),
                 rules=[rule for rule in self.rules if fits(name, rule.calls)],
                 placing=placing.profile if placing else None,
                 keywords=dict(keywords),

@@ -127,6 +127,8 @@ def unfollowed(m: Machine, call: Invocation) -> Value:
     callee, name, args, keywords = call
     if not m.in_body and len(args) == 1 and not keywords and isinstance(args[0], Function | Wrapper):
         return _decorated(m, callee, name, args[0])
+    if not name and type(callee) is Result and m.library.describes_part(callee.origin, "[]"):
+        return callee  # a kernel's decorator, which was given its options first
     if not name or name[0] == ".":
         keeps_type = type(callee) is Result and m.library.keeps_type(callee.origin, name[1:])
         return callee if keeps_type else unknown(callee)
@@ -150,7 +152,8 @@ def _question(call: Invocation) -> str:
 def decorate(m: Machine, decorator: Value, target: Value) -> Value:
     in_support = m.frames[-1].module.support
     if isinstance(decorator, Deferred | External) and (isinstance(decorator, Deferred) or decorator.home):
-        if m.library.is_opaque(decorator.name) and not m.model(decorator.name):
+        is_described = m.library.is_opaque(decorator.name) or m.library.describes_part(decorator.name, "[]")
+        if is_described and not m.model(decorator.name):
             return _decorated(m, decorator, decorator.name, target)
         if not in_support and not m.model(decorator.name):
             return _decorate_briefly(m, decorator, target)

@@ -296,12 +296,12 @@ class Instance(Attributes):
             return Entered(UNKNOWN)
 
         def suppresses(raised: Raised) -> bool:
-            if isinstance(end, Bound) and isinstance(end.function, Function) and not end.function.may_give_a_value:
-                return False
             with m.heap.overlay():
                 return m.truth(m.force(end, [UNKNOWN, raised.value, UNKNOWN], {})) is not False
 
-        return Entered(m.call(start, [], {}), suppresses, lambda: m.call(end, [None, None, None], {}))
+        gives_nothing = isinstance(end, Bound) and isinstance(end.function, Function) and end.function.gives_nothing
+        catches = None if gives_nothing else suppresses
+        return Entered(m.call(start, [], {}), catches, lambda: m.call(end, [None, None, None], {}))
 
 
 class Namespace(Thing):

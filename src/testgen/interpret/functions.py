@@ -66,9 +66,9 @@ class Function(Attributes):
         return "<" in self.name
 
     @property
-    def may_give_a_value(self) -> bool:
+    def gives_nothing(self) -> bool:
         code = self.code
-        return code.generator or code.coroutine or any(map(_returns_a_value, ir.walk(code.body)))
+        return not (code.generator or code.coroutine or any(map(_returns_a_value, ir.walk(code.body))))
 
     def attr(self, m: Machine, name: str) -> Value:
         if name in self.data:
@@ -197,7 +197,8 @@ def start(m: Machine, generator: Function, args: Args, keywords: Keywords) -> En
     def resume() -> None:
         _run(m, frame, rest)
 
-    return holding(value, frame.cleanups, resume)
+    entered = holding(value, frame.cleanups, resume)
+    return entered if any(each.catches for each in frame.cleanups) else entered._replace(catches=None)
 
 
 def _frame_for(m: Machine, function: Function, args: Args, keywords: Keywords) -> Frame | None:
