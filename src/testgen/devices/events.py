@@ -155,6 +155,8 @@ class DeviceState:
     """The GPUs that the case's own parameters name. Once one may have been used, it counts as used."""
     knows_machine: bool = False
     """Its data may differ from what it would be with other devices."""
+    asks_vaguely: bool = False
+    """It asked for devices of an unknown kind. A caller that names one would learn about the machine."""
     checks_before: int = 0
     """What `checks_in` gave when that became so."""
     assertions: int = 0

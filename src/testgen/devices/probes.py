@@ -8,7 +8,7 @@ from testgen.collect.marks import is_markable
 from testgen.collect.pytest_api import expects_error
 from testgen.collect.unittest_api import skip_decorator
 from testgen.devices.catalog import Entry
-from testgen.devices.events import BuildSupport, Place
+from testgen.devices.events import BuildSupport, DeviceState, Place
 from testgen.devices.handles import DEFAULT_DEVICE, NO_FALLBACK, SIMULATED, Handle, has, make_target, spelled
 from testgen.devices.launches import is_every_gpu
 from testgen.devices.uses import use
@@ -60,6 +60,11 @@ def _kinds_asked(m: Machine, argument: Value, profile: Profile) -> str | None:
     return profile.spellings.get(parts[0], "cpu" if parts[0] in ("llvm", "c") else parts[0]) if parts else None
 
 
+def _of_unknown_kind(m: Machine, kind: Value) -> Value:
+    m.trace.state(DeviceState).asks_vaguely = True
+    return unknown(kind)
+
+
 def _counts(name: str, entry: Entry) -> Model:
     def model(m: Machine, kind: Value = None, *args: Value) -> Value:
         if entry.value not in ("", "default"):
@@ -68,7 +73,7 @@ def _counts(name: str, entry: Entry) -> Model:
         kinds = _kinds_asked(m, kind or default, entry.profile)
         if entry.value and kinds not in (None, "cpu") and not has(m, str(kinds)):
             use(m, Place(str(kinds), 1, name), f"{name}() raises without that device", housekeeping=True)
-        return unknown(kind) if kinds is None else _cpus(m) if kinds == "cpu" else _count(m, kinds)
+        return _of_unknown_kind(m, kind) if kinds is None else _cpus(m) if kinds == "cpu" else _count(m, kinds)
 
     return model
 
@@ -88,12 +93,12 @@ def _device_lists(name: str, entry: Entry) -> Model:
                 m, [*(listed(m, "cpu") if entry.value == "all" or not best else ()), *(listed(m, best) if best else ())]
             )
         if type(kind) is not str:
-            return unknown(kind)
+            return _of_unknown_kind(m, kind)
         found = listed(m, kind.lower())
-        if not found and entry.value == "default":
-            use(m, Place(profile.spellings.get(kind, kind), 1, kind), f"{name}() asks for {kind!r}")
         devices = List(m, found)
         if kinds := profile.spellings.get(kind.lower()):
+            if not found and entry.value == "default":
+                use(m, Place(kinds, 1, kind), f"{name}() asks for {kind!r}")
             devices.past_end = lambda index: use(m, Place(kinds, index + 1, kind), f"{name}() lists too few devices")
         return devices
 

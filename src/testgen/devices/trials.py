@@ -43,6 +43,8 @@ class Trial(NamedTuple):
     """It depends on the machine's devices."""
     returns_idly: bool
     """It may return early, before it has checked anything."""
+    asks_vaguely: bool
+    """It asks for devices of a kind that is unknown here."""
     checks_after_asking: bool
     """It asserts or may raise, with data that may depend on them."""
 
@@ -100,7 +102,7 @@ class Trials:
             kept.update((key, trial.attributes[key]) for key in probed if _is_lasting(trial.attributes[key]))
         differs = None not in (poor.result, rich.result) and poor.result != rich.result
         stops = failures or skips or body.breakpoints or rich.body.skipped or (body.returned and uses)
-        steers = bool(stops or probed or differs or Likely.__name__ in (poor.result or ()))
+        steers = bool(stops or probed or differs or poor.asks_vaguely or Likely.__name__ in (poor.result or ()))
         adapts = adapts or (rich.gives_risk and not risky and bool(probed))
         return Verdict(Summary(risky, steers, adapts), tuple(sorted(probed)), poor.gives_object)
 
@@ -141,7 +143,8 @@ class Trials:
         checks_after = asked and (raised is not None or checks_in(trace) > before)
         returns_idly = any(not note.event.checks for note in trace.notes_of(ReturnsEarly))
         gives_risk = bool(cargo.devices or cargo.code)
-        return Trial(body, gives_risk, bool(cargo.objects), shape, attributes, asked, returns_idly, checks_after)
+        gives_object, is_vague = bool(cargo.objects), trace.state(DeviceState).asks_vaguely
+        return Trial(body, gives_risk, gives_object, shape, attributes, asked, returns_idly, is_vague, checks_after)
 
     def _evaluate(self, module: Module, name: str) -> Value:
         """A function's result, or a variable's value."""
