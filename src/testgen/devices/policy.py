@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from testgen import limits
-from testgen.collect.events import CaseState
+from testgen.collect.events import CaseState, Parameter
 from testgen.devices import omissions, presumptions, tails
 from testgen.devices.cargo import Cargo, Inspector
 from testgen.devices.catalog import Catalog
@@ -271,6 +271,13 @@ class DevicePolicy:
 
     def may_be_empty(self, facts: Facts) -> bool:
         return any(map(GPU_WORD.search, names_in(facts)))
+
+    def waits_for(self, facts: Facts) -> bool:
+        if not any(type(fact) is Parameter for fact in facts):
+            return False
+        self.m.note(Depends(facts))
+        self.m.note(Suspicion(facts), "its test has too many cases to tell what this takes")
+        return True
 
     def is_omitted(self, facts: Facts) -> bool:
         return bool(omissions.omitted_in(facts))

@@ -313,6 +313,9 @@ class Policy(Protocol):
     def stored(self, holder: Value, value: Value) -> None:
         """A value is put where code can find it without being given it, or into an unknown object."""
 
+    def waits_for(self, facts: Facts) -> bool:
+        """Whether the evaluation will be repeated with these inputs known, so that it need not try all they can be."""
+
     def is_omitted(self, facts: Facts) -> bool:
         """Whether a value is unknown only because code was left out, so that nothing may be assumed of it."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import islice
 
 from testgen.interpret import names, strings
 from testgen.interpret.classes import (
@@ -63,6 +64,8 @@ _LINEAGES: dict[type, tuple[str, ...]] = {
 _OF_PYTHON_ITSELF = (List, Dict, Function, Wrapper, Bound, Class, Module, Text)
 """Unlike other modelled objects, these are never instances of a third party's class that has the same last name."""
 _STANDARD = ("builtins.", "collections.", "typing.", "numbers.", "types.")
+_FEW_ATTRIBUTES = 3
+"""More than this many are not all tried, if their name can be had."""
 
 
 class Sentinel(Thing):
@@ -158,10 +161,12 @@ def _any_attribute(m: Machine, value: Value, name: Value) -> Value:
     members = {
         each: member for holder in holders if isinstance(holder, Attributes) for each, member in holder.data.items()
     }
-    possible = [each for each, member in members.items() if each.startswith(prefix) and m.policy.is_notable(member)]
-    return vaguely(
-        m, [m.attr(value, each) for each in possible if not each.startswith(("<", "*", "__"))], facts_of(name)
-    )
+    named = (each for each in members if each.startswith(prefix) and not each.startswith(("<", "*", "__")))
+    notable = (each for each in named if m.policy.is_notable(members[each]))
+    possible = list(islice(notable, _FEW_ATTRIBUTES + 1))
+    if len(possible) > _FEW_ATTRIBUTES and m.policy.waits_for(facts_of(name)):
+        return unknown(name)
+    return vaguely(m, [m.attr(value, each) for each in (*possible, *notable)], facts_of(name))
 
 
 def _getattr(m: Machine, value: Value, name: Value, default: Value = MISSING) -> Value:
