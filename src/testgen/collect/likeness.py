@@ -25,6 +25,7 @@ from testgen.interpret.world import presets_in
 from testgen.syntax import ir
 
 _Pair = tuple[Any, Any]
+_Key = tuple[int, int]
 _DIFFERENT: _Pair = (False, True)
 _NOT_STATE = frozenset({"data", "layer", "owner", "module", "closure"})
 """The slots that are compared in another way, or that only say where an object is kept."""
@@ -54,7 +55,7 @@ class Likeness:
 
     def __init__(self, m: Machine, earlier: Collection, later: Collection, names: NamesInCode) -> None:
         self.m, self.earlier, self.later, self._names = m, earlier, later, names
-        self._answers: dict[tuple[int, int], bool] = {}
+        self._answers: dict[_Key, bool] = {}
         self._counterparts: dict[tuple[int, bool], int] = {}
         """Each mutable object has one on the other side, or a write to it would show in other places there."""
         self._kept: list[_Pair] = []
@@ -91,37 +92,36 @@ class Likeness:
         return all(left is right or _is_copy(left, right) or self._is_alike(left, right) for left, right in pairs)
 
     def _is_alike(self, left: Any, right: Any) -> bool:
-        root = id(left), id(right)
-        if root not in self._answers:
-            self._kept.append((left, right))
-            self._answers[root] = self._search(left, right)
-        return self._answers[root]
-
-    def _search(self, left: Any, right: Any) -> bool:
         """Pairs that are under comparison count as alike, which ends cycles. That stands only if none differs."""
-        assumed: dict[tuple[int, int], _Pair] = {}
-        pending = [(left, right)]
+        assumed: dict[_Key, _Pair] = {}
+        pending: list[tuple[_Key | None, Iterator[_Pair]]] = [(None, iter([(left, right)]))]
         while pending:
-            left, right = pending.pop()
-            if left is right:
-                continue
-            if type(left) is not type(right) or left is MISSING or right is MISSING:
-                return False
-            if type(left) in SCALARS or type(left) is frozenset:
-                if left != right:
+            for left, right in pending[-1][1]:
+                if left is right:
+                    continue
+                key = id(left), id(right)
+                known = self._at_a_glance(left, right)
+                if known is False:
+                    # So do all the pairs that hold this one, which many other tests will come to.
+                    self._answers.update((each, False) for each, _ in pending if each)
+                    self._kept += [assumed[each] for each, _ in pending if each]
                     return False
-                continue
-            if _is_copy(left, right):
-                continue
-            key = id(left), id(right)
-            if self._answers.get(key) is False:
-                return False
-            if key not in assumed and key not in self._answers:
-                assumed[key] = left, right
-                pending += self._parts(left, right)
+                if known is None and key not in assumed:
+                    assumed[key] = left, right
+                    pending.append((key, iter(self._parts(left, right))))
+                    break
+            else:
+                pending.pop()
         self._answers.update(dict.fromkeys(assumed, True))
         self._kept += assumed.values()
         return True
+
+    def _at_a_glance(self, left: Any, right: Any) -> bool | None:
+        if type(left) is not type(right) or left is MISSING or right is MISSING:
+            return False
+        if type(left) in SCALARS or type(left) is frozenset:
+            return bool(left == right)
+        return _is_copy(left, right) or self._answers.get((id(left), id(right)))
 
     def _parts(self, left: Any, right: Any) -> Iterable[_Pair]:
         """The pairs that must be alike for these two, which have the same type, to be so."""
