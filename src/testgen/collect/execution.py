@@ -77,7 +77,7 @@ def inputs_of(m: Machine, collection: Collection, definition: Definition) -> lis
 def _own_function(definition: Definition) -> Function | None:
     """The test's own function. A decorator may have handed it to code that is not followed."""
     function = definition.function
-    if function is not None and function.code.name != definition.name:
+    if function is not None and function.code.name != definition.name and not isinstance(definition.obj, Generated):
         for note in definition.module.trace.notes_of(Defined):
             if note.event.decorated is definition.obj and isinstance(note.event.made, Function):
                 return note.event.made

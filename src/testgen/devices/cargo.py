@@ -21,6 +21,7 @@ from testgen.interpret.values import MISSING, Result, Text, Unknown, sure
 from testgen.syntax import ir
 
 _EMPTY_HANDED = frozenset({int, float, bool, type(None), bytes, range, Unknown, Result})
+_NAME_DEVICES = frozenset({str, Handle})
 
 
 @dataclass(slots=True)
@@ -157,7 +158,7 @@ class Inspector:
             if base.module.support:
                 is_test_class = any(name.startswith("test") for name in base.data)
                 for member in map(sure, base.data.values()):
-                    if isinstance(member, str | Handle | External):
+                    if type(member) in _NAME_DEVICES or type(member) is External:
                         constants.append(member)
                     elif not is_test_class:
                         self._search([member], behaviour, seen)
@@ -166,7 +167,7 @@ class Inspector:
                 found.adapts |= summary.adapts
                 if summary.risky:
                     has_risky_methods = True
-                    constants += [member for member in base.data.values() if isinstance(member, str | Handle)]
+                    constants += [member for member in base.data.values() if type(member) in _NAME_DEVICES]
         if has_risky_methods or behaviour:
             initializer = cls.own(self.m, "__init__")
             builds_riskily = holder is cls and (bool(behaviour) or self.summary_of(initializer).risky)

@@ -167,6 +167,8 @@ def _attributes(m: Machine, given: dict[Value, Value]) -> Dict:
 
 def spelled(m: Machine, value: Value) -> tuple[str, Value] | None:
     """The kind's spelling and the index in any value that can name a device."""
+    if not isinstance(value, Thing):  # as most are
+        return split_device(value[:200]) if type(value) is str else None
     if isinstance(value, Instance):
         value = sure(value.data.get(CONTENTS))
     if type(value) is Dict:
