@@ -19,7 +19,7 @@ from testgen import limits
 from testgen.collect.events import OutsideFixture, Parameter
 from testgen.collect.execution import Start, run_case
 from testgen.devices.bodies import Body, body_of, parameters_in
-from testgen.devices.events import DeviceState, Omitted
+from testgen.devices.events import DeviceState
 from testgen.devices.handles import Handle
 from testgen.devices.machines import Rig
 from testgen.devices.omissions import may_depend_on_devices
@@ -67,8 +67,6 @@ class CaseEvaluator:
         self._first_stages: dict[Hashable, _Stage] = {}
         self._counted: set[Hashable] = set()
         self._spent = Counter[SharedTest]()
-        self._once_missed = self._often_missed = frozenset[Omitted]()
-        """Tails that outcomes have depended on. Those that did so twice are no longer left out."""
 
     @contextmanager
     def in_collection(self) -> Iterator[None]:
@@ -166,17 +164,14 @@ class CaseEvaluator:
 
     def _run(self, case: Prepared, detail: Detail, is_exposed: bool) -> Body:
         """If the outcome depends on tails that were left out, it is evaluated with those, and then with all."""
-        kept = None if detail.kept_whole is None else detail.kept_whole | self._often_missed
-        body = self._run_once(case, detail._replace(kept_whole=kept), is_exposed)
-        if body.missed and body.finished and kept is not None:
-            self._often_missed |= body.missed & self._once_missed
-            self._once_missed |= body.missed
-            kept |= body.missed
-            body = self._run_once(case, detail._replace(kept_whole=kept), is_exposed)
+        body = self._run_once(case, detail, is_exposed)
+        if body.missed and body.finished and detail.kept_whole is not None:
+            detail = detail._replace(kept_whole=detail.kept_whole | body.missed)
+            body = self._run_once(case, detail, is_exposed)
         if body.missed:
-            kept = None
-            body = self._run_once(case, detail._replace(kept_whole=None), is_exposed)
-        return body._replace(kept_whole=kept)
+            detail = detail._replace(kept_whole=None)
+            body = self._run_once(case, detail, is_exposed)
+        return body._replace(kept_whole=detail.kept_whole)
 
     def _run_once(self, case: Prepared, detail: Detail, is_exposed: bool) -> Body:
         handed = self.rig.inspector.cargo(case.arguments[name] for name, _ in case.pinned).devices

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from testgen.collect.events import CaseState
 from testgen.devices.cargo import Inspector
-from testgen.devices.events import Depends, DeviceState, Omitted
+from testgen.devices.events import Adapts, Depends, DeviceState, Omitted
 from testgen.devices.gists import Gist
 from testgen.devices.handles import DEFAULT_DEVICE
 from testgen.devices.omissions import can_stand_in, checks_matter, may_depend_on_devices, stand_in
@@ -88,11 +88,12 @@ class _Tail:
         return self._end_if_short(first - 1, last)
 
     def _is_all_quiet(self, gist: Gist) -> bool:
-        """One look at the whole function costs less than one at each of its statements."""
+        """One look at the whole function costs less than one at each statement, but gives no line as evidence."""
         if self.is_test and gist.has_sign:
             return False
         is_quiet = self.search.is_quiet_call(self.frame, self.function, is_shared=not self.is_test)
-        return is_quiet and self._is_harmless(gist)
+        wants_line = self.search.reach.adapting and not self.m.trace.notes_of(Adapts)
+        return is_quiet and not wants_line and self._is_harmless(gist)
 
     def _end_if_short(self, position: int, last: int) -> int:
         is_short = self.needs_stand_in and self.search.reach.size < _WORTH_OMITTING
