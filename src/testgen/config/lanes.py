@@ -20,9 +20,9 @@ from testgen.config.runner import LaneRun
 from testgen.config.sharding import LaneSharding
 from testgen.config.tables import Place, Table, check_keys, convert, keys_of, load
 from testgen.errors import UserError
-from testgen.model import ANY_GPU, Device, Need, World
+from testgen.model import ANY_GPU, MANY, Device, Need, World
 
-MANY_GPUS = (Device(ANY_GPU, 8),)
+MANY_GPUS = (Device(ANY_GPU, MANY),)
 
 _KIND_ALIASES = {"mps": "metal"}
 _PLATFORMS = ("linux", "darwin", "win32")

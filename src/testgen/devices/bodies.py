@@ -22,6 +22,7 @@ from testgen.devices.events import (
     Suspicion,
     Use,
 )
+from testgen.devices.omissions import omitted_in
 from testgen.devices.vocabulary import GPU_WORD
 from testgen.interpret.branching import MayRaise
 from testgen.interpret.core import Raised
@@ -200,7 +201,7 @@ def _missed(run: Run, deciding: list[Facts | None], failures_matter: bool) -> fr
         deciding.append(facts_of(run.raised.value))
     if failures_matter:
         deciding += [each.doubt for each in _failures(trace, run.raised)]
-    return frozenset(fact for facts in deciding if facts for fact in facts if isinstance(fact, Omitted))
+    return omitted_in(NO_FACTS.union(*filter(None, deciding)))
 
 
 def _possible_lacks(trace: Trace) -> list[tuple[tuple[Evidence, ...], Facts]]:

@@ -6,16 +6,14 @@ that names it would be evaluated to its end.
 
 from __future__ import annotations
 
+from testgen.config.lanes import MANY_GPUS
 from testgen.devices.machines import Rig
 from testgen.devices.trials import Trial, Trials
 from testgen.interpret.functions import Function
 from testgen.interpret.library.mocks import MOCKED
-from testgen.interpret.world import is_about_devices
-from testgen.model import ANY_GPU, MANY, Device
+from testgen.interpret.world import VARIABLE, is_about_devices
 from testgen.project.files import Reads
 from testgen.project.memo import Memo
-
-_RICH = (Device(ANY_GPU, MANY),)
 
 
 class Helpers:
@@ -36,10 +34,10 @@ class Helpers:
     def _has_changed_settings(self, reads: Reads) -> bool:
         """A helper is tried as things stand after the imports, and the case may have changed that since."""
         patches = self.m.patches.data
-        variables = [f"<env>{name}" for topic, name in reads.facts if topic == "variable"]
+        variables = [f"{VARIABLE}{name}" for topic, name in reads.facts if topic == "variable"]
         for variable in variables:
             self.m.oracle.depend_on_preset(variable)
-        if any(name.startswith(MOCKED) or name == "<env>" for name in patches) or not patches.keys().isdisjoint(
+        if any(name.startswith(MOCKED) or name == VARIABLE for name in patches) or not patches.keys().isdisjoint(
             variables
         ):
             return True
@@ -53,7 +51,7 @@ class Helpers:
                 poor = trials.run(world._replace(devices=()), path, name)
                 is_harmless = _does_nothing(poor) and not poor.checks_after_asking
                 if is_harmless and poor.asked:
-                    rich = trials.run(world._replace(devices=_RICH), path, name)
+                    rich = trials.run(world._replace(devices=MANY_GPUS), path, name)
                     is_harmless = _does_nothing(rich) and not (rich.checks_after_asking and _counts_devices(reads))
             finally:
                 m.oracle.enter(world)

@@ -46,6 +46,12 @@ def checks_matter(inspector: Inspector) -> bool:
     return may_depend_on_devices(m.trace, inspector) and not m.oracle.has_plenty()
 
 
+def is_gpu_around(m: Machine) -> bool:
+    """Whether code that names no GPU could still come upon one that is not yet used."""
+    state = m.trace.state(DeviceState)
+    return not state.used and (state.escaped or DEFAULT_DEVICE in m.patches.data)
+
+
 def can_stand_in(m: Machine, search: Search, frame: Frame) -> bool:
     """Whether all that the searched code may change is an object of the case's own."""
     if search.reach.stores_far:
@@ -88,7 +94,7 @@ def _forgotten(m: Machine, holder: Mutable[Any], unknown: Unknown) -> object:
     return None
 
 
-def omitted_in(facts: Facts) -> Facts:
+def omitted_in(facts: Facts) -> frozenset[Omitted]:
     return frozenset(fact for fact in facts if type(fact) is Omitted)
 
 
@@ -105,9 +111,8 @@ def note_call(m: Machine, inspector: Inspector, callee: Unknown, given: Iterable
     if not lent:
         return
     cargo = inspector.cargo([*given, *lent])
-    is_around = not state.used and (state.escaped or DEFAULT_DEVICE in m.patches.data)
     is_given = bool(cargo.devices) and not state.has_used(cargo.devices)
-    if is_around or is_given or cargo.code or cargo.objects or cargo.steers or checks_matter(inspector):
+    if is_gpu_around(m) or is_given or cargo.code or cargo.objects or cargo.steers or checks_matter(inspector):
         rely_on(m, callee.facts)
 
 

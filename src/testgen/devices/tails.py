@@ -9,8 +9,7 @@ from testgen.collect.events import CaseState
 from testgen.devices.cargo import Inspector
 from testgen.devices.events import Adapts, Depends, DeviceState, Omitted
 from testgen.devices.gists import Gist
-from testgen.devices.handles import DEFAULT_DEVICE
-from testgen.devices.omissions import can_stand_in, checks_matter, may_depend_on_devices, stand_in
+from testgen.devices.omissions import can_stand_in, checks_matter, is_gpu_around, may_depend_on_devices, stand_in
 from testgen.devices.quiet import Search
 from testgen.devices.searches import Searches
 from testgen.devices.summaries import UNFOLLOWED_FACTORIES
@@ -70,9 +69,9 @@ class _Tail:
 
     def last_loud(self, first: int) -> int:
         """The position of the last statement that must be evaluated, or one before `first`."""
-        m, state, code = self.m, self.state, self.function.code
+        code = self.function.code
         gists, last = self.searches.gists(self.frame.module), len(code.body) - 1
-        if not state.used and (state.escaped or DEFAULT_DEVICE in m.patches.data):
+        if is_gpu_around(self.m):
             return last
         if first == 0:
             if self._is_all_quiet(gists.of_function(code)):

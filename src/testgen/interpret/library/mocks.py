@@ -16,6 +16,7 @@ from testgen.interpret.library.functional import call_within
 from testgen.interpret.library.system import Environ, Modules
 from testgen.interpret.references import External
 from testgen.interpret.values import MISSING, UNKNOWN, Builtin, Result, call_if_fitting, sure
+from testgen.interpret.world import VARIABLE
 
 MOCKED = "<mocked>"
 """In `Machine.patches`, this prefix and a name say that something of that name is patched."""
@@ -160,8 +161,8 @@ def _patch_dict(m: Machine, target: Value, values: Value = (), clear: Value = Fa
         holder: Cell[Any] = mapping if isinstance(mapping, Dict) else m.patches
         saved = dict(holder.data)
         if clear is True and isinstance(mapping, Environ):
-            kept = {key: value for key, value in saved.items() if not key.startswith("<env>")}
-            m.heap.apply({holder: {**kept, "<env>": True}})
+            kept = {key: value for key, value in saved.items() if not key.startswith(VARIABLE)}
+            m.heap.apply({holder: {**kept, VARIABLE: True}})
         entries = m.call(m.builtin("dict"), [values], more)
         if isinstance(mapping, Dict | Environ | Modules) and isinstance(entries, Dict):
             for key, value in entries.data.items():

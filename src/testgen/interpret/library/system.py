@@ -31,6 +31,7 @@ from testgen.interpret.values import (
     unknown,
     vaguely,
 )
+from testgen.interpret.world import VARIABLE
 
 _SEEDED = "<seeded>"
 _BACKTRACKS = re.compile(r"\)[*+{]|(?:[*+].*){5}")
@@ -45,11 +46,11 @@ class Environ(Thing):
         if type(key := m.demand(key)) is not str:
             return unknown(key)
         if m.in_body and not m.any_machine:
-            m.oracle.depend_on_preset(f"<env>{key}")
-        written = m.patches.data.get(f"<env>{key}", MISSING)
+            m.oracle.depend_on_preset(f"{VARIABLE}{key}")
+        written = m.patches.data.get(f"{VARIABLE}{key}", MISSING)
         if written is not MISSING and type(written) is not Maybe:
             return default if written is None else written
-        given: Value = None if "<env>" in m.patches.data else m.oracle.variable(key)
+        given: Value = None if VARIABLE in m.patches.data else m.oracle.variable(key)
         if m.any_machine:
             return vaguely(m, [given, default], facts(AnyMachine()))
         given = default if given is None else given
@@ -65,7 +66,7 @@ class Environ(Thing):
 
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
         if type(key) is str:
-            m.heap.edit(m.patches)[f"<env>{key}"] = None if value is MISSING else value
+            m.heap.edit(m.patches)[f"{VARIABLE}{key}"] = None if value is MISSING else value
             m.policy.stored(m.patches, value)
 
     def contains(self, m: Machine, value: Value) -> Value:
@@ -76,8 +77,8 @@ class Environ(Thing):
 
     def _copy(self, m: Machine) -> Dict:
         if m.in_body and not m.any_machine:
-            m.oracle.depend_on_preset("<env>")
-        written = [key[5:] for key in m.patches.data if key.startswith("<env>") and key != "<env>"]
+            m.oracle.depend_on_preset(VARIABLE)
+        written = [key.removeprefix(VARIABLE) for key in m.patches.data if key.startswith(VARIABLE) and key != VARIABLE]
         values = {key: self._get(m, key) for key in (*m.oracle.variable_names(), *written)}
         return Dict(m, [entry for entry in values.items() if entry[1] is not None])
 
