@@ -1,9 +1,11 @@
 import ast
 from pathlib import Path
 
+import libcst
 import pytest
 
 import testgen
+from testgen import limits
 from testgen.syntax import ir
 from testgen.syntax.parse import parse
 from testgen.syntax.parse_quickly import parse_quickly
@@ -102,3 +104,27 @@ OWN_SOURCES = sorted(Path(testgen.__file__).parent.glob("[si]*/*.py"))
 )
 def test_both_parsers_give_the_same_ir(source):
     assert repr(parse_quickly(source)) == repr(parse(source))  # as text, since nodes of two types can be equal
+
+
+def test_a_repeated_expression_keeps_what_depends_on_its_place():
+    source = b"def f():\n    g(lambda: 1, (yield))\ndef h():\n    g(lambda: 1, (yield))\n"
+
+    assert [node.code.generator for node in parse(source).body] == [True, True]
+    assert repr(parse(source)) == repr(parse_quickly(source))
+
+
+def test_a_repeated_expression_counts_towards_the_limit_on_nesting():
+    half = limits.NESTING.most // 2 + 1
+    inner = "a" + ".b" * half
+
+    assert parse(f"{inner}\n".encode()).problem is None
+    assert "nests more than" in parse(f"{inner}\n{inner}{'.c' * half}\n".encode()).problem.message
+
+
+@pytest.mark.parametrize("source", [b"f(a, a)", b"f(a, a", b"x = b'a' 'b'"])
+def test_libcst_is_left_as_fixes_need_it(source):
+    parse(source)
+
+    first, second = libcst.parse_expression("f(a, a)").args
+    assert isinstance(first.value, libcst.Name)
+    assert first.value is not second.value

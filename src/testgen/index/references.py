@@ -343,7 +343,7 @@ class Finder:
 
     def binding(self, node: ir.For | ir.With | ir.Update) -> None:
         self.bind(node.target, value=node.manager if isinstance(node, ir.With) else None)
-        self.visit(tuple(part for part in node if part is not node.target or isinstance(node, ir.Update)))
+        self.visit(tuple(node if isinstance(node, ir.Update) else node._replace(target=ir.Const(None))))
 
     def definition(self, node: ir.Def | ir.ClassDef) -> None:
         """One inside a function. The names of a class body hide nothing from its methods, so they bind nothing."""

@@ -20,6 +20,9 @@ OPERATORS = {
     "Equal": "==", "NotEqual": "!=", "LessThan": "<", "LessThanEqual": "<=", "GreaterThan": ">",
     "GreaterThanEqual": ">=", "In": "in", "NotIn": "not in", "Is": "is", "IsNot": "is not",
 }  # fmt: skip
+_KEYWORDS = {"None": NONE, "True": ir.Const(True), "False": ir.Const(False)}
+_LITERALS = (cst.SimpleString, cst.Integer, cst.Float, cst.Imaginary)
+_LEAVES = frozenset({cst.Name, *_LITERALS})
 
 
 class ExpressionLowering:
@@ -27,15 +30,21 @@ class ExpressionLowering:
         self.depth = 0
         self.line = 0
         self.yields = False
-        # One node per distinct name and literal keeps the cache small.
-        self.leaves: dict[str, ir.Expr] = {"None": NONE, "True": ir.Const(True), "False": ir.Const(False)}
+        self._lowered: dict[tuple[int, int], ir.Expr] = {}
+        """By the `id` of a node, which may stand in many places, and its depth. That also keeps the cache small."""
+        self._is_repeatable = True
+        """Whether the current expression holds no `yield` or `lambda`, whose lowering depends on their place."""
 
     def expression(self, node: cst.CSTNode) -> ir.Expr:
-        if type(node) is cst.Name:
-            return self.leaves.get(node.value) or self.leaves.setdefault(node.value, ir.Name(sys.intern(node.value)))
-        self.descend()
-        lowered = _FORMS.get(type(node), ExpressionLowering.opaque)(self, node)
-        self.depth -= 1
+        key = id(node), 0 if type(node) in _LEAVES else self.depth
+        lowered = self._lowered.get(key)
+        if lowered is None:
+            outer, self._is_repeatable = self._is_repeatable, True
+            self.descend()
+            lowered = _FORMS.get(type(node), ExpressionLowering.opaque)(self, node)
+            self.depth -= 1
+            if self._is_repeatable:
+                self._lowered[key], self._is_repeatable = lowered, outer
         return lowered
 
     def descend(self) -> None:
@@ -49,12 +58,13 @@ class ExpressionLowering:
     def opaque(self, node: cst.CSTNode) -> ir.Expr:
         return forms.OPAQUE
 
+    def name(self, node: cst.Name) -> ir.Expr:
+        return _KEYWORDS.get(node.value) or ir.Name(sys.intern(node.value))
+
     def literal(self, node: cst.SimpleString | cst.Integer | cst.Float | cst.Imaginary) -> ir.Expr:
         text = node.value
-        if text not in self.leaves:
-            plain = text[0] in "'\"" and text[1] != text[0] and "\\" not in text
-            self.leaves[text] = ir.Const(text[1:-1] if plain else ast.literal_eval(text))
-        return self.leaves[text]
+        plain = text[0] in "'\"" and text[1] != text[0] and "\\" not in text
+        return ir.Const(text[1:-1] if plain else int(text) if text.isdecimal() else ast.literal_eval(text))
 
     def concatenation(self, node: cst.ConcatenatedString) -> ir.Expr:
         pieces: list[Any] = []
@@ -145,7 +155,7 @@ class ExpressionLowering:
         return ir.Compare(self.expression(node.left), tuple(rest))
 
     def yielding(self, node: cst.Yield) -> ir.Expr:
-        self.yields = True
+        self.yields, self._is_repeatable = True, False
         if isinstance(node.value, cst.From):
             return ir.Op("yield from", (self.expression(node.value.item),))
         return ir.Op("yield", (self.optional(node.value) or NONE,))
@@ -171,16 +181,17 @@ class ExpressionLowering:
         return None if node is None else self.expression(node.annotation)
 
     def anonymous(self, node: cst.Lambda) -> ir.Expr:
-        outer, self.yields = self.yields, False
+        outer, self.yields, self._is_repeatable = self.yields, False, False
         body = (ir.Jump(self.line, "return", self.expression(node.body)),)
         generator, self.yields = self.yields, outer
         return ir.Code("<lambda>", self.parameters(node.params), body, generator)
 
 
 _FORMS: dict[type, Callable[[ExpressionLowering, Any], ir.Expr]] = {
-    **dict.fromkeys((cst.SimpleString, cst.Integer, cst.Float, cst.Imaginary), ExpressionLowering.literal),
+    **dict.fromkeys(_LITERALS, ExpressionLowering.literal),
     **dict.fromkeys((cst.List, cst.Tuple, cst.Set), ExpressionLowering.display),
     **dict.fromkeys((cst.BinaryOperation, cst.BooleanOperation), ExpressionLowering.binary),
+    cst.Name: ExpressionLowering.name,
     cst.Attribute: lambda s, n: ir.Attr(s.expression(n.value), sys.intern(n.attr.value)),
     cst.Call: lambda s, n: ir.Call(s.expression(n.func), *s.arguments(n.args)),
     cst.Ellipsis: lambda s, n: ir.Const(...),

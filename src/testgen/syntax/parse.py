@@ -11,13 +11,14 @@ from testgen import limits
 from testgen.syntax import ir
 from testgen.syntax.lines import scan
 from testgen.syntax.lower_statements import StatementLowering
+from testgen.syntax.shared_nodes import parse_with_shared_nodes
 
 
 def parse(source: bytes) -> ir.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # an invalid escape in the user's string is not ours to report
         try:
-            return _lower(cst.parse_module(source), source)
+            return _lower(source)
         except RecursionError:
             problem = ir.Problem(1, 1, f"nests more than {limits.NESTING.most} levels deep, which is the limit")
         except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError) as error:
@@ -25,13 +26,15 @@ def parse(source: bytes) -> ir.Module:
     return ir.Module(problem=problem)
 
 
-def _lower(tree: cst.Module, source: bytes) -> ir.Module:
+def _lower(source: bytes) -> ir.Module:
+    tree = parse_with_shared_nodes(source)
     starts, comments = scan(source.decode(tree.encoding))
     lines = iter([*starts, -1])
     body = StatementLowering(lambda node: next(lines, 0)).block(tree.body)
     if next(lines, 0) != -1:  # the scan cannot follow every f-string that nests its own quotes
         from libcst.metadata import MetadataWrapper, PositionProvider
 
+        tree = cst.parse_module(source)
         positions = MetadataWrapper(tree, unsafe_skip_copy=True).resolve(PositionProvider)
         body = StatementLowering(lambda node: positions[node].start.line).block(tree.body)
     return ir.Module(body, comments)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from testgen.lint.fix.edits import Refusal
@@ -64,16 +65,17 @@ def _depends_on_a_package(scopes: Scopes, node: tuple[object, ...], path: str, d
     if words_in(node) & _ASK_FOR_A_PACKAGE:
         return True
     nodes = list(ir.walk(node))
-    owners = {id(each.value) for each in nodes if isinstance(each, ir.Attr)}
+    # Equal expressions can be one object, so each use is counted.
+    by_itself = Counter(map(id, nodes)) - Counter(id(each.value) for each in nodes if isinstance(each, ir.Attr))
     for name in (each for each in nodes if isinstance(each, ir.Name)):
         bindings = scopes.at(path).get(name.id, [])
         if any(not found.sure and _is_in_a_try(scopes.body(path), found.statement) for found in bindings):
             fallbacks = [found.statement for found in bindings[1:]]
             # An attribute of None, or of a name that is unbound, is an error and no way round.
             is_error = all(isinstance(each, ir.Assign) and each.value == ir.Const(None) for each in fallbacks)
-            if id(name) not in owners or not is_error:
+            if id(name) in by_itself or not is_error:
                 return True
-    whole_names = {ir.dotted(each) for each in nodes if isinstance(each, ir.Name | ir.Attr) and id(each) not in owners}
+    whole_names = {ir.dotted(each) for each in nodes if isinstance(each, ir.Name | ir.Attr) and id(each) in by_itself}
     for dotted in sorted(filter(None, whole_names)) if depth < _MOST_ALIASES else ():
         for module, attribute, statement, sure in scopes.definitions(dotted, scopes.at(path)):
             if "." in dotted and not dotted.endswith(f".{attribute}"):  # it is only the owner of what is used
