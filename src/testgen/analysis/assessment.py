@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from testgen import limits
-from testgen.analysis.cases import CaseMaker, from_test
+from testgen.analysis.cases import CaseMaker, from_test, unfolded
 from testgen.collect.collector import Collection
 from testgen.collect.discovery import Candidate
 from testgen.collect.events import ImportedOrSkipped, Skipped
@@ -26,7 +26,7 @@ from testgen.devices.searches import Searches
 from testgen.devices.signs import Signs
 from testgen.devices.summaries import PackageSummaries, Summaries, store_summaries, stored_summaries, variables_of
 from testgen.devices.summarizer import Summarizer
-from testgen.devices.survey import Seen, Survey
+from testgen.devices.survey import Seen, Survey, Unfolded
 from testgen.devices.switches import switches
 from testgen.devices.trials import for_any_machine
 from testgen.devices.vocabulary import GPU_WORD
@@ -115,7 +115,7 @@ class Assessor:
         with m.project.files.recording() as reads:
             try:
                 with m.fresh(limits.MODULE_STEPS.most):
-                    file = self._assess(Survey(self.rig, candidate, self.needs))
+                    file = self._assess_until_settled(candidate)
             except Exception as error:  # one odd file must not cost the others their results, nor itself its shard
                 if isinstance(error, UserError) or os.environ.get("TESTGEN_DEBUG"):
                     raise
@@ -128,6 +128,14 @@ class Assessor:
         m.project.forget(path)
         whole = reads.flattened()
         return Assessment(file._replace(limits=tuple(sorted(whole.limits))), whole.files, whole.summaries)
+
+    def _assess_until_settled(self, candidate: Candidate) -> TestFile:
+        survey = Survey(self.rig, candidate, self.needs)
+        while True:
+            try:
+                return self._assess(survey)
+            except Unfolded:
+                survey = survey.again()
 
     def _assess(self, survey: Survey) -> TestFile:
         m, path = self.m, survey.candidate.path
@@ -146,8 +154,8 @@ class Assessor:
         for rows in maker.rows().values():
             listed = [each for row in rows.values() for each in row if each]
             definitions = list(dict.fromkeys(each.item.definition for each in listed))
-            cases = tuple(maker.case(row, findings.get(key, _UNKNOWN), opt_in.get(key)) for key, row in rows.items())
-            tests.append(_test(definitions, cases, shared))
+            cases = [maker.case(row, findings.get(key, _UNKNOWN), opt_in.get(key)) for key, row in rows.items()]
+            tests.append(_test(definitions, unfolded(rows.values(), cases), shared))
             observations += self._test_observations(definitions[0], listed)
         first = survey.collections[0]
         complete = all(each.complete or _stopper(each) for each in survey.collections)

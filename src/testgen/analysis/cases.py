@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
+from testgen.collect.grids import Fold
 from testgen.collect.nodes import Definition
 from testgen.devices.cargo import Inspector
 from testgen.devices.needs import Finding, target_of
@@ -81,6 +82,25 @@ class CaseMaker:
             pairs = zip(self._worlds, self._positions, strict=False)
             self._by_content[content] = {world: each for world, position in pairs if (each := behaviours[position])}
         return self._by_content[content]
+
+
+def unfolded(rows: Iterable[Row], cases: list[Case]) -> tuple[Case, ...]:
+    """All the cases of a test, given one for each of its rows."""
+    by_fold: dict[Fold | None, dict[int, Case]] = {}
+    for row, case in zip(rows, cases, strict=True):
+        call = next(filter(None, row)).item.call_spec
+        by_fold.setdefault(call.fold, {})[id(call)] = case
+    if not any(by_fold):
+        return tuple(cases)
+    found: dict[object, Case] = {}
+    for fold, by_call in by_fold.items():
+        if fold is None:
+            found.update((case.id or case.parameters, case) for case in by_call.values())
+        for node_id, positions, call in fold.members() if fold else ():
+            if stand_in := by_call.get(id(call)):
+                case = stand_in._replace(id=stand_in.id and node_id, parameters=positions)
+                found[case.id or positions] = case
+    return tuple(found.values())
 
 
 def from_test(evidence: tuple[Evidence, ...], definition: Definition) -> tuple[Evidence, ...]:

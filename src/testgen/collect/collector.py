@@ -9,6 +9,7 @@ from functools import partial
 from testgen import limits
 from testgen.collect import fixtures
 from testgen.collect.discovery import Candidate
+from testgen.collect.grids import NO_PARAMETERS, UNKNOWN_AXIS, Folding, size_of
 from testgen.collect.item_loops import Items, Loops
 from testgen.collect.marking import Marking, MarkReader
 from testgen.collect.marks import definition_of, own_marks
@@ -67,9 +68,9 @@ def load_module(m: Machine, collection: Collection, candidate: Candidate) -> Non
         plugins.add_listed(m, module)
 
 
-def list_items(m: Machine, collection: Collection) -> None:
+def list_tests(m: Machine, collection: Collection) -> None:
     plugins, module = collection.plugins, expect(collection.module, Module)
-    collection.definitions, collection.items = [], {}
+    collection.definitions = []
     root = Node(m, None, module.path, module, own_marks(m, module))
     root.config = plugins.config
     for holder in (*sorted(plugins.all, key=plugins.conftests.__contains__), module):
@@ -83,9 +84,19 @@ def list_items(m: Machine, collection: Collection) -> None:
                 _parametrize(m, plugins, definition, issued)
         except (OutOfSteps, Raised):
             definition.complete = False
-        known = definition.complete or any(None in call.ids for call in definition.calls)
         collection.definitions.append(definition)
-        collection.items[definition] = [Item(m, definition, call, known) for call in definition.calls]
+
+
+def list_items(m: Machine, collection: Collection, folding: Folding, loops: Loops) -> None:
+    plugins = collection.plugins
+    may_fold = not plugins.hooks(m, "pytest_itemcollected") and all(
+        map(loops.only_goes_through_items, plugins.hooks(m, "pytest_collection_modifyitems"))
+    )
+    collection.items = {}
+    for definition in collection.definitions:
+        calls = folding.calls(definition.nodeid, definition.axes, may_fold) if definition.axes else [NO_PARAMETERS]
+        known = definition.complete or any(None in call.ids for call in calls)
+        collection.items[definition] = [Item(m, definition, call, known) for call in calls]
 
 
 def read_marks(m: Machine, collection: Collection) -> None:
@@ -126,7 +137,7 @@ def _parametrize(m: Machine, plugins: Plugins, definition: Definition, issued: d
             hook(m)
     if not understood:
         definition.complete = False
-        definition.calls = [call._replace(ids=(*call.ids, None)) for call in definition.calls]
+        definition.axes.append(UNKNOWN_AXIS)
 
 
 def _id_from_hook(m: Machine, plugins: Plugins, hook: Value, value: Value, name: str) -> Value:
@@ -142,7 +153,8 @@ def modify_items(m: Machine, collection: Collection, loops: Loops) -> None:
             collection.open_marks = True
     for hook in plugins.hooks(m, "pytest_collection_modifyitems"):
         session = Record(config=plugins.config, items=items)
-        if plugins.run(m, hook, limits.HOOK_STEPS.most + per_item * count, items=items, session=session) is MISSING:
+        steps = limits.HOOK_STEPS.most + per_item * sum(size_of(definition.axes) for definition in collection.items)
+        if plugins.run(m, hook, steps, items=items, session=session) is MISSING:
             collection.open_marks = True
     kept = set(map(sure, items.data))
     if len(kept) < count and all(isinstance(item, Item) for item in kept):

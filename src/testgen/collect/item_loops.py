@@ -6,6 +6,7 @@ loop's own variables.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from testgen.interpret import branching
 from testgen.interpret.branching import NEXT, Action
 from testgen.interpret.containers import List
 from testgen.interpret.core import Exit, Frame, Machine, RoundRunner, Value
+from testgen.interpret.functions import Bound, Function
 from testgen.interpret.heap import Changes
 from testgen.interpret.values import MISSING, same
 from testgen.syntax import ir
@@ -29,7 +31,7 @@ class Items(List):
         self._loops = loops
 
     def round_runner(self, m: Machine, loop: ir.For, frame: Frame) -> RoundRunner | None:
-        scratch = self._loops.scratch_of(loop, frame)
+        scratch = self._loops.scratch_of(loop, frame.code)
         return _Rounds(m, scratch, frame).run if scratch else None
 
 
@@ -38,6 +40,8 @@ class _Scratch(NamedTuple):
 
     item: str
     names: frozenset[str]
+    searched: frozenset[str]
+    """Those of the item's name and id that stand only on the right of `in`."""
 
 
 class Loops:
@@ -45,15 +49,37 @@ class Loops:
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[ir.For, _Scratch | None]] = {}
+        self._hooks: dict[int, tuple[ir.Code, bool]] = {}
 
-    def scratch_of(self, loop: ir.For, frame: Frame) -> _Scratch | None:
+    def scratch_of(self, loop: ir.For, code: ir.Code | None) -> _Scratch | None:
         """None if no round can stand for another."""
         if id(loop) not in self._known:
             scratch = None
-            if type(loop.target) is ir.Name and _only_takes_attributes(loop.target.id, loop, frame):
-                scratch = _Scratch(loop.target.id, frozenset([loop.target.id, *_set_before_use(loop.body)]))
+            if type(loop.target) is ir.Name and _only_takes_attributes(item := loop.target.id, loop, code):
+                scratch = _Scratch(item, frozenset([item, *_set_before_use(loop.body)]), _only_searched(item, loop))
             self._known[id(loop)] = loop, scratch
         return self._known[id(loop)][1]
+
+    def only_goes_through_items(self, hook: Value) -> bool:
+        """Whether it learns nothing of the items but in such loops, and so not how many there are."""
+        function = hook.function if type(hook) is Bound else hook
+        if type(function) is not Function:
+            return False
+        if id(function.code) not in self._hooks:
+            self._hooks[id(function.code)] = function.code, self._has_only_loops(function.code)
+        return self._hooks[id(function.code)][1]
+
+    def _has_only_loops(self, code: ir.Code) -> bool:
+        loops = [node for node in ir.walk(code.body) if type(node) is ir.For and ir.dotted(node.iterable) == "items"]
+        names = {"items"}
+        for loop in loops:
+            scratch = self.scratch_of(loop, code)
+            if scratch is None or _count("items", loop) > 1 or loop.otherwise:
+                return False
+            names |= scratch.names
+        configs = [node for node in _attributes_of("session", code.body) if node.name == "config"]
+        is_session_idle = _count("session", code.body) == len(configs)
+        return is_session_idle and all(_count(name, code.body) == _count(name, tuple(loops)) for name in names)
 
 
 class _Effect(NamedTuple):
@@ -65,7 +91,7 @@ class _Effect(NamedTuple):
 class _Rounds:
     def __init__(self, m: Machine, scratch: _Scratch, frame: Frame) -> None:
         self.m, self.scope = m, frame.scope
-        self.name, self._scratch = scratch
+        self.name, self._scratch, self._searched = scratch
         self._effects: dict[tuple[object, ...], _Effect] = {}
 
     def run(self, item: Value, round: Action) -> Exit:
@@ -76,7 +102,7 @@ class _Rounds:
         reads = m.trace.state(ItemReads)
         in_class, in_test = (item.parent, *item.data), (item.definition, *item.data)
         effect = self._effects.get(in_class) or self._effects.get(in_test)
-        if effect is not None and (not reads.words or reads.words.isdisjoint(item.own_words())):
+        if effect is not None and not _would_be_found(item, reads):
             m.spend(1)
             if effect.marks is not None:
                 m.heap.apply({item: effect.marks})
@@ -85,14 +111,19 @@ class _Rounds:
             variables[self.name] = item
             return NEXT
         reads.attributes.clear()
-        fork = branching.explore(m, round)
+        reads.only_searched = frozenset((id(item), name) for name in self._searched)
+        try:
+            fork = branching.explore(m, round)
+        finally:
+            reads.only_searched = frozenset()
         effect = self._effect_of(item, fork.paths[0].changes) if [path.exit for path in fork.paths] == [NEXT] else None
+        names = {name if each == id(item) else "" for each, name in reads.attributes}
         if effect is None:
             self._effects.clear()
-        elif all(each == id(item) for each, _ in reads.attributes):
-            names = {name for _, name in reads.attributes}
-            if names <= SAME_IN_A_TEST:
-                self._effects[in_class if names <= SAME_IN_A_CLASS else in_test] = effect
+        if effect is not None and names <= SAME_IN_A_TEST:
+            self._effects[in_class if names <= SAME_IN_A_CLASS else in_test] = effect
+        else:
+            item.unfold()
         return branching.resume(m, fork)
 
     def _effect_of(self, item: Item, changes: Changes) -> _Effect | None:
@@ -105,6 +136,12 @@ class _Rounds:
         return _Effect(changes.get(item), {name: after[name] for name in self._scratch if name in after})
 
 
+def _would_be_found(item: Item, reads: ItemReads) -> bool:
+    """By something that earlier rounds have looked for in vain."""
+    has_word = bool(reads.words) and item.has_any_word(reads.words)
+    return has_word or (bool(reads.fragments) and item.has_any_fragment(reads.fragments))
+
+
 def _count(name: str, node: tuple[object, ...]) -> int:
     return sum(type(each) is ir.Name and each.id == name for each in ir.walk(node))
 
@@ -113,10 +150,17 @@ def _attributes_of(name: str, body: ir.Block) -> list[ir.Attr]:
     return [node for node in ir.walk(body) if type(node) is ir.Attr and ir.dotted(node.value) == name]
 
 
-def _only_takes_attributes(name: str, loop: ir.For, frame: Frame) -> bool:
+def _only_takes_attributes(name: str, loop: ir.For, code: ir.Code | None) -> bool:
     """An item that is compared, looked up or passed on can be told from another without a read of its attributes."""
-    inner_functions = [node for node in ir.walk(frame.code.body) if type(node) is ir.Code] if frame.code else []
+    inner_functions = [node for node in ir.walk(code.body) if type(node) is ir.Code] if code else []
     return _count(name, loop.body) == len(_attributes_of(name, loop.body)) and not _count(name, tuple(inner_functions))
+
+
+def _only_searched(item: str, loop: ir.For) -> frozenset[str]:
+    taken = Counter(ir.dotted(node) for node in _attributes_of(item, loop.body))
+    ends = [node.rest[-1] for node in ir.walk(loop.body) if type(node) is ir.Compare]
+    searched = Counter(ir.dotted(operand) for op, operand in ends if op in ("in", "not in"))
+    return frozenset(name for name in ("name", "nodeid") if taken[f"{item}.{name}"] == searched[f"{item}.{name}"] > 0)
 
 
 def _set_before_use(body: ir.Block) -> Iterator[str]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import cast
 
 from testgen.collect.events import ExpectedToFail, ReachesFar, ReadsItem, ReadsMarks
+from testgen.collect.grids import Axis, CallSpec
 from testgen.collect.marks import FixtureValue, MarkValue, Site, as_marks, marks_named, named, placed, site
 from testgen.collect.pytest_api import Record
 from testgen.interpret.classes import Class
@@ -27,15 +29,6 @@ Fixtures = dict[str, list[FixtureValue]]
 """By name, with the one that overrides the others last."""
 
 
-class CallSpec(NamedTuple):
-    """One case's parameters."""
-
-    params: dict[str, Value]
-    positions: tuple[tuple[str, int], ...] = ()
-    ids: tuple[str | None, ...] = ()
-    marks: tuple[Value, ...] = ()
-
-
 @dataclass
 class ItemReads:
     """What an evaluation has found out about items."""
@@ -44,6 +37,10 @@ class ItemReads:
     """Each that was taken or set, after its item's `id`."""
     words: set[str] = field(default_factory=set)
     """Those that were looked for among an item's keywords, and are not its own."""
+    fragments: set[str] = field(default_factory=set)
+    """Those that were looked for in an item's name or id, and are not in it."""
+    only_searched: frozenset[tuple[int, str]] = frozenset()
+    """The attributes, each after its item's `id`, that the current code is known to use only on the right of `in`."""
 
 
 class Node(Mutable[list[Value]]):
@@ -137,7 +134,7 @@ class Definition(Node):
 
     __slots__ = (
         "arguments",
-        "calls",
+        "axes",
         "closure",
         "columns",
         "complete",
@@ -162,7 +159,7 @@ class Definition(Node):
         self.arguments: list[str] = []
         self.closure: list[str] = []
         """Every fixture that it uses, in the order of their set-up."""
-        self.calls = [CallSpec({})]
+        self.axes: list[Axis] = []
         self.columns: dict[str, list[tuple[Value, Value]]] = {}
         """Each parameter's values, each after the part of the id that it gives."""
         self.direct: set[str] = set()
@@ -229,6 +226,22 @@ class Item(Node):
         ids = ["-".join(map(str, self.call_spec.ids))] if self.id and self.call_spec.ids else []
         return [*self.name.split("/"), *ids]
 
+    def has_any_word(self, words: AbstractSet[str]) -> bool:
+        """Whether one is a keyword of its own."""
+        if self.call_spec.fold:
+            self.call_spec.fold.unfold_if_ids_hold(words)
+        return not words.isdisjoint(self.own_words())
+
+    def has_any_fragment(self, fragments: AbstractSet[str]) -> bool:
+        if self.call_spec.fold:
+            self.call_spec.fold.unfold_if_ids_hold(fragments)
+        return any(map(self.nodeid.__contains__, fragments))
+
+    def unfold(self, names: Iterable[str] | None = None) -> None:
+        """Its test's cases are to be told apart by these parameters, or by all."""
+        if self.call_spec.fold:
+            self.call_spec.fold.unfold(names)
+
     def set_attr(self, m: Machine, name: str, value: Value) -> None:
         m.trace.state(ItemReads).attributes.append((id(self), f"{name}="))
         if name == "add_marker" or (name == "_nodeid" and not m.in_body):
@@ -238,7 +251,10 @@ class Item(Node):
             m.store(self.replaced, name, value)
 
     def attr(self, m: Machine, name: str) -> Value:
-        m.trace.state(ItemReads).attributes.append((id(self), name))
+        reads = m.trace.state(ItemReads)
+        if (id(self), name) in reads.only_searched:
+            return _SearchedText(self, name)
+        reads.attributes.append((id(self), name))
         if self.replaced is not None and name in self.replaced.data:
             return sure(self.replaced.data[name])
         if m.in_body and name in ("callspec", "name", "nodeid"):
@@ -254,6 +270,23 @@ class Item(Node):
         return super().attr(m, name)
 
 
+class _SearchedText(Thing):
+    """`item.nodeid` or `item.name`. Looking for a fragment in it tells apart only the items that have this fragment."""
+
+    __slots__ = ("_attribute", "_item")
+
+    def __init__(self, item: Item, attribute: str) -> None:
+        self._item, self._attribute = item, attribute
+
+    def contains(self, m: Machine, value: Value) -> Value:
+        reads = m.trace.state(ItemReads)
+        if type(value) is str and not self._item.has_any_fragment({value}):
+            reads.fragments.add(value)
+            return False
+        reads.attributes.append((id(self._item), self._attribute))
+        return m.compare("in", value, getattr(self._item, self._attribute))
+
+
 class _Keywords(Thing):
     """`item.keywords`. Looking for a word in it tells apart only the items that have this word of their own."""
 
@@ -265,7 +298,7 @@ class _Keywords(Thing):
 
     def _read(self, m: Machine, word: Value = None) -> Set:
         reads = m.trace.state(ItemReads)
-        if type(word) is str and word not in self._item.own_words():
+        if type(word) is str and not self._item.has_any_word({word}):
             reads.words.add(word)
         else:
             reads.attributes.append((id(self._item), "name"))

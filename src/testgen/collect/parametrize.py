@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from testgen import limits
 from testgen.collect import ids as naming
 from testgen.collect.fixtures import argument_names
+from testgen.collect.grids import UNKNOWN_AXIS, CallSpec, size_of
 from testgen.collect.marks import MarkValue, ParameterSet, Site, marks_named, named, site
-from testgen.collect.nodes import CallSpec, Definition
+from testgen.collect.nodes import Definition
 from testgen.collect.pytest_api import HIDDEN
 from testgen.interpret.containers import List
 from testgen.interpret.core import Machine, Thing, Value
@@ -101,13 +102,13 @@ class Metafunc(Thing):
         names = [name for name in listed if type(name) is str]
         if len(names) < len(listed) or any(name in definition.sites for name in names):
             definition.complete = False
-            definition.calls = [call._replace(ids=(*call.ids, None)) for call in definition.calls]
+            definition.axes.append(UNKNOWN_AXIS)
             return []
         unordered = m.unordered
         values = _take(m, given.get("argvalues", unknown()))
         if m.unordered != unordered and len(values) > 1:
             definition.unstable = where, "a set, whose order changes from run to run"
-        if len(values) * len(definition.calls) > limits.CASES.most:
+        if len(values) * size_of(definition.axes) > limits.CASES.most:
             m.hit(limits.CASES)
             values = m.elements(unknown())
         single = type(argnames) is str and len(names) == 1 and not argnames.rstrip().endswith(",")
@@ -136,13 +137,7 @@ class Metafunc(Thing):
             )
             for n, (each, id_) in enumerate(zip(sets, ids, strict=True))
         ]
-        definition.calls = [
-            CallSpec(
-                {**old.params, **new.params}, old.positions + new.positions, old.ids + new.ids, old.marks + new.marks
-            )
-            for old in definition.calls
-            for new in own
-        ]
+        definition.axes.append(own)
         return ids
 
     def _ids(

@@ -77,7 +77,7 @@ class SetUps:
     def _known(self, before: Hashable, stage: Stage, item: Item) -> _State | None:
         def fits(state: _State) -> bool:
             words = state.trace.state(ItemReads).words
-            return not words or words.isdisjoint(item.own_words())
+            return not (words and item.has_any_word(words))
 
         unmarked = self._states.reuse((before, stage.key), fits)
         return unmarked or self._states.reuse((before, stage.key, _marks_of(item)), fits)

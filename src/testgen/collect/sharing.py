@@ -11,9 +11,10 @@ from dataclasses import replace
 from functools import partial
 
 from testgen import limits
-from testgen.collect.collector import Collection, list_items, load_module, modify_items, read_marks
+from testgen.collect.collector import Collection, list_items, list_tests, load_module, modify_items, read_marks
 from testgen.collect.configuring import Configurations
 from testgen.collect.discovery import Candidate
+from testgen.collect.grids import Folding
 from testgen.collect.marks import MarkValue
 from testgen.collect.nodes import Item
 from testgen.collect.plugins import layout_of
@@ -27,9 +28,9 @@ _Stage = Callable[[Machine, Collection], None]
 
 
 class Collector:
-    def __init__(self, configurations: Configurations, candidate: Candidate) -> None:
+    def __init__(self, configurations: Configurations, candidate: Candidate, folding: Folding) -> None:
         m = self.m = configurations.m
-        self.configurations, self.candidate = configurations, candidate
+        self.configurations, self.candidate, self._folding = configurations, candidate, folding
         self._layout = layout_of(m, candidate)
         self._base = top_frame(Module(m, candidate.path))
         self._results: Memo[Collection] = Memo(m.project.files, m.oracle.agrees)
@@ -38,16 +39,20 @@ class Collector:
     def collect(self) -> Collection:
         """In the current world. Worlds in which it comes out the same get the same object."""
         collection = self.configurations.of(self._layout, self._base)
-        for advance in (self._load, self._list, self._modify, self._read_marks):
+        for advance in (self._load, self._list_tests, self._list_items, self._modify, self._read_marks):
             if not collection.is_stopped:
-                collection = self._results.get(collection, partial(advance, collection))
+                attempt = self._folding.attempt if advance == self._list_items else 0
+                collection = self._results.get((collection, attempt), partial(advance, collection))
         return collection
 
     def _load(self, configured: Collection) -> Collection:
         return self._after(partial(load_module, candidate=self.candidate), configured)[0]
 
-    def _list(self, loaded: Collection) -> Collection:
-        listed, _ = self._after(list_items, loaded)
+    def _list_tests(self, loaded: Collection) -> Collection:
+        return self._after(list_tests, loaded)[0]
+
+    def _list_items(self, defined: Collection) -> Collection:
+        listed, _ = self._after(partial(list_items, folding=self._folding, loops=self.configurations.loops), defined)
         listed.listing = object()
         return listed
 

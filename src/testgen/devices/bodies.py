@@ -116,7 +116,7 @@ class Body(NamedTuple):
 
     def tells_apart(self, item: Item) -> bool:
         """Whether it could differ for this item, on account of its id."""
-        return self.reads_item or (bool(self.words) and not self.words.isdisjoint(item.own_words()))
+        return self.reads_item or (bool(self.words) and item.has_any_word(self.words))
 
 
 def body_of(run: Run, function: Function | None, failures_matter: bool = True) -> Body:

@@ -18,6 +18,7 @@ from typing import TypeGuard
 from testgen import limits
 from testgen.collect.events import OutsideFixture, Parameter
 from testgen.collect.execution import Start, run_case
+from testgen.collect.nodes import Item
 from testgen.devices.bodies import Body, body_of, parameters_in
 from testgen.devices.events import DeviceState
 from testgen.devices.handles import Handle
@@ -78,6 +79,9 @@ class CaseEvaluator:
 
     def body_of(self, case: Prepared, wanted: Keys[str] = ()) -> Body:
         """The values of the `wanted` parameters are known from the start."""
+        item = case.item
+        if wanted:
+            item.unfold(wanted)
         stage = None if wanted else self._first_stages.get(case.group)
         if stage is None:
             pinned = frozenset(name for name, identity in case.pinned if identity is not ADAPTS)
@@ -86,7 +90,9 @@ class CaseEvaluator:
                 self._first_stages[case.group] = stage
         arguments = case.arguments
         while True:
-            way: object = case.item if stage.body.tells_apart(case.item) else None
+            way: object = item if stage.body.tells_apart(item) else None
+            if item.call_spec.fold:
+                item.unfold(None if way else [*stage.deciding, *_with_numbers(stage.numbers, item)])
             if stage.deciding or stage.numbers:
                 numbers = [arguments[name] if type(arguments[name]) is int else None for name in stage.numbers]
                 way = way, *numbers, *[identity_of(arguments[name]) for name in stage.deciding]
@@ -205,6 +211,12 @@ class CaseEvaluator:
             message = f"its argument {name.lstrip('*=')} may use a GPU where there is one"
             body = body._replace(adapts=(Evidence(case.item.module.path, case.item.definition.line, message),))
         return body._replace(steps=run.steps + _SETUP_STEPS, doubt_stays=_is_from_limit(body.doubt, reads.limits))
+
+
+def _with_numbers(names: list[str], item: Item) -> list[str]:
+    """Those of the parameters that are a whole number in some case of its test."""
+    columns = item.definition.columns
+    return [name for name in names if any(type(value) is int for _, value in columns.get(name, ()))]
 
 
 def _is_first_gpu(value: Value) -> TypeGuard[Handle]:

@@ -14,7 +14,7 @@ from testgen.devices.handles import spelled
 from testgen.devices.minimums import CAPABILITIES, COUNTS, Minimum, Refusals, search
 from testgen.devices.preparation import CaseKey
 from testgen.devices.survey import Seen, Survey
-from testgen.devices.vocabulary import is_device_name
+from testgen.devices.vocabulary import may_name_a_target
 from testgen.model import ANY_GPU, MANY, Device, Evidence, Need, Outcome, World
 
 _STOPPED = (Outcome.SKIPS, Outcome.RETURNS)
@@ -240,7 +240,7 @@ def _judge(without: Seen | None, many: Seen | None, guarded: bool, kind: str) ->
 def target_of(inspector: Inspector, seen: Seen) -> str | None:
     """The value of the parameter that names the case's target or device."""
     for name, value in arguments_of(seen.item).items():
-        parts = spelled(inspector.m, value) if is_device_name(name) or name.endswith("accelerator") else None
+        parts = spelled(inspector.m, value) if may_name_a_target(name) else None
         if parts and (name == "target" or is_place_word(inspector, parts[0])):
             return parts[0] if type(parts[1]) is not int else f"{parts[0]}:{parts[1]}"
     return None

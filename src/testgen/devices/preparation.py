@@ -11,6 +11,7 @@ from testgen.collect.collector import Collection
 from testgen.collect.discovery import Candidate
 from testgen.collect.execution import arguments_of, inputs_of
 from testgen.collect.generated_methods import Generated
+from testgen.collect.grids import Folding
 from testgen.collect.likeness import Likeness, NamesInCode
 from testgen.collect.marking import Marking
 from testgen.collect.nodes import Definition, Item
@@ -20,7 +21,7 @@ from testgen.devices.cargo import Cargo
 from testgen.devices.events import SharedAtImport
 from testgen.devices.handles import Handle
 from testgen.devices.machines import Rig
-from testgen.devices.vocabulary import is_device_name
+from testgen.devices.vocabulary import is_device_name, may_name_a_target
 from testgen.interpret.core import Value
 from testgen.interpret.references import External
 from testgen.interpret.values import SCALARS, Unknown
@@ -93,7 +94,8 @@ class Preparer:
     def __init__(self, rig: Rig, candidate: Candidate, bodies: bool) -> None:
         """Without `bodies`, no case will be evaluated."""
         self.inspector, self.m, self.bodies = rig.inspector, rig.m, bodies
-        self._collector = Collector(rig.configurations, candidate)
+        self.folding = Folding(lambda name: not may_name_a_target(name))
+        self._collector = Collector(rig.configurations, candidate, self.folding)
         self._names = NamesInCode()
         self._earlier: list[_Listing] = []
         self._listings: Memo[_Listing] = Memo(self.m.project.files, self.m.oracle.agrees)
@@ -134,9 +136,11 @@ class Preparer:
                 code = definition.parent, method.wrapped if isinstance(method, Generated) else definition.name
                 if code not in tests:
                     tests[code] = SharedTest(inputs_of(m, collection, definition) if self.bodies else [], object())
-                alone = not isinstance(method, Generated) and len(items) == 1
+                alone = not isinstance(method, Generated) and len(items) == 1 and not items[0].call_spec.fold
                 pins = self._pins(definition, items, alone, cargoes) if self.bodies else {}
                 test, nodeid = tests[code], definition.nodeid
+                for item in items[:1]:
+                    item.unfold(pins)
                 for item in items:
                     listing.cases[nodeid, item.id or item.call_spec.positions] = _unmarked(item, test, pins)
         _match_tests(listing, similar)

@@ -32,6 +32,10 @@ class Seen(NamedTuple):
     """How many of its marks surely skip it."""
 
 
+class Unfolded(Exception):
+    """Cases that were taken for one have turned out to differ. All must be asked anew, of `Survey.again`."""
+
+
 class Survey:
     def __init__(self, rig: Rig, candidate: Candidate, bodies: bool) -> None:
         self.rig, self.m, self.candidate, self.bodies = rig, rig.m, candidate, bodies
@@ -57,6 +61,12 @@ class Survey:
         survey._plain_worlds = dict(self._plain_worlds)
         return survey
 
+    def again(self) -> Survey:
+        """A survey that has forgotten which cases there are, and keeps the evaluations."""
+        survey = Survey(self.rig, self.candidate, self.bodies)
+        survey.asked, survey._preparer, survey._bodies = self.asked, self._preparer, self._bodies
+        return survey
+
     def cases(
         self, world: World, only: Keys[CaseKey] | None = None, despite_marks: bool = False
     ) -> dict[CaseKey, Seen]:
@@ -75,11 +85,13 @@ class Survey:
         if only is None and world in self._seen:
             return self._seen[world]
         collected, exposed = self._enter(world)
+        self._check_folds()
         if only is None:
             bodies = self._all_bodies.get((collected, exposed), lambda: self._evaluate(collected, exposed, None))
         else:
             bodies = self._evaluate(collected, exposed, only, despite_marks)
         refused = self._refused(world, bodies, despite_marks)
+        self._check_folds()
         if not refused and only is None:
             if id(bodies) not in self._plain_seen:
                 self._plain_seen[id(bodies)] = self._as_seen(collected, bodies)
@@ -89,6 +101,10 @@ class Survey:
         if only is None:
             self._seen[world] = found
         return found
+
+    def _check_folds(self) -> None:
+        if self._preparer.folding.starts_over():
+            raise Unfolded
 
     def twin_of(self, world: World, others: Keys[World]) -> World | None:
         """One of the others that has the same devices, and that nothing so far could tell from this world."""

@@ -19,3 +19,7 @@ _DEVICE_NAME = re.compile(r"device|(?<![a-z])(?:dev|ctx|target)s?$")
 @cache
 def is_device_name(name: str) -> bool:
     return _DEVICE_NAME.search(name) is not None
+
+
+def may_name_a_target(parameter: str) -> bool:
+    return is_device_name(parameter) or parameter.endswith("accelerator")

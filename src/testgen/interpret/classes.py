@@ -20,7 +20,7 @@ from testgen.interpret.core import (
     Thing,
     Value,
 )
-from testgen.interpret.functions import Bound, Function, Wrapper
+from testgen.interpret.functions import Bound, Function, KeptOnItself, Wrapper
 from testgen.interpret.references import Deferred, External
 from testgen.interpret.values import MISSING, MORE, UNKNOWN, Builtin, OneOf, Unknown, anything, facts_of, sure, vaguely
 from testgen.model import Symbol
@@ -388,10 +388,19 @@ def bind(m: Machine, member: Value, instance: Instance | None, cls: Class) -> Va
         return member.each(m, lambda option: bind(m, option, instance, cls))
     if isinstance(member, Descriptor):
         if member.kind == "property":
-            return member if instance is None else m.call(member.function, [instance], {})
+            return member if instance is None else _read_property(m, member, instance)
         return member.function if member.kind == "staticmethod" else Bound(member.function, cls)
     is_method = isinstance(member, Function | Wrapper) or (isinstance(member, External) and member.inherited)
     return Bound(member, instance) if is_method and instance is not None else member
+
+
+def _read_property(m: Machine, member: Descriptor, instance: Instance) -> Value:
+    before = {} if m.in_body else dict(instance.data)
+    value = m.call(member.function, [instance], {})
+    for name in () if m.in_body else instance.data:
+        if before.get(name, MISSING) is not instance.data[name]:
+            m.note(KeptOnItself(instance, name))
+    return value
 
 
 def has_abstract_methods(m: Machine, cls: Class) -> bool:

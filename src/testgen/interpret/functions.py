@@ -149,9 +149,9 @@ class Wrapper(Attributes):
 
 @dataclass(slots=True)
 class KeptOnItself(Event):
-    """A function has given itself a new attribute, which is taken to be a cache of its result."""
+    """A function has given itself a new attribute, or a property has set one. That is taken to cache its result."""
 
-    function: Function
+    holder: Attributes
     name: str
 
 

@@ -141,7 +141,7 @@ def _evaluate(m: Machine, path: str) -> Module:
         if module.problem or module.raised:
             m.store(module, MORE, UNKNOWN)
     for note in trace.notes_of(KeptOnItself):  # an importer can work that out again, and is then not tied to a world
-        writes.get(note.event.function, {}).pop(note.event.name, None)
+        writes.get(note.event.holder, {}).pop(note.event.name, None)
     module.effects = {target: data for target, data in writes.items() if data and target is not loader.applied}
     if reads.direct and not module.support:
         module.questions, module.watcher, reads.direct = reads.direct, m.project.files, set()
