@@ -88,20 +88,21 @@ class Catalog:
         listed = self._listed.get(name)
         if listed is None:
             patterns = self._patterns_by_start
-            listed = self._listed[name] = fits(name, patterns.get(name.partition(".")[0], patterns[""]))
+            listed = self._listed[name] = patterns.get(name.partition(".")[0], patterns[""]).match(name) is not None
         return listed
 
     @cached_property
-    def _patterns_by_start(self) -> dict[str, tuple[str, ...]]:
+    def _patterns_by_start(self) -> dict[str, re.Pattern[str]]:
         """By first part. Those with a wildcard there are in every group, and by themselves under the empty text."""
         texts = [text for patterns in self._patterns.values() for text, _ in patterns]
         starts = {text: "" if re.search(r"[*?[]", first := text.partition(".")[0]) else first for text in texts}
         return {
-            start: tuple(text for text in starts if starts[text] in ("", start)) for start in ("", *starts.values())
+            start: _compiled(tuple(text for text in starts if starts[text] in ("", start)))
+            for start in {"", *starts.values()}
         }
 
     def find(self, table: str, name: str) -> Entry | None:
-        if not self.lists(name):
+        if self._listed.get(name) is False or not self.lists(name):
             return None
         key = table, name
         if key not in self._found:

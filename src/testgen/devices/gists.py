@@ -53,6 +53,10 @@ class Gist(NamedTuple):
     decorated: list[ir.Def]
     """The functions in it that have a decorator, and are left unread: that may make them another language's."""
 
+    def suspect(self, position: int) -> None:
+        """The chain at this position was loud, so the next search looks at it first."""
+        self.chains.insert(0, self.chains.pop(position))
+
 
 class Gists:
     def __init__(self, signs: Signs) -> None:
@@ -104,7 +108,7 @@ class Gists:
             scan.own,
             scan.methods,
             scan.bound,
-            scan.places,
+            list(dict.fromkeys(scan.places)),
             scan.searched,
             has_sign=takes_loud or self._signs.spells(scan) or splits_devices,
             is_unclear=scan.is_unclear or "device" in scan.strings or not _READING_METHODS.isdisjoint(scan.methods),

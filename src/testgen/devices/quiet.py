@@ -148,6 +148,11 @@ class Search:
             reach.stores = True
             reach.assigned |= gist.assigned
             reach.stores_far |= gist.rebinds or any(self._is_far(name, frame) for name in gist.changed)
+        for position, chain in enumerate(gist.chains):
+            value = self._look_up(chain, frame)
+            if not self._is_quiet(value, excused) or (excused and self._is_not_as_tried(chain, frame)):
+                gist.suspect(position)
+                return False
         for chain in gist.places:
             place = self._look_up(chain, frame)
             if type(place) is int:
@@ -159,11 +164,7 @@ class Search:
             holder = self._look_up(chain, frame) if chain else None
             if type(holder) is External and holder.home and not self.m.library.is_opaque(holder.name):
                 return False  # it may be a module under another name
-        for chain in gist.chains:
-            value = self._look_up(chain, frame)
-            if not self._is_quiet(value, excused) or (excused and self._is_not_as_tried(chain, frame)):
-                return False
-        return (
+        return not (gist.imported or gist.own or gist.decorated) or (
             all(self._is_quiet_import(name, frame.module, excused) for name in gist.imported)
             and all(self.is_quiet_member(name, self._look_up(("self",), frame), excused) for name in gist.own)
             and all(self._is_quiet_definition(node, frame, excused) for node in gist.decorated)

@@ -33,14 +33,20 @@ class Detail(NamedTuple):
     """The helpers whose quiet tails it evaluates. None stands for all."""
 
 
+class _Condition(NamedTuple):
+    holds: Holds
+    parameters: list[str]
+    truths: dict[Hashable, bool | None]
+    """Of its term, by the identities of those parameters."""
+
+
 class Refiner:
     """For the cases of one collection, whose changes must be on the heap."""
 
     def __init__(self, m: Machine) -> None:
         self.m = m
-        self._parameters: dict[Term, list[str]] = {}
-        self._conditions: dict[Facts, list[Holds]] = {}
-        self._truths: dict[Hashable, bool | None] = {}
+        self._conditions: dict[Facts, list[_Condition]] = {}
+        self._truths: dict[Term, dict[Hashable, bool | None]] = {}
 
     def ruled_out(self, body: Body, case: Prepared) -> bool:
         """Whether the body depends on parameters only for skips, none of which happens in this case."""
@@ -55,7 +61,7 @@ class Refiner:
             if failed is not None:  # so that does not happen in this case
                 answers.add(Holds(failed.term, not failed.truth))
                 continue
-            held = [each for each in conditions if self._truth(each.term, case) is not None]
+            held = [each.holds for each in conditions if self._truth(each, case) is not None]
             wanted = (parameters_in([facts]) & case.arguments.keys()) - detail.known
             if not detail.answers.issuperset(held):
                 return detail._replace(answers=detail.answers.union(answers, held))
@@ -71,24 +77,29 @@ class Refiner:
         return detail._replace(by_item=True) if wants_item else None
 
     def _failed(self, facts: Facts, case: Prepared) -> Holds | None:
-        conditions = self._conditions_in(facts)
-        return next((each for each in conditions if self._truth(each.term, case) is (not each.truth)), None)
+        for each in self._conditions_in(facts):
+            if self._truth(each, case) is (not each.holds.truth):
+                return each.holds
+        return None
 
-    def _conditions_in(self, facts: Facts) -> list[Holds]:
+    def _conditions_in(self, facts: Facts) -> list[_Condition]:
         """Those that must be true come first: in a chain of `elif`, that is the one which most cases fail."""
         if facts not in self._conditions:
-            found = [fact for fact in facts if type(fact) is Holds]
-            self._conditions[facts] = sorted(found, key=lambda each: (not each.truth, each.order))
+            found = sorted(
+                (fact for fact in facts if type(fact) is Holds), key=lambda each: (not each.truth, each.order)
+            )
+            self._conditions[facts] = [
+                _Condition(each, list(terms.inputs_in(each.term)), self._truths.setdefault(each.term, {}))
+                for each in found
+            ]
         return self._conditions[facts]
 
-    def _truth(self, term: Term, case: Prepared) -> bool | None:
-        arguments = case.arguments
-        if term not in self._parameters:
-            self._parameters[term] = list(terms.inputs_in(term))
-        key = term, *[identity_of(arguments.get(name)) for name in self._parameters[term]]
-        if key not in self._truths:
-            self._truths[key] = self._answer(term, arguments)
-        return self._truths[key]
+    def _truth(self, condition: _Condition, case: Prepared) -> bool | None:
+        holds, parameters, truths = condition
+        key = tuple(map(identity_of, map(case.arguments.get, parameters)))
+        if key not in truths:
+            truths[key] = self._answer(holds.term, case.arguments)
+        return truths[key]
 
     def _answer(self, term: Term, arguments: Mapping[str, Value]) -> bool | None:
         def given(name: str) -> Value:

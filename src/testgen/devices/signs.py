@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import cached_property
 
 from testgen.devices.catalog import Catalog
@@ -64,10 +65,13 @@ class Signs:
             find = self.catalog.find
             forms = [form for form in (name, f"{name}[]", f"{name}.anything") if self.catalog.lists(form)]
             acts = any(find(table, form) for form in forms for table in _ACTS)
-            makes_device = (entry := find("handles", name)) is not None and entry.value in self.catalog.spellings
             excused = acts and not find("uses", f"{name}[]") and (find("harmless", name) or self.is_probe(name))
-            self._acting[name] = name in _STOPS or makes_device or (acts and not excused)
+            self._acting[name] = name in _STOPS or self._makes_gpu(name) or (acts and not excused)
         return self._acting[name]
+
+    def _makes_gpu(self, name: str) -> bool:
+        entry = self.catalog.find("handles", name)
+        return entry is not None and entry.value in self.catalog.spellings
 
     def is_probe(self, name: str) -> bool:
         return self.catalog.lists(name) and any(self.catalog.find(table, name) for table in _PROBES)
@@ -78,18 +82,27 @@ class Signs:
             return True
         return text.partition(".")[0] in self.catalog.packages and self.is_acting_name(text)
 
-    def may_be_in(self, words: frozenset[str]) -> bool:
-        """False only if a file with no other words than these has no sign."""
-        return not self._single_words.isdisjoint(words) or any(needed <= words for needed in self._word_sets)
+    def may_be_in(self, words: frozenset[str], read: Callable[[], bytes | None]) -> bool:
+        """False only if a file has no sign. `words` are those of its code, and `read` gives its source."""
+        if not self._single_words.isdisjoint(words) or any(needed <= words for needed in self._word_sets):
+            return True
+        return not self.numbering.isdisjoint(words) and self._numbered.search(read() or b"") is not None
+
+    @cached_property
+    def _numbered(self) -> re.Pattern[bytes]:
+        """As in `device=0` and `.to(1)`. A comment may hide the number."""
+        words = "|".join(re.escape(word.lstrip(".")) for word in sorted(self.numbering))
+        return re.compile(rf"(?:{words})[\s\\]*[=(][\s\\(-]*[\d#]".encode())
 
     @cached_property
     def _single_words(self) -> set[str]:
         spelled = {form for word in self._words for form in (word, word.upper(), word.capitalize())}
         methods = {f".{name}" for name in self._methods}
-        return spelled | methods | self._exact_strings | self.numbering
+        return spelled | methods | self._exact_strings
 
     @cached_property
     def _word_sets(self) -> set[frozenset[str]]:
         """The parts of each dotted name that have no wildcard."""
-        names = [*_STOPS, *(name for table in (*_PROBES, *_ACTS, "handles") for name in self.catalog.names(table))]
+        names = [*_STOPS, *(name for table in (*_PROBES, *_ACTS) for name in self.catalog.names(table))]
+        names += filter(self._makes_gpu, self.catalog.names("handles"))
         return {frozenset(part for part in name.removesuffix("[]").split(".") if part.isidentifier()) for name in names}

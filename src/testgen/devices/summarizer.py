@@ -10,7 +10,8 @@ cost an evaluation, which then finds what the name really stands for.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from testgen import limits
@@ -128,7 +129,8 @@ class Summarizer:
     def _seeds(self) -> Iterator[_Definition]:
         for path, words in self.words.by_file.items():
             module = self.project.imports.name_of(path)
-            if self._is_opaque(path) or not self.signs.may_be_in(words.union(module.split("."))):
+            read = partial(self.project.files.read, path)
+            if self._is_opaque(path) or not self.signs.may_be_in(words.union(module.split(".")), read):
                 continue
             if not outline_of(self.project, path).parsed:
                 self._add(path, module.rpartition(".")[2], _RISKY)
@@ -185,16 +187,19 @@ class Summarizer:
             self._files[path] = _File(definitions, outline.registrations)
         return self._files[path]
 
-    def _files_with(self, names: Iterable[str]) -> Iterator[tuple[str, _File]]:
-        for path in self.words.files_with_any(set(names)):
-            if not self._is_opaque(path):
-                yield path, self._file(path)
+    def _files_with(self, names: Collection[str]) -> Iterator[tuple[str, _File]]:
+        return self._files_at(self.words.files_with_any(names))
+
+    def _files_at(self, paths: Iterable[str]) -> Iterator[tuple[str, _File]]:
+        return ((path, self._file(path)) for path in sorted(set(paths)) if not self._is_opaque(path))
 
     def _mentioning(self, leads: list[Lead], by_string: bool = True) -> Iterator[_Definition]:
         top_level = {lead.name for lead in leads if "." not in lead.name}
         members = {lead.name.rpartition(".")[2] for lead in leads if "." in lead.name} - {"__init__"}
         in_file = {(lead.path, lead.name) for lead in leads}
-        for path, file in self._files_with(top_level | members):
+        # A member counts only in a class that is not safe.
+        unsafe = {lead.path for lead in self._all_leads()}.intersection(self.words.files_with_any(members))
+        for path, file in self._files_at([*self.words.files_with_any(top_level), *unsafe]):
             local = {name for home, name in in_file if home == path}
             for definition, foreign, own in file.definitions:
                 mentions = definition.entry.mentions
@@ -237,7 +242,8 @@ class Summarizer:
         foreign &= last_names | own
         key = foreign, frozenset((path, name) for name in own - foreign)
         if key not in self._keepers:
-            self._keepers[key] = [each for home, file in self._files_with(foreign) for each in _keepers(file, foreign)]
+            homes = self._files_at(self.words.files_defining_any(foreign))
+            self._keepers[key] = [each for _, file in homes for each in _keepers(file, foreign)]
             self._keepers[key] += _keepers(self._file(path), own - foreign)
         if self._keepers[key]:
             self._add(path, REGISTRARS, _RISKY, announce=False)
@@ -280,16 +286,17 @@ class Summarizer:
         return found
 
     def _writers(self) -> list[Lead]:
-        """The functions that change a global which a risky function of their module reads."""
-        read = {
-            name
-            for file in self._files.values()
-            for each, foreign, own in file.definitions
-            if self._summary(each).risky
-            for name in own | foreign
-        }
+        """The functions that change a global of their module which risky code reads."""
+        imported: set[str] = set()
+        at_home: dict[str, set[str]] = {}
+        for path, file in self._files.items():
+            for each, foreign, own in file.definitions:
+                if self._summary(each).risky:
+                    imported |= foreign
+                    at_home.setdefault(path, set()).update(own)
         found = []
-        for path, file in self._files_with(read):
+        for path, file in self._files_at([*self.words.files_defining_any(imported), *at_home]):
+            read = imported | at_home.get(path, set())
             variables = read & {each.entry.name for each, _, _ in file.definitions if each.entry.kind == "variable"}
             for each, _, _ in file.definitions:
                 if each.entry.kind == "function" and not variables.isdisjoint(each.entry.mentions.writes):

@@ -11,12 +11,18 @@ from functools import cached_property
 
 from testgen.project.imports import join, parent
 from testgen.project.sources import Project
+from testgen.syntax.lines import without_prose
 
 _DEEPEST = 16
 """Of folders. A link can lead back to a folder above it."""
 _WORD_BYTES = frozenset(f"{string.ascii_letters}{string.digits}_.".encode())
 _SEPARATORS_TO_SPACES = bytes(byte if byte in _WORD_BYTES or byte > 127 else ord(" ") for byte in range(256))
 _AFTER_IMPORT, _AFTER_FROM = (re.compile(rf"{word} +(\w+)") for word in ("import", "from"))
+_DEFINITION_OR_IMPORT = re.compile(
+    r"""^(?:def|class)[ ]+([^\s(:\[\\]+) .* (?:\n[ \t)].*|\n$)*  # with its body
+      | ^[ \t]*(?:from[ ]+[\w.]+[ ]+)?import[ ]+(?:\([^)]*\)|[\w., ]*)""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def root_of(project: Project, location: str) -> str:
@@ -55,6 +61,11 @@ class Words:
     def files_with_any(self, words: Collection[str]) -> list[str]:
         return [path for path, held in self.by_file.items() if not held.isdisjoint(words)]
 
+    def files_defining_any(self, names: Collection[str]) -> list[str]:
+        """Those that may do so at their top level, other than by an import."""
+        scanned = self._project.scanned
+        return [path for path in self.files_with_any(names) if not scanned(path, _words_at_top_level).isdisjoint(names)]
+
     def _modules_under(self, path: str) -> Iterator[str]:
         files = self._project.files
         if path.endswith(".py"):
@@ -84,8 +95,22 @@ class Words:
 
 
 def _words_in(source: bytes) -> tuple[frozenset[str], frozenset[str]]:
-    """All of them, and those that follow `import` or `from`."""
-    text = source.translate(_SEPARATORS_TO_SPACES).replace(b".", b" .").decode(errors="replace")
-    distinct = set(text.split())
+    """All that are not in prose, and those that follow `import` or `from`."""
+    text = source.decode("latin-1")
+    spaced = _spaced(without_prose(text) or text)
+    distinct = set(spaced.split())
     distinct.update([word[1:] for word in distinct if word[0] == "."])
-    return frozenset(map(sys.intern, distinct)), frozenset([*_AFTER_IMPORT.findall(text), *_AFTER_FROM.findall(text)])
+    imported = [*_AFTER_IMPORT.findall(spaced), *_AFTER_FROM.findall(spaced)]
+    return frozenset(map(sys.intern, distinct)), frozenset(imported)
+
+
+def _words_at_top_level(source: bytes) -> frozenset[str]:
+    """They include each name that the module defines or assigns to."""
+    text = source.decode("latin-1")
+    code = without_prose(text)
+    return frozenset(_spaced(text if code is None else _DEFINITION_OR_IMPORT.sub(r"\1", code)).split())
+
+
+def _spaced(text: str) -> str:
+    """From bytes that were read as Latin-1, with a space between words and before each dot."""
+    return text.encode("latin-1").translate(_SEPARATORS_TO_SPACES).replace(b".", b" .").decode("utf-8-sig", "replace")

@@ -200,6 +200,6 @@ def _merge_dicts(states: Sequence[dict[Value, Value]], facts: Facts) -> dict[Val
             differing.update({key: None for key in first if key not in other})
     for key in differing:
         found = [state[key] for state in states if key in state]
-        value = join([sure(each) for each in found], facts)
-        merged[key] = value if len(found) == len(states) and Maybe not in map(type, found) else Maybe(value, facts)
+        is_sure = len(found) == len(states) and Maybe not in map(type, found)
+        merged[key] = join(found, facts) if is_sure else Maybe(join(list(map(sure, found)), facts), facts)
     return merged

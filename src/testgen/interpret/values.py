@@ -373,13 +373,13 @@ def join(values: Sequence[Value], facts: Facts) -> Value:
     for value in values:
         for option in value.options if type(value) is OneOf else (value,):
             for other in options:
-                if same(option, other):
+                if option is other or (type(option) is type(other) and same(option, other)):
                     break
             else:
                 options.append(option)
     if len(options) == 1:
         return options[0]
-    rows = [option for option in options if type(option) is tuple and is_exact(option)]
+    rows = [each for each in options if type(each) is tuple and is_exact(each)] if type(options[0]) is tuple else []
     if len(rows) == len(options) and len(set(map(len, rows))) == 1:
         return tuple(join(column, facts) for column in zip(*rows, strict=True))
     facts |= facts_of(*values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from testgen.analysis.verdicts import OUTSIDE, Selection
@@ -105,10 +106,12 @@ def _could_run(case: Case, world: World, configured: bool) -> bool:
     return behaviour.outcome not in hopeless
 
 
+@cache
 def with_one_gpu(base: World) -> World:
     return base._replace(devices=(Device(),))
 
 
+@cache
 def with_many_gpus(base: World) -> World:
     return base._replace(devices=MANY_GPUS)
 

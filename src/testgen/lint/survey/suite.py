@@ -160,8 +160,7 @@ def _may_define_tests(source: bytes) -> bool:
 def _forks_for_a_gpu(test: Test, forking: set[tuple[str, int]], all_fork: bool) -> bool:
     definition = test.definition
     by_itself = definition is not None and (definition.path, definition.line) in forking
-    for case in (case for case in test.cases if case.need is Need.REQUIRED or case.surely_adapts):
-        marks = (mark.name for seen in case.behaviours.values() for mark in seen.marks)
-        if all_fork or by_itself or "forked" in marks:
-            return True
-    return False
+    on_gpus = [case for case in test.cases if case.need is Need.REQUIRED or case.surely_adapts]
+    tables = {id(case.behaviours): case.behaviours for case in on_gpus}.values()  # most cases of a grid share one
+    marks = (mark.name for table in tables for seen in table.values() for mark in seen.marks)
+    return bool(on_gpus) and (all_fork or by_itself or "forked" in marks)
