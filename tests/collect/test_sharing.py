@@ -44,8 +44,8 @@ def for_each_item(statement):
 
 
 def test_a_question_that_changes_nothing_lists_no_file_again(assess, monkeypatch):
-    listed, list_items = [], sharing.list_items
-    monkeypatch.setattr(sharing, "list_items", lambda *args: listed.append(args) or list_items(*args))
+    listed, list_tests = [], sharing.list_tests
+    monkeypatch.setattr(sharing, "list_tests", lambda *args: listed.append(args) or list_tests(*args))
     conftest = "def pytest_configure():\n    if torch.cuda.is_available():\n        print()\n"
     assess(conftest + for_each_item("item.add_marker(pytest.mark.skipif(os.getenv('MODE') == 'a', reason=''))"))
     assert len(listed) == 1

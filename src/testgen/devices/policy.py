@@ -459,8 +459,10 @@ class DevicePolicy:
     def entered(self, manager: Value) -> None:
         omissions.rely_on(self.m, facts_of(manager))
 
-    def intercepts_writes(self, instance: Value) -> bool:
-        return self.m.in_body and self._has_unused_device(self.inspector.cargo([instance]))
+    def intercepts_write(self, instance: Value, value: Value) -> bool:
+        """An object that holds a GPU may move there what it is given, unless that is nothing that can be moved."""
+        is_empty = value is None or type(value) is bool or (isinstance(value, List | Dict) and not value.data)
+        return not is_empty and self._has_unused_device(self.inspector.cargo([instance]))
 
     def looked_for(self, key: str) -> None:
         if not self.m.frames[-1].module.support:

@@ -238,7 +238,8 @@ class Instance(Attributes):
             m.call(member.setter, [self, value], {})
             return
         m.store(self, name, value)
-        if m.in_body and isinstance(hook := self.special(m, "setattr"), Bound) and m.policy.intercepts_writes(self):
+        hook = self.special(m, "setattr") if m.in_body else None
+        if isinstance(hook, Bound) and m.policy.intercepts_write(self, value):
             m.call(hook, [name, value], {})
 
     def forget(self, m: Machine) -> None:

@@ -322,7 +322,7 @@ class Policy(Protocol):
     def entered(self, manager: Value) -> None:
         """A `with` block starts whose manager is unknown, and is taken to catch nothing."""
 
-    def intercepts_writes(self, instance: Value) -> bool:
+    def intercepts_write(self, instance: Value, value: Value) -> bool:
         """Whether to run the instance's own `__setattr__`, which is otherwise taken to only store."""
 
     def looked_for(self, key: str) -> None:

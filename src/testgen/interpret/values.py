@@ -371,12 +371,10 @@ def join(values: Sequence[Value], facts: Facts) -> Value:
         return values[0]
     options: list[Value] = []
     for value in values:
-        for option in value.options if type(value) is OneOf else (value,):
-            for other in options:
-                if option is other or (type(option) is type(other) and same(option, other)):
-                    break
-            else:
-                options.append(option)
+        if type(value) is OneOf:  # whose own options are distinct
+            options += [option for option in value.options if not _is_among(option, options)]
+        elif not _is_among(value, options):
+            options.append(value)
     if len(options) == 1:
         return options[0]
     rows = [each for each in options if type(each) is tuple and is_exact(each)] if type(options[0]) is tuple else []
@@ -390,6 +388,14 @@ def join(values: Sequence[Value], facts: Facts) -> Value:
     if len(known) > limits.OPTIONS.most:
         return Crowd(facts, tuple(known))
     return OneOf(facts, tuple(known) if len(known) == len(options) else (*known, UNKNOWN))
+
+
+def _is_among(value: Value, others: list[Value]) -> bool:
+    kind = type(value)
+    for other in others:  # noqa: SIM110 (a generator would take thrice as long)
+        if other is value or (type(other) is kind and same(other, value)):
+            return True
+    return False
 
 
 class Crowd(Unknown):
