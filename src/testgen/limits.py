@@ -80,8 +80,8 @@ FACTORIES = Limit(
 )
 SETTERS = Limit(
     60,
-    "functions in a package that lead to setting a global which risky code reads",
-    "Only those that set it themselves are followed; the others are taken to leave it as it is",
+    "functions in a package that lead to setting a global which can switch a GPU on, or to reading one",
+    "Only those that do so themselves are followed; the others are taken not to depend on it",
     "Such a global is then a cache or a registry, and not a switch",
 )
 SPREAD = Limit(

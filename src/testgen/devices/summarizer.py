@@ -73,10 +73,13 @@ class Summarizer:
         """The leads that have changed since their mentions were last looked for."""
 
     def run(self) -> dict[str, tuple[Lead, ...]]:
-        self._climb(list(self._seeds()))
+        seeds = list(self._seeds())
+        self._climb(seeds)
         self._is_past_seeds = True
         self._climb_from_factories()
-        self._spread_from_writers()
+        dormant = [each for each in seeds if self._is_dormant(each)]
+        self._spread_steering(self._writers(dormant))
+        self._spread_steering([Lead(path, entry.name, SAFE) for path, entry in dormant])
         adapting = [lead for lead in self._all_leads() if lead.summary.adapts]
         for flag, sources in ((Summary(dispatches=True), self._dispatchers()), (Summary(adapts=True), adapting)):
             if not self._spread(flag, sources, limits.SPREAD):
@@ -110,12 +113,26 @@ class Summarizer:
                 self._add(path, entry.name, Summary(steers=True))
             self._climb([])
 
-    def _spread_from_writers(self) -> None:
-        """Those that set a global which risky code reads are followed. So are their callers, unless they are many."""
-        writers, without = self._writers(), dict(self.leads)
-        if not self._spread(Summary(steers=True), writers, limits.SETTERS):
+    def _is_dormant(self, definition: _Definition) -> bool:
+        """Whether it is safe only while some global has the value that it starts with."""
+        path, entry = definition
+        if entry.kind != "function" or self._summary(definition) != SAFE:
+            return False
+        named = {chain.partition(".")[0] for chain in entry.mentions.free}
+        settings = [
+            each.name
+            for each in outline_of(self.project, path).entries
+            if each.name in named
+            and (each.kind == "variable" or (each.kind == "import" and self._names_in(path, each.mentions)[0]))
+        ]
+        return bool(settings) and self.trials.could_be_switched_on(path, entry.name, settings)
+
+    def _spread_steering(self, sources: list[Lead]) -> None:
+        """They are followed. So are their callers, unless they are many."""
+        without = dict(self.leads)
+        if not self._spread(Summary(steers=True), sources, limits.SETTERS):
             self._go_back_to(without)
-            for path, name, _ in writers:
+            for path, name, _ in sources:
                 self._add(path, name, Summary(steers=True), announce=False)
 
     def _go_back_to(self, leads: dict[str, tuple[Lead, ...]]) -> None:
@@ -285,13 +302,13 @@ class Summarizer:
                     found.append(Lead(path, each.entry.name, SAFE))
         return found
 
-    def _writers(self) -> list[Lead]:
-        """The functions that change a global of their module which risky code reads."""
+    def _writers(self, dormant: list[_Definition]) -> list[Lead]:
+        """The functions that change a global of their module which risky or dormant code reads."""
         imported: set[str] = set()
         at_home: dict[str, set[str]] = {}
         for path, file in self._files.items():
             for each, foreign, own in file.definitions:
-                if self._summary(each).risky:
+                if self._summary(each).risky or each in dormant:
                     imported |= foreign
                     at_home.setdefault(path, set()).update(own)
         found = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from testgen import limits
@@ -106,7 +107,12 @@ class Trials:
         adapts = adapts or (rich.gives_risk and not risky and bool(probed))
         return Verdict(Summary(risky, steers, adapts), tuple(sorted(probed)), poor.gives_object)
 
-    def run(self, world: World, path: str, name: str) -> Trial:
+    def could_be_switched_on(self, path: str, name: str, settings: Collection[str]) -> bool:
+        """Whether it may use a GPU once these names of its module have other values."""
+        body = self.run(self.poor, path, name, settings).body
+        return body.finished and bool(body.lacks or body.doubt)
+
+    def run(self, world: World, path: str, name: str, unknown_globals: Collection[str] = ()) -> Trial:
         m = self.m
         m.oracle.enter(world)
         asker = m.project.files.reads
@@ -116,6 +122,8 @@ class Trials:
         with m.project.files.recording() as reads, m.heap.overlay(), m.fresh(steps, in_body=True) as trace:
             module = load(m, path)
             m.frames.append(top_frame(module, 1))
+            for each in unknown_globals:
+                m.store(module, each, UNKNOWN)
             raised, finished, shape, cargo = None, True, None, Cargo()
             try:
                 self.policy.registries.import_risky(path)

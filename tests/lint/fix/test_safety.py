@@ -33,6 +33,7 @@ def test_a_package_that_may_be_missing_is_not_used_at_import(project, source):
     "body",
     [
         "if cp is not None:\n        cp.ones(1)",
+        "if cp is not None and [cp.ones]:\n        cp.ones(1)",
         "if not flags.HAS_CUPY:\n        return\n    cp.ones(1)",
         "if flags.has_cupy():\n        cp.ones(1)",
         "xp = cp or torch\n    xp.ones(1)",
