@@ -109,7 +109,10 @@ PRODUCT_DECORATOR_STEPS = Limit(
     300, "steps in a product decorator", "It is taken to keep what it decorates", "One that registers is short"
 )
 NESTED_DOUBTS = Limit(
-    3, "unknown conditions around a call that is followed only for its value", _VALUE, "It would be unknown anyway"
+    3,
+    "unknown conditions on the way to a safe call that is followed only for its value",
+    _VALUE,
+    "It would be unknown anyway",
 )
 LOOP_STEPS = Limit(
     60,

@@ -56,7 +56,7 @@ def _assess_all(
     keys = {each: f"file {context_digest} {each!r} {files.look('read', each.path)}" for each in candidates}
     start = partial(_start, worlds, needs)
     packages = _Packages(settings, files, start, variables_of(worlds))
-    results: dict[Candidate, TestFile] = {}
+    results: dict[Candidate, bytes] = {}  # records take far more memory, and can wait until the workers are gone
     with stats.phase("reading the cache"):
         for candidate in candidates:
             entry = cache.get(keys[candidate])
@@ -82,7 +82,7 @@ def _assess_all(
                 if settings.cache and not agrees(asked, packages.summaries_of):
                     files.spoil()  # product code changed while this file was analysed
         cache.tidy(len(missing))
-    found = [results[candidate] for candidate in candidates]
+    found: list[TestFile] = [decode(results[candidate]) for candidate in candidates]
     files.reads.limits.update(*(file.limits for file in found), *(each.limits for each in packages.known.values()))
     stats.add_limits(files.reads.limits)
     return found
@@ -119,7 +119,8 @@ def _start(worlds: tuple[World, ...], needs: bool, project: Project) -> Callable
         if isinstance(task, str):
             return assess.summaries_of(task)
         candidate, key = task
-        result = encode(tuple(assess(candidate)))  # a plain tuple, so that loading it imports no evaluator
+        file, footprint, asked = assess(candidate)
+        result = encode((encode(file), footprint, asked))
         project.cache.put_encoded(key, result)
         return result
 

@@ -106,7 +106,7 @@ class DevicePolicy:
     def _route_function(self, call: Invocation, function: Function) -> Route:
         m = self.m
         if not m.in_body:
-            too_vague = m.forcing and len(m.doubts) > limits.NESTED_DOUBTS.most
+            too_vague = m.forcing and self._is_too_vague() and not self.inspector.summary_of(function).is_followed
             return Leave.UNKNOWN if too_vague else _FOLLOW if m.forcing else self.route_for_value(call)
         if function in self.state.summarised and function not in m.trace.entered:
             return _FOLLOW
@@ -126,11 +126,15 @@ class DevicePolicy:
             is_harmless = not summary.risky and self._has_all_that_is_given(call)
             limit = limits.PRESENT_DEVICE_STEPS if is_harmless else limits.PRODUCT_CALL_STEPS
             return self._budget(limit, may_use=summary.risky or is_given_more)
-        if m.forcing and len(m.doubts) <= limits.NESTED_DOUBTS.most:
+        if m.forcing and not self._is_too_vague():
             return _FOLLOW
         if self.state.thorough or self._is_predicate(call):
             return self._budget(limits.SAFE_CALL_STEPS, may_use=True)
         return self._leave(call, summary)
+
+    def _is_too_vague(self) -> bool:
+        """An earlier `return` on an unknown condition counts as one around the call."""
+        return len(self.m.doubts) + len(self.m.pending) > limits.NESTED_DOUBTS.most
 
     def _has_all_that_is_given(self, call: Invocation) -> bool:
         """Whether a test hands the product GPUs that this machine has, so that nothing can fail for want of them."""

@@ -214,8 +214,7 @@ class Search:
 
     def _finished(self, key: Hashable, module: Module, action: Callable[[Search], bool]) -> Finished:
         def search() -> Finished:
-            # With names of its own, since it must record all that it reads.
-            inner = Search(self.known, QuietNames(self.m, self.inspector), is_inner=True)
+            inner = Search(self.known, self.names.afresh(), is_inner=True)
             return Finished(action(inner), inner.reach, list(dict.fromkeys(inner.objects)), inner._excuses)
 
         found = self.known.finished(key, module, search)

@@ -33,26 +33,38 @@ class NameVerdict(NamedTuple):
 class QuietNames:
     """For one test file, since that is what records the summaries that were looked at."""
 
-    def __init__(self, m: Machine, inspector: Inspector) -> None:
+    def __init__(self, m: Machine, inspector: Inspector, by_profiles: dict[str, NameVerdict]) -> None:
+        """`by_profiles` keeps what is the same for all files."""
         self.m, self.inspector, self.catalog = m, inspector, inspector.catalog
+        self._by_profiles = by_profiles
         self._verdicts: dict[tuple[str, str | None], NameVerdict] = {}
 
+    def afresh(self) -> QuietNames:
+        """For a search that must record all that it reads."""
+        return QuietNames(self.m, self.inspector, self._by_profiles)
+
     def of(self, reference: External) -> NameVerdict:
-        key = reference.name, reference.home
+        name = reference.name
+        key = name, reference.home
         if key not in self._verdicts:
-            name = reference.name
+            if name not in self._by_profiles:
+                self._by_profiles[name] = self._from_profiles(name)
+            has_sign, is_unclear, _, checks, stores = self._by_profiles[name]
             summary = SAFE if self.catalog.is_described(name) else self.inspector.summary_of(reference)
-            outside = self.m.library.outside_part(name)
             self._verdicts[key] = NameVerdict(
-                has_sign=summary.is_followed
-                or self._has_sign(name)
-                or (outside is not None and self._has_sign(outside)),
-                is_unclear=name in _REACH_ANYTHING or self.is_module(reference),
-                adapts=summary.adapts,
-                checks=name in _CHECK or name.rpartition(".")[2].lower().startswith(("assert", "check")),
-                stores=name.startswith(_STORE),
+                has_sign or summary.is_followed, is_unclear or self.is_module(reference), summary.adapts, checks, stores
             )
         return self._verdicts[key]
+
+    def _from_profiles(self, name: str) -> NameVerdict:
+        outside = self.m.library.outside_part(name)
+        return NameVerdict(
+            has_sign=self._has_sign(name) or (outside is not None and self._has_sign(outside)),
+            is_unclear=name in _REACH_ANYTHING,
+            adapts=False,
+            checks=name in _CHECK or name.rpartition(".")[2].lower().startswith(("assert", "check")),
+            stores=name.startswith(_STORE),
+        )
 
     def is_module(self, reference: External) -> bool:
         """Code that has a whole module in hand can take anything from it."""

@@ -38,12 +38,13 @@ class Searches:
     def __init__(self, inspector: Inspector, is_harmless: Callable[[Function], bool]) -> None:
         self.m, self.inspector, self._is_harmless = inspector.m, inspector, is_harmless
         self._shared = _Shelf(inspector)
+        self._names = QuietNames(self.m, inspector, {})
         self.turn_to("")
 
     def turn_to(self, test_file: str) -> None:
         """Drops what was kept of the test file before it."""
         self._test_file = test_file
-        self._own, self._names = _Shelf(self.inspector), QuietNames(self.m, self.inspector)
+        self._own, self._names = _Shelf(self.inspector), self._names.afresh()
 
     def new(self) -> Search:
         return Search(self, self._names)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from testgen.devices.catalog import Catalog
 from testgen.devices.vocabulary import GPU_WORD
@@ -23,6 +23,11 @@ _STOPS = frozenset(
 _LONGEST_LIST = 200
 _STOPPING_METHODS = ("skipTest", "set_trace")
 _LEADING_WORD = re.compile(r"/?(?:(?:physical_)?device:)?([a-z_]+)(?::|$| +-)", re.IGNORECASE)
+
+
+@lru_cache(maxsize=20_000)
+def _has_gpu_word(text: str) -> bool:
+    return GPU_WORD.search(text) is not None
 
 
 class Signs:
@@ -57,7 +62,7 @@ class Signs:
 
     def may_lead_to_gpu(self, text: str) -> bool:
         """It names a keyword, method or variable that asks for one, or could be split into names of devices."""
-        return text in self._exact_strings or (len(text) < _LONGEST_LIST and GPU_WORD.search(text) is not None)
+        return text in self._exact_strings or (len(text) < _LONGEST_LIST and _has_gpu_word(text))
 
     def is_acting_name(self, name: str) -> bool:
         """Whether a dotted name is, launches or holds a function that uses a GPU or stops a test."""

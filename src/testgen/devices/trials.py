@@ -109,8 +109,7 @@ class Trials:
 
     def could_be_switched_on(self, path: str, name: str, settings: Collection[str]) -> bool:
         """Whether it may use a GPU once these names of its module have other values."""
-        body = self.run(self.poor, path, name, settings).body
-        return body.finished and bool(body.lacks or body.doubt)
+        return any(not note.event.housekeeping for note in self.run(self.rich, path, name, settings).body.uses)
 
     def run(self, world: World, path: str, name: str, unknown_globals: Collection[str] = ()) -> Trial:
         m = self.m

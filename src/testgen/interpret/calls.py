@@ -52,7 +52,8 @@ def call_method(m: Machine, receiver: Value, name: str, args: Args, keywords: Ke
 
 
 def dispatch(m: Machine, call: Invocation) -> Value:
-    if m.oracle.answerable and (answer := _answer(m, call)) is not MISSING:
+    may_be_answered = m.oracle.answerable and call.name.rpartition(".")[2] in m.oracle.last_names
+    if may_be_answered and (answer := _answer(m, call)) is not MISSING:
         return answer
     if model := m.model(call.name):
         return run_model(m, model, call.args, call.keywords)

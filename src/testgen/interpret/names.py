@@ -45,7 +45,7 @@ def variable(m: Machine, name: str, frame: Frame) -> Value:
             value = scope.data[name]
             if type(scope) is Module:
                 scope.note_read(name)
-                if m.oracle.answerable and m.fact(f"{scope.name}.{name}") is not MISSING:
+                if name in m.oracle.last_names and m.fact(f"{scope.name}.{name}") is not MISSING:
                     return External(f"{scope.name}.{name}")
             return value.value if type(value) is Maybe else value
         scope = scope.parent

@@ -19,6 +19,8 @@ class Oracle:
         self.files = files
         self.answerable = frozenset(key for world in worlds for key, _ in world.facts)
         """The facts that some world gives. Only questions about these are worth recording."""
+        self.last_names = frozenset(key.partition("(")[0].rpartition(".")[2] for key in self.answerable)
+        """Of those facts. This spares spelling out the key of most names and calls."""
         self._answers_by_world: dict[World, dict[Question, Answer]] = {}
         self.enter(worlds[0])
 
