@@ -93,3 +93,34 @@ def test_a_hook_finds_a_parameter_s_id_among_the_keywords(project):
     project.write({"test_a.py": "import pytest\n@pytest.mark.parametrize('n', ['big', 'bigger'])\ndef test_a(n): pass"})
     assert project.testgen("collect", "--lane", "all").out.split() == ["test_a.py::test_a[bigger]"]
     assert "1 passed, 1 skipped" in project.repo.pytest().stdout
+
+
+PRODUCT_WITH_A_SET = """
+import compiled
+
+KINDS = {"a", "b", "c"}
+
+class Shape(compiled.Base):
+    def __init__(self, kind):
+        self.known = [each for each in KINDS if each == kind]
+
+    def label(self):
+        return f"shape[{self.size}]" if f"{self.size}" == "3" else compiled.label()
+
+def kinds():
+    return [*KINDS]
+"""
+
+
+@pytest.mark.parametrize(
+    ("values", "is_unstable"),
+    [
+        ("lib.kinds()", True),
+        ("[kind for kind in 'ab' if isinstance(lib.Shape(kind), lib.Shape)]", False),
+        ("[lib.Shape('a').label(), 1]", False),
+    ],
+)
+def test_only_what_reaches_the_parameters_makes_them_unstable(project, values, is_unstable):
+    test = f"import pytest, lib\n@pytest.mark.parametrize('x', {values})\ndef test_a(x): pass\n"
+    project.write({"lib/__init__.py": PRODUCT_WITH_A_SET, "test_a.py": test})
+    assert project.found() == ["unstable-test-id test_a"] * is_unstable

@@ -98,7 +98,10 @@ def unfolded(rows: Iterable[Row], cases: list[Case]) -> tuple[Case, ...]:
             found.update((case.id or case.parameters, case) for case in by_call.values())
         for node_id, positions, call in fold.members() if fold else ():
             if stand_in := by_call.get(id(call)):
-                case = stand_in._replace(id=stand_in.id and node_id, parameters=positions)
+                known_id, behaviours, need, devices, evidence, target, _, switch, adapts = stand_in
+                case = Case(
+                    known_id and node_id, behaviours, need, devices, evidence, target, positions, switch, adapts
+                )
                 found[case.id or positions] = case
     return tuple(found.values())
 

@@ -25,9 +25,9 @@ from testgen.devices.handles import Handle
 from testgen.devices.machines import Rig
 from testgen.devices.omissions import may_depend_on_devices
 from testgen.devices.preparation import ADAPTS, Collected, Prepared, SharedTest, identity_of
-from testgen.devices.refinement import Detail, Refiner
+from testgen.devices.refinement import Advice, Detail, Refiner
 from testgen.devices.vocabulary import GPU_WORD, is_device_name
-from testgen.interpret.core import Value
+from testgen.interpret.core import Machine, Value
 from testgen.interpret.facts import names_in
 from testgen.interpret.terms import open_input
 from testgen.interpret.trace import Trace
@@ -56,12 +56,19 @@ class _Stage:
     """Where the cases go that escape all of its skips."""
 
 
+class Memos:
+    """What the worlds of one file share."""
+
+    def __init__(self, m: Machine) -> None:
+        self.bodies: Memo[Body] = Memo(m.project.files, m.oracle.agrees)
+        self.advice: Memo[tuple[Advice, Body]] = Memo(m.project.files, m.oracle.agrees)
+        """By the `id` of a body, which it keeps alive."""
+
+
 class CaseEvaluator:
-    def __init__(
-        self, rig: Rig, collected: Collected, memo: Memo[Body], exposed: Keys[SharedTest], may_cut: bool
-    ) -> None:
-        """`memo` is shared with other worlds. `exposed` tests start from data that depends on the machine's devices."""
-        self.rig, self.m, self.collected, self.memo = rig, rig.m, collected, memo
+    def __init__(self, rig: Rig, collected: Collected, memos: Memos, exposed: Keys[SharedTest], may_cut: bool) -> None:
+        """`exposed` tests start from data that depends on the machine's devices."""
+        self.rig, self.m, self.collected, self.memos = rig, rig.m, collected, memos
         self.exposed, self.may_cut = exposed, may_cut
         self.asked: set[Question] = set()
         self._refiner = Refiner(rig.m)
@@ -97,18 +104,18 @@ class CaseEvaluator:
                 numbers = [arguments[name] if type(arguments[name]) is int else None for name in stage.numbers]
                 way = way, *numbers, *[identity_of(arguments[name]) for name in stage.deciding]
             if way not in stage.after:
-                stage.after[way] = self._next_stage(stage, case)
+                stage.after[way] = self._next_stage(stage, case, way)
             following = stage.after[way]
             if following is None:
                 return stage.body
             stage = following
 
-    def _next_stage(self, stage: _Stage, case: Prepared) -> _Stage | None:
+    def _next_stage(self, stage: _Stage, case: Prepared, way: object) -> _Stage | None:
         detail, body = stage.detail, stage.body
-        if self._refiner.ruled_out(body, case):
+        escapes_skips, finer = self._advice(detail, body, case, way)
+        if escapes_skips:
             stage.unskipped = stage.unskipped or _Stage(detail, body.without_open_skips(), [], stage.numbers)
             return stage.unskipped
-        finer = self._refiner.finer(detail, body, case)
         is_open = not (body.lacks or body.skipped or body.doubt_stays or detail.thorough)
         if finer is None and body.doubt and body.finished and is_open and not self.m.oracle.has(ANY_GPU, 1):
             finer = detail._replace(thorough=True)
@@ -127,6 +134,12 @@ class CaseEvaluator:
         following = self._first_stages[key]
         return None if finer.thorough and not following.body.finished else following
 
+    def _advice(self, detail: Detail, body: Body, case: Prepared, way: object) -> Advice:
+        if not body.dependences:
+            return self._refiner.advise(detail, body, case)
+        key = id(body), detail, way
+        return self.memos.advice.get(key, lambda: (self._refiner.advise(detail, body, case), body))[0]
+
     def _stage(self, case: Prepared, detail: Detail) -> _Stage:
         body = self._evaluate(case, detail)
         detail = detail._replace(kept_whole=body.kept_whole)
@@ -135,7 +148,7 @@ class CaseEvaluator:
         return _Stage(detail, body, sorted(left_open & deciding), sorted(left_open & body.wants_if_numbers))
 
     def _evaluate(self, case: Prepared, detail: Detail) -> Body:
-        memo, is_exposed = self.memo, case.test in self.exposed
+        memo, is_exposed = self.memos.bodies, case.test in self.exposed
         given = self.may_cut, is_exposed, _told(case, detail)
         # An evaluation is kept under each of these keys, and is good under the first that covers what it read.
         bare = case.test.start, given

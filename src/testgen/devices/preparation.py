@@ -137,21 +137,24 @@ class Preparer:
                 if code not in tests:
                     tests[code] = SharedTest(inputs_of(m, collection, definition) if self.bodies else [], object())
                 alone = not isinstance(method, Generated) and len(items) == 1 and not items[0].call_spec.fold
-                pins = self._pins(definition, items, alone, cargoes) if self.bodies else {}
+                arguments = list(map(arguments_of, items))
+                pins = self._pins(definition, arguments, alone, cargoes) if self.bodies and any(arguments) else {}
                 test, nodeid = tests[code], definition.nodeid
                 for item in items[:1]:
                     item.unfold(pins)
-                for item in items:
-                    listing.cases[nodeid, item.id or item.call_spec.positions] = _unmarked(item, test, pins)
+                for item, given in zip(items, arguments, strict=True):
+                    listing.cases[nodeid, item.id or item.call_spec.positions] = _unmarked(item, given, test, pins)
         _match_tests(listing, similar)
         self._earlier.append(listing)
         return listing
 
-    def _pins(self, definition: Definition, items: list[Item], alone: bool, cargoes: dict[int, Cargo]) -> _Pins:
+    def _pins(
+        self, definition: Definition, arguments: list[dict[str, Value]], alone: bool, cargoes: dict[int, Cargo]
+    ) -> _Pins:
         """A case that is `alone` has no others to share with, so all of its values are known."""
         given = [(name, value) for name, column in definition.columns.items() for _, value in column]
-        if items and isinstance(definition.obj, Generated):
-            given[:0] = arguments_of(items[0]).items()
+        if isinstance(definition.obj, Generated):
+            given[:0] = arguments[0].items()
         pins: _Pins = {}
         for name, value in given:
             if id(value) not in cargoes:
@@ -164,8 +167,7 @@ class Preparer:
         return pins
 
 
-def _unmarked(item: Item, test: SharedTest, pins: _Pins) -> _Unmarked:
-    arguments = arguments_of(item)
+def _unmarked(item: Item, arguments: dict[str, Value], test: SharedTest, pins: _Pins) -> _Unmarked:
     pinned = tuple([(name, held[key]) for name, held in pins.items() if (key := id(arguments.get(name))) in held])
     return _Unmarked(item, test, arguments, pinned, None if arguments is item.call_spec.params else tuple(arguments))
 
@@ -209,6 +211,8 @@ def _differ_in_plain_data(ours: Prepared, theirs: Prepared) -> bool:
             found.update(((name, part), value) for part, value in column if type(part) is str)
         return found
 
+    if not ours.item.definition.columns and ours.arguments == theirs.arguments:  # as for most generated methods
+        return False
     others = values(theirs)
     return any(type(value) in SCALARS and others.get(key, value) != value for key, value in values(ours).items())
 

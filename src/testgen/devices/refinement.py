@@ -18,6 +18,7 @@ from testgen.interpret.core import Machine, OutOfSteps, Raised, Value
 from testgen.interpret.facts import Facts, Holds, Term
 from testgen.interpret.references import External
 from testgen.interpret.values import SCALARS, UNKNOWN
+from testgen.project.files import Reads
 
 
 class Detail(NamedTuple):
@@ -33,11 +34,23 @@ class Detail(NamedTuple):
     """The helpers whose quiet tails it evaluates. None stands for all."""
 
 
+class Advice(NamedTuple):
+    """What to do with a case that has come to an evaluation."""
+
+    escapes_skips: bool
+    """The body depends on parameters only for skips, none of which happens in this case."""
+    finer: Detail | None
+    """None if the body depends on nothing more of the case."""
+
+
+_Truths = dict[Hashable, tuple[bool | None, Reads]]
+"""Of a term, by the identities of its parameters, each with what was read to find it."""
+
+
 class _Condition(NamedTuple):
     holds: Holds
     parameters: list[str]
-    truths: dict[Hashable, bool | None]
-    """Of its term, by the identities of those parameters."""
+    truths: _Truths
 
 
 class Refiner:
@@ -46,15 +59,15 @@ class Refiner:
     def __init__(self, m: Machine) -> None:
         self.m = m
         self._conditions: dict[Facts, list[_Condition]] = {}
-        self._truths: dict[Term, dict[Hashable, bool | None]] = {}
+        self._truths: dict[Term, _Truths] = {}
 
-    def ruled_out(self, body: Body, case: Prepared) -> bool:
-        """Whether the body depends on parameters only for skips, none of which happens in this case."""
+    def advise(self, detail: Detail, body: Body, case: Prepared) -> Advice:
         only_skips = bool(body.dependences) and body.only_skips.issuperset(body.dependences)
-        return only_skips and all(self._failed(facts, case) for facts in body.dependences)
+        if only_skips and all(self._failed(facts, case) for facts in body.dependences):
+            return Advice(True, None)
+        return Advice(False, self._finer(detail, body, case))
 
-    def finer(self, detail: Detail, body: Body, case: Prepared) -> Detail | None:
-        """None if the body depends on nothing more of the case."""
+    def _finer(self, detail: Detail, body: Body, case: Prepared) -> Detail | None:
         answers: set[Holds] = set()
         for facts in body.dependences:
             conditions, failed = self._conditions_in(facts), self._failed(facts, case)
@@ -97,9 +110,13 @@ class Refiner:
     def _truth(self, condition: _Condition, case: Prepared) -> bool | None:
         holds, parameters, truths = condition
         key = tuple(map(identity_of, map(case.arguments.get, parameters)))
+        files = self.m.project.files
         if key not in truths:
-            truths[key] = self._answer(holds.term, case.arguments)
-        return truths[key]
+            with files.recording() as reads:
+                truths[key] = self._answer(holds.term, case.arguments), reads
+        truth, reads = truths[key]
+        files.reads.include(reads)
+        return truth
 
     def _answer(self, term: Term, arguments: Mapping[str, Value]) -> bool | None:
         def given(name: str) -> Value:

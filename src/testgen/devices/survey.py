@@ -14,7 +14,7 @@ from testgen.collect.discovery import Candidate
 from testgen.collect.nodes import Item
 from testgen.devices.behaviours import behaviour_of, possible_skips
 from testgen.devices.bodies import Body, Failure, parameters_in, refusals
-from testgen.devices.evaluations import CaseEvaluator
+from testgen.devices.evaluations import CaseEvaluator, Memos
 from testgen.devices.machines import Rig
 from testgen.devices.preparation import CaseKey, Collected, Prepared, Preparer, SharedTest, differing_tests
 from testgen.interpret.world import presets_in, with_presets
@@ -45,7 +45,7 @@ class Survey:
         files, agrees = self.m.project.files, self.m.oracle.agrees
         self._reads = files.reads
         self._collected: Memo[Collected] = Memo(files, agrees)
-        self._bodies: Memo[Body] = Memo(files, agrees)
+        self._memos = Memos(self.m)
         self._all_bodies: Memo[dict[CaseKey, Body | None]] = Memo(files, agrees)
         self._preparer = Preparer(rig, candidate, bodies)
         self._exposures: dict[tuple[int, int], frozenset[SharedTest]] = {}
@@ -64,7 +64,7 @@ class Survey:
     def again(self) -> Survey:
         """A survey that has forgotten which cases there are, and keeps the evaluations."""
         survey = Survey(self.rig, self.candidate, self.bodies)
-        survey.asked, survey._preparer, survey._bodies = self.asked, self._preparer, self._bodies
+        survey.asked, survey._preparer, survey._memos = self.asked, self._preparer, self._memos
         return survey
 
     def cases(
@@ -176,7 +176,7 @@ class Survey:
         whole: bool = False,
     ) -> dict[CaseKey, Body | None]:
         """`wanted` parameters are known from the start. With `whole`, no test is cut at its quiet tail."""
-        evaluator = CaseEvaluator(self.rig, collected, self._bodies, exposed, may_cut=not whole)
+        evaluator = CaseEvaluator(self.rig, collected, self._memos, exposed, may_cut=not whole)
         keys = only if only is not None and len(only) == 1 else collected.cases
         found: dict[CaseKey, Body | None] = {}
         with evaluator.in_collection():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from testgen.interpret import branching
-from testgen.interpret.classes import DECORATORS, Class, Instance, construct
+from testgen.interpret.classes import CONTENTS, DECORATORS, Class, Instance, construct
 from testgen.interpret.core import (
     Apply,
     Args,
@@ -67,7 +67,19 @@ def dispatch(m: Machine, call: Invocation) -> Value:
 
 def force(m: Machine, callee: Value, args: Args, keywords: Keywords) -> Value:
     call = Invocation(callee, callee.name if isinstance(callee, External | Function | Class) else "", args, keywords)
-    return _follow_within(m, call, m.policy.route_for_value(call), routed=False)
+    unordered = m.unordered
+    result = _follow_within(m, call, m.policy.route_for_value(call), routed=False)
+    if not _can_show_an_order(result):  # so it does not matter that the call went through a set
+        m.unordered = unordered
+    return result
+
+
+def _can_show_an_order(value: Value) -> bool:
+    if type(value) is OneOf:
+        return any(map(_can_show_an_order, value.options))
+    if isinstance(value, Instance):
+        return CONTENTS in value.data
+    return not (value is None or isinstance(value, bool | Unknown))
 
 
 def _enter(m: Machine, call: Invocation) -> Value:

@@ -153,8 +153,11 @@ def _choice(m: Machine, node: ir.Choice, frame: Frame) -> Value:
 
 
 def _display(m: Machine, node: ir.Display, frame: Frame) -> Value:
+    unordered = m.unordered
     values = evaluate_all(m, node.items, frame)
-    return tuple(values) if node.kind == "tuple" else List(m, values) if node.kind == "list" else Set.of(m, values)
+    if node.kind == "list":
+        return List(m, values, m.unordered != unordered and ir.Star in map(type, node.items))
+    return tuple(values) if node.kind == "tuple" else Set.of(m, values)
 
 
 def _dict(m: Machine, node: ir.DictDisplay, frame: Frame) -> Value:

@@ -65,7 +65,8 @@ def to_text(m: Machine, value: Value, conversion: str = "s", depth: int = 0) -> 
 
 def has_an_address(m: Machine, value: Value) -> bool:
     """Whether its text is Python's default, such as `<object object at 0x7f…>`."""
-    return isinstance(value, Thing) and tuple(value.lineage[:1]) in (("FunctionType",), ("MethodType",), ("object",))
+    is_plain = isinstance(value, Thing) and value.lineage[:1] in (("FunctionType",), ("MethodType",), ("object",))
+    return is_plain and m.truth(value) is not None  # what a base outside the repository has need not be a method
 
 
 def separated(separator: str, pieces: Iterable[Value]) -> Value:
