@@ -82,3 +82,7 @@ class CaseState:
     """The functions of the fixtures that go on after the test."""
     cleanups: list[Callable[[], Value]] = field(default_factory=list)
     """What the test has asked to be called after it."""
+
+
+class SeenEnough(Exception):
+    """Ends the evaluation of a case, since what follows is already known."""

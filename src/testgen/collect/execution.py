@@ -9,7 +9,7 @@ from typing import NamedTuple
 from testgen import limits
 from testgen.collect import fixtures
 from testgen.collect.collector import Collection
-from testgen.collect.events import CaseState, OutsideFixture, ReachesFar
+from testgen.collect.events import CaseState, OutsideFixture, ReachesFar, SeenEnough
 from testgen.collect.generated_methods import Generated
 from testgen.collect.marks import UNITTEST_SKIP, FixtureValue, definition_of
 from testgen.collect.nodes import Definition, Item
@@ -108,6 +108,8 @@ def run_case(m: Machine, collection: Collection, item: Item, start: Start, set_u
             branching.run_to_end(m, _Execution(m, collection, item, start, set_ups).run)
         except Raised as error:
             raised = error.with_traceback(None)
+        except SeenEnough:
+            pass
         except (OutOfSteps, RecursionError):
             m.frames[:] = [top_frame(item.module, item.definition.line)]
             m.hit(limits.CASE_STEPS)

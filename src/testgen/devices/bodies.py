@@ -104,6 +104,14 @@ class Body(NamedTuple):
     """The test's own function skips, under no condition."""
     open_exits: tuple[Evidence, ...] = ()
     """The skips and returns that depend on a parameter which was left unknown."""
+    skips_end: int | None = None
+    """After so many statements of the test, no such skip follows. None if that is not known."""
+    is_partial: bool = False
+    """The evaluation was ended there."""
+
+    @property
+    def depends_only_for_skips(self) -> bool:
+        return bool(self.dependences) and self.only_skips.issuperset(self.dependences)
 
     @property
     def may_be_skipped(self) -> bool:
@@ -114,6 +122,18 @@ class Body(NamedTuple):
         kept = tuple(skip for skip in self.may_skip if skip.facts not in self.dependences)
         return self._replace(may_skip=kept, dependences=(), open_exits=())
 
+    def with_skips_of(self, start: Body) -> Body:
+        """`start` is a partial evaluation that knew more of the parameters, on which nothing but skips depends."""
+        places = {skip.evidence for skip in start.may_skip}
+        later = [skip for skip in self.without_open_skips().may_skip if skip.evidence not in places]
+        return self._replace(
+            may_skip=(*start.may_skip, *later),
+            dependences=start.dependences,
+            only_skips=start.only_skips,
+            open_exits=start.open_exits,
+            kept_whole=start.kept_whole,
+        )
+
     def tells_apart(self, item: Item) -> bool:
         """Whether it could differ for this item, on account of its id."""
         return self.reads_item or (bool(self.words) and item.has_any_word(self.words))
@@ -121,7 +141,7 @@ class Body(NamedTuple):
 
 def body_of(run: Run, function: Function | None, failures_matter: bool = True) -> Body:
     """`function` is the test, or whatever was called. Failures matter if they could go away with more devices."""
-    trace, ended = run.trace, run.raised
+    trace, ended, state = run.trace, run.raised, run.trace.state(DeviceState)
     possible = trace.notes_of(MayRaise)
     may_skip = [
         Skip(note.event.raised.message, note.evidence, note.doubt)
@@ -150,7 +170,7 @@ def body_of(run: Run, function: Function | None, failures_matter: bool = True) -
     ]
     if missing is None:  # or nothing before it could change the outcome
         sensitive += _doubts_of_new_uses(trace)
-        sensitive += [facts for _, facts in (_possible_lacks(trace) if trace.state(DeviceState).used else doubts)]
+        sensitive += [facts for _, facts in (_possible_lacks(trace) if state.used else doubts)]
     return Body(
         missed=_missed(run, [*raised_skips, *sensitive], failures_matter),
         skipped=ended if isinstance(ended, Skipped) else None,
@@ -166,7 +186,7 @@ def body_of(run: Run, function: Function | None, failures_matter: bool = True) -
         finished=run.finished,
         breakpoints=tuple(trace.notes_of(Breakpoint)),
         failures=tuple(_failures(trace, ended)),
-        passed=frozenset(trace.state(DeviceState).passed),
+        passed=frozenset(state.passed),
         entered=frozenset((each.module.path, each.code.name) for each in trace.entered if isinstance(each, Function)),
         dependences=tuple(
             facts for facts in dict.fromkeys(raised_skips + sensitive) if facts and Parameter in map(type, facts)
@@ -175,13 +195,22 @@ def body_of(run: Run, function: Function | None, failures_matter: bool = True) -
         wants_if_numbers=parameters_in(note.event.facts for note in depends),
         reads_item=bool(trace.notes_of(ReadsItem)),
         words=frozenset(trace.state(ItemReads).words),
-        reads_index=trace.state(DeviceState).reads_index,
+        reads_index=state.reads_index,
         reads_marks=bool(trace.notes_of(ReadsMarks)),
         reaches_far=bool(trace.notes_of(ReachesFar)),
-        is_cut=trace.state(DeviceState).is_cut,
+        is_cut=state.is_cut,
         always_skips=isinstance(ended, Skipped) and _is_unconditional(ended, function),
         open_exits=tuple(at for at, facts in exits if parameters_in([facts])),
+        skips_end=_end_of_open_skips(trace),
+        is_partial=len(state.raises_so_far) == state.statements_wanted,
     )
+
+
+def _end_of_open_skips(trace: Trace) -> int | None:
+    notes = enumerate(trace.notes_of(MayRaise))
+    positions = [n for n, note in notes if isinstance(note.event.raised, Skipped) and parameters_in([note.doubt])]
+    counts = enumerate(trace.state(DeviceState).raises_so_far, 1)
+    return next((done for done, count in counts if count > positions[-1]), None) if positions else None
 
 
 def parameters_in(sources: Iterable[Facts | None]) -> frozenset[str]:

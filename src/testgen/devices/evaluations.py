@@ -63,6 +63,14 @@ class Memos:
         self.bodies: Memo[Body] = Memo(m.project.files, m.oracle.agrees)
         self.advice: Memo[tuple[Advice, Body]] = Memo(m.project.files, m.oracle.agrees)
         """By the `id` of a body, which it keeps alive."""
+        self._completed: dict[tuple[int, int], tuple[Body, ...]] = {}
+
+    def completed(self, whole: Body, start: Body) -> Body:
+        """Always the same object for the same two, since cases are grouped by that."""
+        key = id(whole), id(start)
+        if key not in self._completed:
+            self._completed[key] = whole.with_skips_of(start), whole, start
+        return self._completed[key][0]
 
 
 class CaseEvaluator:
@@ -118,7 +126,7 @@ class CaseEvaluator:
             return stage.unskipped
         is_open = not (body.lacks or body.skipped or body.doubt_stays or detail.thorough)
         if finer is None and body.doubt and body.finished and is_open and not self.m.oracle.has(ANY_GPU, 1):
-            finer = detail._replace(thorough=True)
+            finer = detail._replace(thorough=True, statements=None)
         is_in_reason = _parameters_in_reason(detail, body) & case.arguments.keys()
         if finer is None and is_in_reason and self._spent[case.test] < limits.REASON_STEPS.most:
             finer = detail._replace(known=detail.known | is_in_reason)
@@ -130,7 +138,7 @@ class CaseEvaluator:
                 hit = LimitHit(str(limits.REFINING_STEPS), case.item.module.path, case.item.definition.line)
                 self.m.project.files.reads.limits.add(hit)
                 return None
-            self._first_stages[key] = self._stage(case, finer)
+            self._first_stages[key] = self._stage(case, finer, body)
         following = self._first_stages[key]
         return None if finer.thorough and not following.body.finished else following
 
@@ -140,8 +148,11 @@ class CaseEvaluator:
         key = id(body), detail, way
         return self.memos.advice.get(key, lambda: (self._refiner.advise(detail, body, case), body))[0]
 
-    def _stage(self, case: Prepared, detail: Detail) -> _Stage:
+    def _stage(self, case: Prepared, detail: Detail, before: Body | None = None) -> _Stage:
+        """`before` is the evaluation that this one refines."""
         body = self._evaluate(case, detail)
+        if body.is_partial and before is not None:
+            body = self.memos.completed(before, body)
         detail = detail._replace(kept_whole=body.kept_whole)
         left_open = case.arguments.keys() - detail.known
         deciding = parameters_in(body.dependences) | _parameters_in_reason(detail, body)
@@ -201,7 +212,7 @@ class CaseEvaluator:
             state.thorough, state.handed = detail.thorough, handed
             state.may_be_cut, state.knows_machine = self.may_cut, is_exposed
             state.may_omit = self.may_cut and not detail.thorough and detail.kept_whole is not None
-            state.kept_whole = detail.kept_whole or frozenset()
+            state.kept_whole, state.statements_wanted = detail.kept_whole or frozenset(), detail.statements
             state.shared = state.escaped = self.collected.shares_device
 
         direct = case.item.definition.direct
@@ -213,7 +224,8 @@ class CaseEvaluator:
             name: (name in direct, identity_of(value) if name in detail.known else None, detail.answers)
             for name, value in case.arguments.items()
         }
-        start = Start(arguments, keys, prepare, (detail.thorough, detail.kept_whole, self.may_cut, is_exposed, *handed))
+        settings = detail.thorough, detail.kept_whole, detail.statements, self.may_cut, is_exposed, *handed
+        start = Start(arguments, keys, prepare, settings)
         run = run_case(self.m, self.collected.collection, case.item, start, self.collected.set_ups)
         reads = self.m.project.files.reads
         self.asked.update(reads.facts)
@@ -244,7 +256,8 @@ def _identity_without_index(value: Value) -> object:
 def _told(case: Prepared, detail: Detail, identify: Callable[[Value], object] = identity_of) -> Hashable:
     values = [(name, identify(value) if name in detail.known else None) for name, value in case.arguments.items()]
     item = case.item if detail.by_item else None
-    return item, detail.thorough, detail.kept_whole, detail.answers, _adapting_parameter(case, detail), *values
+    settings = detail.thorough, detail.kept_whole, detail.statements, detail.answers
+    return item, settings, _adapting_parameter(case, detail), *values
 
 
 def _adapting_parameter(case: Prepared, detail: Detail) -> str:

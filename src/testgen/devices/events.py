@@ -165,6 +165,10 @@ class DeviceState:
     may_be_cut: bool = False
     is_cut: bool = False
     """The quiet tail of the test, or of a helper, was left out."""
+    raises_so_far: list[int] = field(default_factory=list)
+    """After each statement of the test's own function, how many possible exceptions had been noted."""
+    statements_wanted: int | None = None
+    """The evaluation ends after so many of them."""
     may_omit: bool = False
     """A tail may be left out though more code follows, which then finds `Omitted` values."""
     kept_whole: frozenset[Omitted] = frozenset()

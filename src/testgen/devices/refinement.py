@@ -32,6 +32,8 @@ class Detail(NamedTuple):
     thorough: bool = False
     kept_whole: frozenset[Omitted] | None = frozenset()
     """The helpers whose quiet tails it evaluates. None stands for all."""
+    statements: int | None = None
+    """It goes only so far into the test, since it is to decide nothing but the skips up to there."""
 
 
 class Advice(NamedTuple):
@@ -62,14 +64,17 @@ class Refiner:
         self._truths: dict[Term, _Truths] = {}
 
     def advise(self, detail: Detail, body: Body, case: Prepared) -> Advice:
-        only_skips = bool(body.dependences) and body.only_skips.issuperset(body.dependences)
-        if only_skips and all(self._failed(facts, case) for facts in body.dependences):
+        if body.depends_only_for_skips and all(self._failed(facts, case) for facts in body.dependences):
             return Advice(True, None)
-        return Advice(False, self._finer(detail, body, case))
+        finer = self._finer(detail, body, case)
+        is_for_skips = (
+            finer and body.depends_only_for_skips and not (finer.by_item or body.wants_if_numbers - detail.known)
+        )
+        return Advice(False, finer and finer._replace(statements=body.skips_end if is_for_skips else None))
 
     def _finer(self, detail: Detail, body: Body, case: Prepared) -> Detail | None:
         answers: set[Holds] = set()
-        for facts in body.dependences:
+        for facts in sorted(body.dependences, key=body.only_skips.__contains__):  # skips are cheaper by themselves
             conditions, failed = self._conditions_in(facts), self._failed(facts, case)
             if failed is not None:  # so that does not happen in this case
                 answers.add(Holds(failed.term, not failed.truth))

@@ -190,9 +190,9 @@ class Survey:
     # Refusals: errors that go away with more devices.
 
     def _refused(self, world: World, bodies: dict[CaseKey, Body | None], despite_marks: bool) -> dict[CaseKey, Body]:
-        failing = {
-            key: body for key, body in bodies.items() if body and body.failures and not body.lacks and not body.skipped
-        }
+        distinct = {id(body): body for body in bodies.values() if body and not body.lacks and not body.skipped}
+        suspects = {identity for identity, body in distinct.items() if any(map(_is_plain, body.failures))}
+        failing = {key: body for key, body in bodies.items() if body and id(body) in suspects}
         if (
             not failing
             or world.count_of("cuda") >= MANY
@@ -244,7 +244,7 @@ def _may_lack_failures(rich: Body, poor: Body) -> bool:
     if not rich.is_cut or rich is poor:
         return False
     theirs = {(each.line, each.doubt is None) for each in rich.failures}
-    return any((each.line, each.doubt is None) not in theirs for each in poor.failures)
+    return any((each.line, each.doubt is None) not in theirs for each in poor.failures if _is_plain(each))
 
 
 def _is_plain(failure: Failure) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from testgen.collect.events import CaseState
+from testgen.collect.events import CaseState, SeenEnough
 from testgen.devices.cargo import Inspector
 from testgen.devices.events import Adapts, Depends, DeviceState, Omitted
 from testgen.devices.gists import Gist
@@ -13,6 +13,7 @@ from testgen.devices.omissions import can_stand_in, checks_matter, is_gpu_around
 from testgen.devices.quiet import Search
 from testgen.devices.searches import Searches
 from testgen.devices.summaries import UNFOLLOWED_FACTORIES
+from testgen.interpret.branching import MayRaise
 from testgen.interpret.classes import Instance
 from testgen.interpret.core import Frame
 from testgen.interpret.functions import Function
@@ -42,6 +43,10 @@ def statements(
                     yield ir.Jump(statement.line, "return", _RESULT if tail.returns else None)
                 return
         yield statement
+        if function is m.trace.state(CaseState).test:
+            state.raises_so_far.append(len(m.trace.notes_of(MayRaise)))
+            if len(state.raises_so_far) == state.statements_wanted:
+                raise SeenEnough
 
 
 def may_be_cut(inspector: Inspector, function: Function) -> bool:
