@@ -7,7 +7,7 @@ import pytest
 from testgen.analysis.assessment import Assessor
 from testgen.collect.discovery import discover
 from testgen.config.settings import load_settings
-from testgen.devices import evaluations
+from testgen.devices import evaluations, uses
 from testgen.model import Device, Need, Outcome, World
 from testgen.project.sources import Project
 
@@ -130,3 +130,18 @@ def test_a_lane_with_a_gpu_stands_for_another_only_if_what_it_reads_there_is_the
     worlds = LANES[2], LANES[3]._replace(devices=(Device("cuda", 1),))
     [case] = Assessor(worlds, True, project)(candidate).file.tests[0].cases
     assert (case.behaviours[worlds[1]].outcome is Outcome.SKIPS, len(runs)) == (skips, expected)
+
+
+def test_the_rest_of_a_test_holds_for_the_cases_whose_skips_were_decided_without_it(assess, monkeypatch):
+    reached, use = [], uses.use
+    monkeypatch.setattr(uses, "use", lambda *args, **options: reached.append(1) or use(*args, **options))
+    cases, _ = assess(
+        "import torch\n@pytest.mark.parametrize('sizes', [[1], [2], [3], [4], [5], [6]])\ndef test_it(sizes):\n"
+        "    if sizes[0] % 2:\n        pytest.skip()\n"
+        "    if torch.anything():\n        pytest.skip()\n"
+        "    torch.ones(1).cuda()\n"
+    )
+    on_none, on_one = ([case.behaviours[world].outcome for case in cases] for world in LANES[:2])
+    assert on_none == [Outcome.SKIPS, Outcome.FAILS] * 3
+    assert on_one == [Outcome.SKIPS, Outcome.UNKNOWN] * 3
+    assert len(reached) == 2  # once with a GPU, and once without

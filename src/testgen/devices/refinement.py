@@ -67,10 +67,10 @@ class Refiner:
         if body.depends_only_for_skips and all(self._failed(facts, case) for facts in body.dependences):
             return Advice(True, None)
         finer = self._finer(detail, body, case)
-        is_for_skips = (
-            finer and body.depends_only_for_skips and not (finer.by_item or body.wants_if_numbers - detail.known)
-        )
-        return Advice(False, finer and finer._replace(statements=body.skips_end if is_for_skips else None))
+        if finer is None:
+            return Advice(False, None)
+        is_for_skips = body.depends_only_for_skips and not finer.by_item and body.wants_if_numbers <= detail.known
+        return Advice(False, finer._replace(statements=body.skips_end if is_for_skips else None))
 
     def _finer(self, detail: Detail, body: Body, case: Prepared) -> Detail | None:
         answers: set[Holds] = set()
